@@ -1,0 +1,25 @@
+# `make run ARGS="--config repeats=7"` and `make test ARGS="-k welch"` pass arguments on.
+# CUDA=12, 13 or none overrides the CuPy that is chosen from the driver.
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: run test lint setup
+
+run: setup
+	$(BIN)/snakemake $(ARGS)
+
+test: setup
+	$(BIN)/pytest $(ARGS)
+
+lint: setup
+	$(BIN)/uv lock --check
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/snakefmt --check Snakefile workflow
+	$(BIN)/snakemake --lint
+	$(BIN)/lint-imports
+
+# Not from the environment, where cluster modules put paths into CUDA.
+setup:
+	@$(PYTHON) scripts/setup_venv.py $(if $(filter command line,$(origin CUDA)),$(CUDA))

@@ -1,0 +1,26 @@
+# For analysis, and for OpenCL on the CPU.
+#   micromamba create -f envs/cpu.yaml && micromamba activate wattsweep-cpu
+#   pip install --no-deps .
+name: wattsweep-cpu
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python >=3.11,<3.14
+  - pocl
+  - jinja2 >=3.1
+  - matplotlib-base >=3.8
+  - numpy >=2.0
+  - nvidia-ml-py >=12.535
+  - pandas >=2.2
+  - pydantic >=2.7
+  - pyopencl >=2025.1
+  - pyyaml >=6.0
+  - rich >=13.7
+  - scipy >=1.13
+  - seaborn-base >=0.13.2
+  - statsmodels >=0.14.2
+  - typer >=0.15
+  - pip
+  - pip:
+      - snakemake >=9.27,<10

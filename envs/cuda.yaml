@@ -1,0 +1,27 @@
+# For NVIDIA GPUs. The solver picks the CUDA version that the driver supports.
+#   micromamba create -f envs/cuda.yaml && micromamba activate wattsweep-cuda
+#   pip install --no-deps .
+name: wattsweep-cuda
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python >=3.11,<3.14
+  - cupy >=14
+  - ocl-icd-system  # lets OpenCL see the driver's /etc/OpenCL/vendors/nvidia.icd
+  - jinja2 >=3.1
+  - matplotlib-base >=3.8
+  - numpy >=2.0
+  - nvidia-ml-py >=12.535
+  - pandas >=2.2
+  - pydantic >=2.7
+  - pyopencl >=2025.1
+  - pyyaml >=6.0
+  - rich >=13.7
+  - scipy >=1.13
+  - seaborn-base >=0.13.2
+  - statsmodels >=0.14.2
+  - typer >=0.15
+  - pip
+  - pip:
+      - snakemake >=9.27,<10

@@ -1,0 +1,3 @@
+from wattsweep.cli import main
+
+main()

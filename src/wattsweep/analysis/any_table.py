@@ -1,0 +1,124 @@
+"""Comparisons in a table that somebody else made."""
+
+import warnings
+from collections.abc import Sequence
+
+import pandas as pd
+
+from wattsweep.analysis.comparison import RESULT_COLUMNS, Design, compare
+from wattsweep.axes import AXES
+from wattsweep.errors import WattsweepError, unknown
+from wattsweep.samples.tables import Table
+
+_NEVER_POOLED = ("experiment", *AXES, "device")
+
+
+def compare_table(
+    table: Table,
+    *,
+    baseline: str,
+    by: str,
+    metrics: Sequence[str],
+    within: Sequence[str] = (),
+    paired: bool = True,
+    level: float = 0.05,
+) -> pd.DataFrame:
+    by = table.column(by)
+    metrics = list(dict.fromkeys(map(table.column, metrics)))
+    held = dict.fromkeys([*map(table.column, within), *filter(table.has, _NEVER_POOLED)])
+    within = [column for column in held if column != by and column not in metrics]
+    for column in (by, *within):
+        if column in (*RESULT_COLUMNS, "baseline", *metrics) or (column == "label" != by):
+            raise WattsweepError(
+                f"{table.path}: the results have a column {column!r} of their own. Rename it to "
+                "group by it."
+            )
+    rounds = _round_columns(table, by, within) if paired else []
+
+    texts = {by, *within, *rounds, *filter(table.has, ("source", "flags"))}
+    runs = pd.DataFrame({column: table.texts(column) for column in texts}, index=table.lines)
+    for metric in metrics:
+        runs[metric] = table.numbers(metric)
+    _check_rows(runs, table, by, metrics)
+    if rounds:
+        _check_rounds(runs, table, [by, *within], rounds)
+    baseline = _find_baseline(list(dict.fromkeys(runs[by])), baseline, table, by)
+
+    families = runs.groupby("experiment", sort=False) if "experiment" in within else [("", runs)]
+    results = []
+    for name, family in families:
+        design = Design(str(name), {by: baseline}, within, rounds, metrics, lambda run: run[by])
+        results.append(compare(family, design, level))
+    comparisons = pd.concat(results, ignore_index=True)
+    if not comparisons["baseline_runs"].any():
+        raise WattsweepError(
+            f"{table.path}: no row can be set against a value of {baseline!r}"
+            + (
+                f" with the same {', '.join(within)}. Rename the columns that may differ."
+                if within
+                else ". Fill in its values."
+            )
+        )
+    return comparisons
+
+
+def _round_columns(table: Table, by: str, within: Sequence[str]) -> list[str]:
+    number = next(filter(table.has, ("round", "repeat")), None)
+    if number is None or number in (by, *within):
+        return []
+    return [c for c in (number, "sitting", "device_uuid") if table.has(c) and c != by]
+
+
+def _check_rows(runs: pd.DataFrame, table: Table, by: str, metrics: Sequence[str]) -> None:
+    if len(unlabelled := runs.index[runs[by] == ""]):
+        raise WattsweepError(
+            f"{table.path}, line {unlabelled[0]}: {by} is empty. Fill it in, or delete the row."
+        )
+    for metric in metrics:
+        if len(lines := runs.index[runs[metric] <= 0]):
+            raise WattsweepError(
+                f"{table.path}, line {lines[0]}: {metric} is {runs[metric][lines[0]]:g}, and a "
+                "ratio needs positive values. Empty the cell if the reading failed."
+            )
+        if len(lines := runs.index[runs[metric].isna()]):
+            warnings.warn(
+                f"{table.path}: {len(lines)} of {len(runs)} rows have no {metric} and are left "
+                f"out, the first on line {lines[0]}.",
+                stacklevel=2,
+            )
+
+
+def _check_rounds(runs: pd.DataFrame, table: Table, keys: list[str], rounds: list[str]) -> None:
+    if len(lines := runs.index[runs[rounds[0]] == ""]):
+        raise WattsweepError(
+            f"{table.path}, line {lines[0]}: {rounds[0]} is empty. Fill it in, or pass --unpaired."
+        )
+    if len(lines := runs.index[runs.duplicated([*keys, *rounds])]):
+        run = runs.loc[lines[0]]
+        raise WattsweepError(
+            f"{table.path}, line {lines[0]}: {run[keys[0]]!r} appears twice in {rounds[0]} "
+            f"{run[rounds[0]]}. Name the column that tells them apart with --within, or pass "
+            "--unpaired."
+        )
+
+
+def _find_baseline(labels: list[str], given: str, table: Table, by: str) -> str:
+    spellings: dict[str, list[str]] = {}
+    for label in labels:
+        spellings.setdefault(label.casefold(), []).append(label)
+    for alike in spellings.values():
+        if len(alike) > 1:
+            names = " and ".join(map(repr, alike))
+            warnings.warn(
+                f"{table.path}: {names} are kept apart; respell them if they are one.", stacklevel=2
+            )
+    given = given.strip()
+    matches = [given] if given in labels else spellings.get(given.casefold(), [])
+    if len(matches) != 1:
+        raise WattsweepError(f"{table.path}, column {by}: {unknown('baseline', given, labels)}")
+    if len(labels) == 1:
+        raise WattsweepError(
+            f"{table.path}: {by} is {labels[0]!r} in every row, so there is nothing to compare. "
+            "Name another column with --by."
+        )
+    return matches[0]

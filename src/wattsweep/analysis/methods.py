@@ -1,0 +1,26 @@
+"""Which readings each energy method may use, best first."""
+
+from wattsweep.samples import channels
+
+ENERGY_METHODS = {
+    "auto": (
+        channels.POWER_BUFFER,
+        channels.ENERGY,
+        channels.POWER_INSTANT,
+        channels.POWER_AVERAGE,
+        channels.POWER_ESTIMATED,
+    ),
+    "counter": (channels.ENERGY,),
+    "trapezoid": (channels.POWER_AVERAGE, channels.POWER_ESTIMATED),
+}
+
+ESTIMATED = "estimated"
+
+SOURCE_NAMES = {
+    channels.POWER_BUFFER: "sample_buffer",
+    channels.ENERGY: "energy_counter",
+    channels.POWER_INSTANT: "power_instant",
+    channels.POWER_AVERAGE: "power_average",
+    channels.POWER_ESTIMATED: ESTIMATED,
+}
+"""The `source` column."""

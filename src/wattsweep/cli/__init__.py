@@ -1,0 +1,49 @@
+"""The `wattsweep` command. Each subcommand imports what it needs when it runs."""
+
+import sys
+import warnings
+from typing import Annotated
+
+import typer
+
+from wattsweep import __version__
+from wattsweep.cli.compare import compare
+from wattsweep.cli.doctor import doctor
+from wattsweep.cli.workflow import init, run
+from wattsweep.errors import WattsweepError
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command()(init)
+app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})(run)
+app.command()(doctor)
+app.command()(compare)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"wattsweep {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """How many joules a GPU kernel costs, and which way of running it costs fewest."""
+
+
+def main() -> None:
+    warnings.formatwarning = lambda message, *_, **__: f"warning: {message}\n"
+    try:
+        app(prog_name="wattsweep")
+    except WattsweepError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,76 @@
+"""`wattsweep compare`."""
+
+import json
+import math
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from wattsweep.errors import WattsweepError
+
+
+def compare(
+    table: Annotated[Path, typer.Argument(metavar="TABLE", help="A CSV with a row per run.")],
+    baseline: Annotated[
+        str, typer.Option(metavar="LABEL", help="What the others are set against.")
+    ],
+    by: Annotated[str, typer.Option(metavar="COLUMN", help="The column of labels.")] = "label",
+    metric: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COLUMN", help="A column to test; repeatable.  [default: energy_j]"),
+    ] = None,
+    within: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COLUMN", help="Compare only rows that agree in it; repeatable."),
+    ] = None,
+    unpaired: Annotated[
+        bool, typer.Option("--unpaired", help="Ignore a `round` or `repeat` column.")
+    ] = False,
+    significance_level: Annotated[float, typer.Option(help="For verdicts and intervals.")] = 0.05,
+    decimal: Annotated[
+        str | None, typer.Option(metavar="MARK", help="`.` or `,` where the file leaves it open.")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print rows as JSON.")] = False,
+) -> None:
+    """Test each label of a table against a baseline label.
+
+    Rows with the same `round` or `repeat` are paired. Rows that differ in experiment, device or
+    one of wattsweep's axes are never pooled.
+    """
+    from wattsweep.analysis.any_table import compare_table
+    from wattsweep.analysis.comparison import RESULT_COLUMNS
+    from wattsweep.report.terminal import print_comparisons
+    from wattsweep.samples.tables import read_table
+
+    if not 0 < significance_level < 0.5:
+        raise WattsweepError(
+            f"--significance-level is {significance_level:g}. Give a share between 0 and 0.5, "
+            "such as 0.05."
+        )
+    if decimal not in (None, ".", ","):
+        raise WattsweepError(f"--decimal is {decimal!r}. Give `.` or `,`.")
+    metrics = metric or ["energy_j"]
+    source = read_table(table, [by, *metrics], decimal)
+    comparisons = compare_table(
+        source,
+        baseline=baseline,
+        by=by,
+        metrics=metrics,
+        within=within or [],
+        paired=not unpaired,
+        level=significance_level,
+    )
+    if as_json:
+        rows = [
+            {
+                k: None if isinstance(v, float) and not math.isfinite(v) else v
+                for k, v in row.items()
+            }
+            for row in comparisons.to_dict("records")
+        ]
+        print(json.dumps(rows, indent=2))
+    else:
+        named = {"label", "baseline", source.column(by), *RESULT_COLUMNS}
+        settings = [column for column in comparisons.columns if column not in named]
+        print_comparisons(comparisons, settings, significance_level)

@@ -1,0 +1,41 @@
+"""A compute device as frameworks describe it and sensors look it up."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+DeviceKind = Literal["gpu", "cpu"]
+
+
+@dataclass(frozen=True)
+class Limits:
+    """What one framework allows on one device."""
+
+    memory_bytes: int
+    buffer_bytes: int
+    shared_bytes: int
+    block_threads: int
+    block_shape: tuple[int, ...]
+    grid_shape: tuple[int, ...] | None
+    fp64: bool
+
+
+@dataclass(frozen=True)
+class Device:
+    kind: DeviceKind
+    vendor: str  # "nvidia", "amd" or "other"
+    name: str
+    uuid: str | None  # 8-4-4-4-12 hexadecimal digits
+    pci_address: str | None  # domain:bus:device.function
+    limits: Limits
+
+    def is_same(self, other: "Device") -> bool:
+        """Whether two frameworks mean one device. Their indices say nothing about that."""
+        if self.uuid and other.uuid:
+            return self.uuid == other.uuid
+        if self.pci_address and other.pci_address:
+            return self.pci_address == other.pci_address
+        return self.kind == other.kind == "cpu"
+
+
+def pci_address(domain: int, bus: int, device: int, function: int = 0) -> str:
+    return f"{domain:04x}:{bus:02x}:{device:02x}.{function:x}"

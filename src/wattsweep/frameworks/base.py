@@ -1,0 +1,62 @@
+"""What a framework does for a measurement."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wattsweep.axes import Sync
+from wattsweep.devices import Device
+from wattsweep.kernels.base import Launch
+
+Loop = Callable[[int], None]
+"""Launches a kernel so many times, and returns once the last launch has finished."""
+
+
+class Framework(ABC):
+    """An instance is a context on one device. Vendor libraries are imported on first use."""
+
+    name: ClassVar[str]
+    remedy: ClassVar[str]  # for when it fails or cannot see a device that it serves
+
+    @staticmethod
+    @abstractmethod
+    def serves(device: Device) -> bool:
+        """Whether it works on this sort of device wherever it is properly installed."""
+
+    @staticmethod
+    @abstractmethod
+    def devices() -> list[Device]:
+        """What it can see, in its own order. Creates no context, so disturbs no measurement."""
+
+    @abstractmethod
+    def __init__(self, device: Device) -> None: ...
+
+    @abstractmethod
+    def versions(self) -> dict[str, str]: ...
+
+    @abstractmethod
+    def compile(self, source: str) -> Any:
+        """Build a source that uses the macros of `wattsweep.kernels.base`."""
+
+    @abstractmethod
+    def allocate(self, elements: int, dtype: np.dtype[Any]) -> Any:
+        """Device memory, freed when its last reference goes."""
+
+    @abstractmethod
+    def read(self, buffer: Any, first: int, elements: int, dtype: np.dtype[Any]) -> NDArray[Any]:
+        """Copy part of a buffer to the host."""
+
+    @abstractmethod
+    def loop(self, program: Any, launch: Launch, buffers: Mapping[str, Any], sync: Sync) -> Loop:
+        """With `event`, each launch waits on the one before and the host stays one event behind.
+
+        With `none`, launches are queued with nothing between them.
+        """
+
+
+def bind(launch: Launch, buffers: Mapping[str, Any]) -> tuple[Any, ...]:
+    """The launch's arguments, with buffers in place of their names."""
+    return tuple(buffers[a] if isinstance(a, str) else a for a in launch.arguments)

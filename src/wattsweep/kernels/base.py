@@ -1,0 +1,85 @@
+"""What a kernel tells a framework, in terms that name no framework.
+
+Sources are written once, with macros that each framework defines: KERNEL, GLOBAL, SHARED,
+BARRIER, GROUP_X, GROUP_Y, LOCAL_X, LOCAL_Y, LOCAL_SIZE_X and the type u64.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cache
+from importlib import resources
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wattsweep.axes import Configuration, Precision
+from wattsweep.devices import DeviceKind
+
+DTYPES: dict[Precision, np.dtype[Any]] = {"f32": np.dtype("float32"), "f64": np.dtype("float64")}
+
+Read = Callable[[str, int, int], NDArray[Any]]
+"""Copies from the device: (buffer name, first element, number of elements)."""
+
+
+@dataclass(frozen=True)
+class Launch:
+    entry: str
+    grid: tuple[int, ...]  # in blocks
+    block: tuple[int, ...]  # in threads
+    arguments: tuple[str | np.generic, ...]  # a string names a buffer
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A kernel at one size. Every buffer starts out holding seeded random values."""
+
+    dtype: np.dtype[Any]
+    buffer_elements: Mapping[str, int]
+    launch: Launch
+    shared_bytes: int
+
+
+@dataclass(frozen=True)
+class Check:
+    """An output against its reference."""
+
+    elements: int
+    worst_error: float  # in tolerances: up to 1 passes, and NaN does not
+
+
+class Kernel(ABC):
+    name: str
+    default_sizes: Mapping[DeviceKind, tuple[int, ...]]
+
+    @abstractmethod
+    def definition(self) -> dict[str, object]:
+        """All that decides what is computed. Changing it measures the kernel anew."""
+
+    @abstractmethod
+    def block_shape(self, block_size: str) -> tuple[int, ...]:
+        """Threads per block along each dimension. Raises ValueError with the remedy."""
+
+    @abstractmethod
+    def source(self, configuration: Configuration) -> str: ...
+
+    @abstractmethod
+    def problem(self, configuration: Configuration, size: int) -> Problem: ...
+
+    @abstractmethod
+    def check(
+        self, configuration: Configuration, size: int, seed: int, launches: int, read: Read
+    ) -> Check:
+        """Compare the output after `launches` launches with a reference made on the host."""
+
+
+@cache
+def source_text(name: str) -> str:
+    return (resources.files(__package__) / "sources" / f"{name}.c").read_text(encoding="utf-8")
+
+
+def type_definitions(precision: Precision) -> str:
+    name = {"f32": "float", "f64": "double"}[precision]
+    bits = np.finfo(DTYPES[precision]).nmant + 1
+    return f"typedef {name} real;\n#define MANTISSA_BITS {bits}\n"

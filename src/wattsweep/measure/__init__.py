@@ -1,0 +1,1 @@
+"""The protocol of one run, and finding the hardware to run it on."""

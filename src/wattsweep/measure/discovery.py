@@ -1,0 +1,97 @@
+"""Finds the device to measure on, and tries its sensor and each framework for real."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from wattsweep.axes import Configuration
+from wattsweep.devices import Device, DeviceKind
+from wattsweep.errors import WattsweepError
+from wattsweep.frameworks import FRAMEWORKS
+from wattsweep.measure.bench import framework_errors, open_bench
+from wattsweep.measure.workload import Program, Workload
+
+_SYSTEM_ROOT = Path("/")
+_USE_CPU = "To run on the CPU with estimated power, set `device: cpu`."
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What each framework sees, or why it sees nothing."""
+
+    devices: dict[str, list[Device]]
+    failures: dict[str, str]
+
+    def choose(self, wanted: DeviceKind | None) -> Device:
+        """The first GPU. Unless asked for, the CPU only on a machine with no sign of one."""
+        seen = [device for devices in self.devices.values() for device in devices]
+        gpus = [device for device in seen if device.kind == "gpu"]
+        if wanted != "cpu":
+            if gpus:  # an integrated GPU may be listed before the card
+                return min(gpus, key=lambda gpu: gpu.vendor != "nvidia")
+            if (sign := sign_of_gpu()) or wanted == "gpu":
+                cause = f"this machine has a GPU ({sign})" if sign else "`device` is gpu"
+                reasons = "\n".join(f"  {self._why_not(name, 'GPU')}" for name in FRAMEWORKS)
+                raise WattsweepError(
+                    f"{cause}, but no framework sees one. Check `nvidia-smi`, CUDA_VISIBLE_DEVICES "
+                    f"and that this job or container was given a GPU. {_USE_CPU}\n{reasons}"
+                )
+        for device in seen:
+            if device.kind == "cpu":
+                return device
+        raise WattsweepError(f"there is no device to run on: {self._why_not('opencl', 'CPU')}")
+
+    def view(self, framework: str, device: Device) -> Device:
+        """`device` as `framework` sees it."""
+        for candidate in self.devices[framework]:
+            if candidate.is_same(device):
+                return candidate
+        raise WattsweepError(self._why_not(framework, device.name))
+
+    def _why_not(self, framework: str, what: str) -> str:
+        unseen = f"{framework} sees no {what}. {FRAMEWORKS[framework].remedy}"
+        return self.failures.get(framework, unseen)
+
+
+def survey(frameworks: Iterable[str] = FRAMEWORKS) -> Survey:
+    found = Survey({}, {})
+    for name in frameworks:
+        try:
+            with framework_errors(name, FRAMEWORKS[name].remedy):
+                found.devices[name] = FRAMEWORKS[name].devices()
+        except WattsweepError as error:
+            found.devices[name], found.failures[name] = [], str(error)
+    return found
+
+
+def sign_of_gpu() -> str | None:
+    """Evidence of a GPU that needs no working driver or framework."""
+    for node in ("dev/nvidiactl", "dev/kfd"):
+        if (_SYSTEM_ROOT / node).exists():
+            return f"/{node} exists"
+    for card in sorted(_SYSTEM_ROOT.glob("sys/bus/pci/devices/*")):
+        try:
+            vendor, pci_class = ((card / name).read_text() for name in ("vendor", "class"))
+        except OSError:
+            continue
+        if vendor.strip() == "0x10de" and pci_class.startswith("0x03"):
+            return f"NVIDIA at PCI address {card.name}"
+    return None
+
+
+def frameworks_for(device: Device) -> list[str]:
+    """What `framework: auto` means. One that is broken stays in, so that it is reported."""
+    return [name for name, framework in FRAMEWORKS.items() if framework.serves(device)]
+
+
+def try_framework(framework: str, device: Device) -> dict[str, str]:
+    """Compile, run and check a small kernel. Returns the framework's versions."""
+    configuration = Configuration("gemm_naive", framework, "f32", "event", "16", "default")
+    with (
+        framework_errors(framework, FRAMEWORKS[framework].remedy),
+        open_bench(framework, device) as bench,
+    ):
+        workload = Workload(Program(bench.framework, configuration), size=10, seed=0)
+        workload.loop(2)
+        workload.verify(2)
+        return bench.framework.versions()

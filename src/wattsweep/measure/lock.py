@@ -1,0 +1,41 @@
+"""One measurement per device at a time, across all pipelines and users of a host."""
+
+import fcntl
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from wattsweep.errors import WattsweepError
+
+_FOLDER = Path("/tmp")  # not $TMPDIR, which differs between users and jobs
+
+
+@contextmanager
+def exclusive(device_uuid: str) -> Iterator[None]:
+    """The kernel drops the lock when its holder dies, so none is ever stale."""
+    descriptor = _open(_FOLDER / f"wattsweep-{device_uuid}.lock")
+    try:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            print(f"Waiting for another measurement on {device_uuid}.", file=sys.stderr)
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def _open(path: Path) -> int:
+    try:
+        try:
+            descriptor = os.open(path, os.O_RDONLY | os.O_CREAT | os.O_EXCL)
+        except FileExistsError:  # O_CREAT on another user's file is refused in /tmp
+            return os.open(path, os.O_RDONLY)
+        os.fchmod(descriptor, 0o444)
+        return descriptor
+    except OSError as error:
+        raise WattsweepError(
+            f"cannot open the lock {path}: {error.strerror}. Make {path.parent} writable."
+        ) from error

@@ -1,0 +1,37 @@
+"""What the terminal shows when the pipeline ends."""
+
+import sys
+import textwrap
+from pathlib import Path
+
+from wattsweep.pipeline.sitting import Sitting
+
+
+def show_results(sitting: Sitting, report: Path) -> None:
+    """The ranked tables, if this sitting wrote the report."""
+    if (sitting.folder / "render.log").exists() and report.exists():
+        from wattsweep.pipeline.reporting import print_rankings
+
+        print_rankings(sitting)
+        print(f"\nReport: {report}", flush=True)
+
+
+def show_failed_measurements(sitting: Sitting) -> int:
+    """Each distinct failure once, with the jobs that met it. Returns how many jobs failed."""
+    failures: dict[str, list[str]] = {}
+    for status in sorted(sitting.folder.glob("round*/*.status")):
+        if (code := status.read_text().strip()) != "0":
+            log = status.with_suffix(".log").read_text(errors="replace").strip()
+            message = log if code == "2" else f"{log}\nThe job ended with status {code}.".strip()
+            failures.setdefault(message, []).append(f"{status.stem} in {status.parent.name}")
+    for message, jobs in failures.items():
+        more = f" and {len(jobs) - 1} more" if len(jobs) > 1 else ""
+        print(f"\nerror: {jobs[0]}{more}:\n{textwrap.indent(message, '  ')}", file=sys.stderr)
+    return sum(map(len, failures.values()))
+
+
+def show_failed_stages(sitting: Sitting) -> None:
+    """Their logs, which Snakemake only names."""
+    for log in sorted(sitting.folder.glob("*.log")):
+        if message := log.read_text(errors="replace").strip():
+            print(f"\nerror: {log.stem}: {message}\n", file=sys.stderr)

@@ -1,0 +1,47 @@
+"""The jobs that turn tables into figures, the page and the closing table."""
+
+from pathlib import Path
+
+from wattsweep import files
+from wattsweep.pipeline.sitting import Sitting
+from wattsweep.report.results import Results
+from wattsweep.samples.result_tables import read_results
+
+
+def plot(sitting: Sitting, output: Path) -> None:
+    from wattsweep.report.figures import save_figures
+
+    output.mkdir(parents=True, exist_ok=True)
+    for results in _experiments(sitting):
+        save_figures(results, output)
+
+
+def render(sitting: Sitting, figures: Path, output: Path) -> None:
+    from wattsweep.report.page import render_page
+
+    study = sitting.study
+    settings = study.model_dump(exclude={"campaign", "experiments"})
+    missing_runs = len(sitting.plan().missing())
+    page = render_page(study.campaign, _experiments(sitting), figures, settings, missing_runs)
+    files.replace(output, page)
+
+
+def print_rankings(sitting: Sitting) -> None:
+    from wattsweep.report.terminal import print_ranking
+
+    for results in _experiments(sitting):
+        print_ranking(results)
+
+
+def _experiments(sitting: Sitting) -> list[Results]:
+    """Those that have any runs."""
+    root, level = sitting.campaign.root, sitting.study.significance_level
+    tables = [read_results(root / f"{name}.csv") for name in ("runs", "summary", "comparisons")]
+    found = [
+        Results(
+            *(sweep.name, sweep.swept, sweep.baseline, sweep.note, level, root),
+            *(table[table["experiment"] == sweep.name] for table in tables),
+        )
+        for sweep in sitting.plan().sweeps
+    ]
+    return [results for results in found if len(results.runs)]

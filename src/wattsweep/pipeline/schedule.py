@@ -1,0 +1,70 @@
+"""What the Snakefile asks while it builds the jobs. It reads files and touches no GPU."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from wattsweep import resources
+from wattsweep.pipeline.sitting import Sitting
+from wattsweep.study.campaign import Hardware
+from wattsweep.study.loading import load_study
+from wattsweep.study.plan import Plan
+
+_ANALYSIS_PACKAGES = ("analysis", "pipeline", "report", "samples")
+
+
+def begin_sitting(configfiles: Sequence[Path], overrides: Mapping[str, Any]) -> Sitting:
+    """./config.yaml, then each --configfile, then --config."""
+    local = Path("config.yaml")
+    base = local if local.exists() else resources.DEFAULT_CONFIG
+    return Sitting.begin(load_study([base, *configfiles], overrides))
+
+
+class Schedule:
+    """Its answers follow the campaign's folder, which the probe and the measuring jobs change."""
+
+    def __init__(self, sitting: Sitting) -> None:
+        self.sitting = sitting
+        self._plans: dict[Hardware, Plan] = {}
+        self._positions: dict[tuple[str, int], int] = {}
+
+    def needs_device(self) -> bool:
+        plan = self._plan()
+        if plan is None or self.sitting.study.device not in ("auto", plan.hardware.device.kind):
+            return True
+        return bool(plan.missing())
+
+    def pending_jobs(self) -> list[tuple[str, int]]:
+        """Key and repeat of each configuration that lacks a run, in measuring order."""
+        plan = self._plan()
+        missing = plan.missing() if plan else []
+        return list(dict.fromkeys((run.configuration.key, run.repeat) for run in missing))
+
+    def position(self, key: str, repeat: int) -> int:
+        return self._positions[key, repeat]
+
+    def existing_samples(self) -> list[str]:
+        plan = self._plan()
+        return [str(run.path) for run in (plan.runs if plan else []) if run.path.exists()]
+
+    def analysis_digest(self) -> str:
+        """Changes with the study, the set of samples or the analysis code."""
+        digest = hashlib.sha256(self.sitting.study.model_dump_json().encode())
+        digest.update("\n".join(self.existing_samples()).encode())
+        code = [resources.PACKAGE / "__init__.py"]
+        for package in _ANALYSIS_PACKAGES:
+            code += sorted((resources.PACKAGE / package).rglob("*"))
+        for path in code:
+            if path.suffix in (".py", ".j2", ".css"):
+                digest.update(path.read_bytes())
+        return digest.hexdigest()[:16]
+
+    def _plan(self) -> Plan | None:
+        hardware = self.sitting.campaign.hardware()
+        if hardware is None:
+            return None
+        if hardware not in self._plans:
+            self._plans[hardware] = plan = Plan(self.sitting.study, hardware)
+            self._positions = {(c.key, repeat): i for i, (c, repeat) in enumerate(plan.jobs)}
+        return self._plans[hardware]

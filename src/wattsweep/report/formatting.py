@@ -1,0 +1,72 @@
+"""Numbers with their units, rounded to the precision that they have earned."""
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from wattsweep.analysis import flags
+from wattsweep.analysis.flags import Flag
+from wattsweep.analysis.runs import ENERGY, POWER, TIME
+
+ABSENT = "n/a"
+_PREFIXES = {3: "k", 0: "", -3: "m", -6: "\N{MICRO SIGN}", -9: "n"}
+_UNTESTED = {Flag.TOO_FEW_REPEATS, Flag.NO_VARIANCE, Flag.NOT_INTERLEAVED}
+
+
+@dataclass(frozen=True)
+class Quantity:
+    name: str
+    title: str
+    unit: str
+
+    def heading(self, estimated: bool) -> str:
+        return f"{self.title}, estimated" if estimated and self.unit != "s" else self.title
+
+
+QUANTITIES = {
+    ENERGY: Quantity("energy", "Energy per launch", "J"),
+    TIME: Quantity("time", "Time per launch", "s"),
+    POWER: Quantity("power", "Mean power", "W"),
+}
+
+
+def amount(value: float, half_width: float, unit: str) -> str:
+    """`2.428 ± 0.012 J`: two digits of the half-width, or three of a value that has none."""
+    if not math.isfinite(value) or value <= 0:
+        return ABSENT
+    exponent = min(max(3 * math.floor(math.log10(value) / 3), -9), 3)
+    value, half_width = value / 10**exponent, half_width / 10**exponent
+    if not half_width > 0:
+        return f"{value:.{_decimals(value, 3)}f} {_PREFIXES[exponent]}{unit}"
+    decimals = min(_decimals(half_width, 2), _decimals(value, 6))
+    return f"{value:.{decimals}f} ± {half_width:.{decimals}f} {_PREFIXES[exponent]}{unit}"
+
+
+def change(ratio: float) -> str:
+    return f"{100 * (ratio - 1):+.1f}%" if math.isfinite(ratio) else ABSENT
+
+
+def change_with_interval(comparison: Mapping[Any, Any]) -> str:
+    ratio, low, high = (comparison[column] for column in ("ratio", "ci_low", "ci_high"))
+    interval = f" [{change(low)[:-1]}, {change(high)[:-1]}]" if math.isfinite(high) else ""
+    return change(ratio) + interval
+
+
+def verdict(comparison: Mapping[Any, Any]) -> str:
+    if comparison["verdict"] != "inconclusive":
+        return str(comparison["verdict"])
+    untested = flags.split([comparison["flags"]]) & _UNTESTED
+    return "not judged" if untested else "no detectable difference"
+
+
+def number(value: float, digits: int = 3) -> str:
+    return f"{value:.{digits}g}" if math.isfinite(value) else ABSENT
+
+
+def flag_list(cells: Iterable[str]) -> str:
+    return ", ".join(sorted(flags.split(cells)))
+
+
+def _decimals(value: float, digits: int) -> int:
+    return max(0, digits - 1 - math.floor(math.log10(value)))

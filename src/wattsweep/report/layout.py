@@ -1,0 +1,73 @@
+"""Which axis of a sweep becomes colour, line style or panel. All of its figures share this."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+import seaborn as sns
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from wattsweep.axes import label
+from wattsweep.report.results import Results
+
+_BY_PREFERENCE = ("framework", "block_size", "clock_mhz", "sync", "kernel", "precision")
+_FRAMEWORK_COLOURS = {"cuda": "#029e73", "opencl": "#0173b2"}
+_STYLES = [("o", "-"), ("s", "--"), ("^", ":"), ("D", "-."), ("v", (0, (5, 1, 1, 1, 1, 1)))]
+_PANEL_WIDTH_IN, _PANEL_HEIGHT_IN = 4.6, 3.0
+
+
+@dataclass(frozen=True)
+class Layout:
+    colour_axis: str
+    colours: Mapping[str, Any]
+    style_axis: str | None
+    styles: Mapping[str, tuple[str, Any]]
+    panel_axes: list[str]
+
+    @classmethod
+    def of(cls, results: Results) -> "Layout":
+        swept = [axis for axis in _BY_PREFERENCE if axis in results.swept]
+        values = {axis: list(results.runs[axis].unique()) for axis in _BY_PREFERENCE}
+        colour_axis = swept[0] if swept else "framework"
+        style_axis = next((axis for axis in swept[1:] if len(values[axis]) <= len(_STYLES)), None)
+        count = len(values[colour_axis])
+        # Other axes skip the frameworks' blue and green, where the palette is long enough.
+        spare = [sns.color_palette("colorblind")[index] for index in (3, 4, 1, 5, 7, 9, 6)]
+        palette = spare if count <= len(spare) else sns.color_palette("viridis", count)
+        colours = {
+            value: _FRAMEWORK_COLOURS.get(value, colour)
+            for value, colour in zip(values[colour_axis], palette, strict=False)
+        }
+        styles = dict(zip(values[style_axis], _STYLES, strict=False)) if style_axis else {}
+        panel_axes = [a for a in results.swept if a not in (colour_axis, style_axis)]
+        return cls(colour_axis, colours, style_axis, styles, panel_axes)
+
+    @property
+    def line_axes(self) -> list[str]:
+        return [self.colour_axis, *([self.style_axis] if self.style_axis else [])]
+
+    def look(self, row: Mapping[Any, Any]) -> dict[str, Any]:
+        marker, linestyle = self.styles[row[self.style_axis]] if self.style_axis else _STYLES[0]
+        colour = self.colours[row[self.colour_axis]]
+        return {"color": colour, "marker": marker, "linestyle": linestyle, "markersize": 4.5}
+
+    def panels(self, figure: Figure, data: pd.DataFrame) -> Iterator[tuple[Axes, pd.DataFrame]]:
+        """Lay the figure out with its legend, and give each panel with its rows."""
+        groups = (
+            [g for _, g in data.groupby(self.panel_axes, sort=False)] if self.panel_axes else [data]
+        )
+        columns = len(groups) if len(groups) <= 2 else 2 if len(groups) in (3, 4) else 3
+        rows = -(-len(groups) // columns)
+        figure.set_size_inches(max(columns * _PANEL_WIDTH_IN, 6) + 1.8, rows * _PANEL_HEIGHT_IN + 1)
+        first = None
+        for index, group in enumerate(groups, start=1):
+            panel = figure.add_subplot(rows, columns, index, sharex=first, sharey=first)
+            first = first or panel
+            panel.set_title(label(group.iloc[0].to_dict(), self.panel_axes))
+            yield panel, group
+        lines = data[self.line_axes].drop_duplicates().to_dict("records")
+        handles = [Line2D([], [], label=label(r, self.line_axes), **self.look(r)) for r in lines]
+        figure.legend(handles=handles, loc="outside right center", frameon=False, handlelength=3)

@@ -1,0 +1,78 @@
+"""report.html: one file that needs no other, and no script."""
+
+import base64
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import jinja2
+import pandas as pd
+
+from wattsweep import __version__
+from wattsweep.analysis import flags
+from wattsweep.report import formatting
+from wattsweep.report.figures import plots
+from wattsweep.report.ranking import ranking
+from wattsweep.report.results import Results
+from wattsweep.samples.record import read_sample
+
+
+def render_page(
+    campaign: str,
+    experiments: Sequence[Results],
+    figures: Path,
+    settings: Mapping[str, object],
+    missing_runs: int,
+) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    runs = pd.concat([results.runs for results in experiments]).drop_duplicates("sample")
+    return environment.get_template("report.html.j2").render(
+        campaign=campaign,
+        experiments=experiments,
+        first=experiments[0],
+        run_count=len(runs),
+        missing_runs=missing_runs,
+        sources=formatting.flag_list(runs["source"]) or "none",
+        doubts=_doubts(runs, experiments),
+        sittings=_sittings(runs, experiments[0].root),
+        settings=settings,
+        version=__version__,
+        formatting=formatting,
+        ranking=ranking,
+        plots=plots,
+        embedded=lambda name: base64.b64encode((figures / name).read_bytes()).decode(),
+    )
+
+
+def _doubts(runs: pd.DataFrame, experiments: Sequence[Results]) -> list[dict[str, object]]:
+    in_runs = Counter(flag for cell in runs["flags"] for flag in flags.split([cell]))
+    cells = (cell for results in experiments for cell in results.comparisons["flags"])
+    in_comparisons = Counter(flag for cell in cells for flag in flags.split([cell]))
+    return [
+        {
+            "flag": flag,
+            "runs": in_runs[flag],
+            "comparisons": in_comparisons[flag],
+            "cause": cause,
+            "remedy": remedy,
+        }
+        for flag, (cause, remedy) in flags.EXPLANATIONS.items()
+        if in_runs[flag] or in_comparisons[flag]
+    ]
+
+
+def _sittings(runs: pd.DataFrame, root: Path) -> list[dict[str, object]]:
+    rows = []
+    for (sitting, card), group in runs.groupby(["sitting", "device_uuid"]):
+        versions: dict[str, str] = {}
+        for path in group.drop_duplicates("framework")["sample"]:
+            sample = read_sample(root / path)
+            versions |= sample.sensor.details | sample.versions
+        rows.append({"name": sitting, "card": card, "runs": len(group), "versions": versions})
+    return rows

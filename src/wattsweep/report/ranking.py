@@ -1,0 +1,53 @@
+"""Configurations in order of energy, as text for the terminal and the page alike."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from wattsweep.analysis.runs import ENERGY
+from wattsweep.analysis.summary import interval_column
+from wattsweep.axes import AXES
+from wattsweep.report import formatting
+from wattsweep.report.formatting import QUANTITIES
+from wattsweep.report.results import Results
+
+
+@dataclass(frozen=True)
+class Entry:
+    rank: str
+    label: str
+    amounts: list[str]  # in the order of QUANTITIES
+    runs: int
+    change: str  # of energy, against the baseline
+    verdict: str
+    flags: str
+
+
+def ranking(results: Results, size: int) -> list[Entry]:
+    comparisons = results.comparisons
+    energy = comparisons[(comparisons["metric"] == ENERGY) & (comparisons["size"] == size)]
+    by_setting = {_setting(row): row for row in energy.to_dict("records")}
+    rows = results.summary[results.summary["size"] == size].sort_values(ENERGY, kind="stable")
+    entries = []
+    for rank, row in enumerate(rows.to_dict("records"), start=1):
+        comparison = by_setting.get(_setting(row))
+        is_baseline = comparison is None and bool(results.baseline)
+        entries.append(
+            Entry(
+                rank=str(rank) if row[ENERGY] > 0 else "",
+                label=results.label(row),
+                amounts=[
+                    formatting.amount(row[metric], row[interval_column(metric)], quantity.unit)
+                    for metric, quantity in QUANTITIES.items()
+                ],
+                runs=row["runs"],
+                change=formatting.change_with_interval(comparison) if comparison else "",
+                verdict=formatting.verdict(comparison) if comparison else "baseline" * is_baseline,
+                flags=formatting.flag_list([row["flags"], (comparison or row)["flags"]]),
+            )
+        )
+    return entries
+
+
+def _setting(row: Mapping[Any, Any]) -> tuple[object, ...]:
+    return tuple(row[axis] for axis in AXES)

@@ -1,0 +1,60 @@
+"""One experiment's results, as every kind of report takes them."""
+
+import hashlib
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from wattsweep.analysis.methods import ESTIMATED
+from wattsweep.axes import CONFIGURATION_AXES, label
+
+
+@dataclass(frozen=True)
+class Results:
+    name: str
+    swept: tuple[str, ...]
+    baseline: Mapping[str, str]
+    note: str | None
+    level: float  # of significance
+    root: Path  # what the `sample` column is relative to
+    runs: pd.DataFrame
+    summary: pd.DataFrame
+    comparisons: pd.DataFrame
+
+    @property
+    def slug(self) -> str:
+        """The name made safe for files and anchors; two names never share one."""
+        if re.fullmatch(r"[a-z0-9_-]{1,40}", self.name):
+            return self.name
+        readable = re.sub(r"[^a-z0-9]+", "-", self.name.casefold())[:30].strip("-")
+        return f"{readable}-{hashlib.sha256(self.name.encode()).hexdigest()[:6]}".lstrip("-")
+
+    @property
+    def estimated(self) -> bool:
+        return bool((self.runs["source"] == ESTIMATED).any())
+
+    @property
+    def device(self) -> str:
+        return str(self.runs["device"].iloc[0])
+
+    @property
+    def confidence(self) -> str:
+        return f"{100 * (1 - self.level):g}%"
+
+    @property
+    def baseline_label(self) -> str:
+        return label(self.baseline, self.baseline)
+
+    @property
+    def fixed_label(self) -> str:
+        """What all of its configurations have in common."""
+        run = self.runs.iloc[0].to_dict()
+        fixed = [a for a in CONFIGURATION_AXES if a not in self.swept and run[a] != "default"]
+        return label(run, fixed)
+
+    def label(self, row: Mapping[Any, Any]) -> str:
+        return label(row, self.swept or ["kernel"])

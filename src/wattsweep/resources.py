@@ -1,0 +1,9 @@
+"""Where the workflow's files lie: inside the package in a wheel, at the root of a checkout."""
+
+from pathlib import Path
+
+PACKAGE = Path(__file__).resolve().parent
+ROOT = PACKAGE / "bundle" if (PACKAGE / "bundle").is_dir() else PACKAGE.parents[1]
+SNAKEFILE = ROOT / "Snakefile"
+DEFAULT_CONFIG = ROOT / "config.yaml"
+PROFILES = ROOT / "profiles"

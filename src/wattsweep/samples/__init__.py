@@ -1,0 +1,1 @@
+"""The sample file, and readers of tables."""

@@ -1,0 +1,10 @@
+"""The names of what sensors record. docs/files.md says what each one is."""
+
+POWER_BUFFER = "power_w"
+POWER_INSTANT = "power_instant_w"
+POWER_AVERAGE = "power_average_w"
+POWER_ESTIMATED = "power_estimated_w"
+ENERGY = "energy_j"
+TEMPERATURE = "temperature_c"
+CLOCK = "clock_mhz"
+CLOCK_EVENT_REASONS = "clock_event_reasons"

@@ -1,0 +1,142 @@
+"""Users' tables, as they really get saved: any common encoding, delimiter or decimal mark."""
+
+import csv
+import io
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from wattsweep.errors import WattsweepError, unknown
+from wattsweep.files import read_text
+from wattsweep.samples import numbers
+
+_DELIMITERS = ",;\t| "
+_UNITS = {"j", "s", "w"}
+
+_Rows = list[tuple[int, list[str]]]  # line number and cells
+
+
+@dataclass(frozen=True)
+class Table:
+    path: Path
+    header: list[str]  # normalised
+    lines: list[int]
+    rows: list[list[str]]
+    delimiter: str
+    decimal_mark: str | None
+
+    def has(self, name: str) -> bool:
+        return _normalised(name) in self.header
+
+    def column(self, name: str) -> str:
+        """The header's name for `name`: `energy_j` for `Energy (J)`."""
+        column = _normalised(name)
+        if column not in self.header:
+            raise WattsweepError(
+                f"{self.path}: {unknown('column', name, filter(None, self.header))}"
+            )
+        if self.header.count(column) > 1:
+            raise WattsweepError(f"{self.path}: two columns are called {name!r}. Rename one.")
+        return column
+
+    def texts(self, name: str) -> list[str]:
+        index = self.header.index(self.column(name))
+        return [row[index] for row in self.rows]
+
+    def numbers(self, name: str) -> list[float]:
+        """NaN where a cell is empty or says N/A."""
+        cells = self.texts(name)
+        unit = suffix if (suffix := self.column(name).rpartition("_")[2]) in _UNITS else ""
+        mark = self.decimal_mark or self._decimal_mark(name, cells, unit)
+        values = []
+        for line, cell in zip(self.lines, cells, strict=True):
+            value = numbers.parse(cell, mark, unit)
+            if value is None:
+                raise WattsweepError(
+                    f"{self.path}, line {line}: {name} is {cell!r}, which is no number with "
+                    f"{mark!r} as its decimal mark. Correct it, or empty the cell to leave it out."
+                )
+            values.append(value)
+        return values
+
+    def _decimal_mark(self, name: str, cells: list[str], unit: str) -> str:
+        if shown := numbers.marks_shown(cells, unit):
+            return next(iter(shown))
+        # What is left is 1.234 or 1,234, which could be either, or has no mark at all.
+        doubtful = [cell for cell in cells if re.search(r"\d[.,]\d", cell)]
+        marks = {mark for mark in ".," for cell in doubtful if mark in cell}
+        if not marks or (marks == {"."} and self.delimiter != ";"):
+            return "."
+        if len(elsewhere := numbers.marks_shown(cell for row in self.rows for cell in row)) == 1:
+            return next(iter(elsewhere))
+        whole = [cell for cell in cells if cell not in doubtful and re.search(r"\d", cell)]
+        if marks == {","} and self.delimiter == ";" and not whole:
+            return ","
+        raise WattsweepError(
+            f"{self.path}, line {self.lines[cells.index(doubtful[0])]}: {name} is "
+            f"{doubtful[0]!r}, where the mark may be decimal or group thousands. Say which mark "
+            "is decimal with --decimal . or --decimal ,"
+        )
+
+
+def read_table(path: Path, required: Sequence[str], decimal_mark: str | None = None) -> Table:
+    """The header is the first row that names all `required` columns, below any titles."""
+    text = read_text(path)
+    wanted = {_normalised(name) for name in required}
+    splits = {delimiter: _split(text, delimiter, path) for delimiter in _DELIMITERS}
+    for delimiter, rows in splits.items():
+        for at, (_, cells) in enumerate(rows):
+            header = [_normalised(cell) for cell in cells]
+            if wanted <= set(header):
+                lines, body = _body(rows[at + 1 :], header, path)
+                return Table(path, header, lines, body, delimiter, decimal_mark)
+
+    # The likeliest header has the most of the wanted names, and then the most cells.
+    headers = [cells for d in _DELIMITERS.strip(" ") for _, cells in splits[d][:20]]
+    if not headers:
+        raise WattsweepError(f"{path}: the file is empty. It needs a header and a row per run.")
+    best = max(headers, key=lambda row: (len(wanted & set(map(_normalised, row))), len(row)))
+    absent = next(name for name in required if _normalised(name) not in map(_normalised, best))
+    raise WattsweepError(
+        f"{path}, header: {unknown('column', absent, filter(None, best))} Name the columns to use "
+        "with --by and --metric."
+    )
+
+
+def _split(text: str, delimiter: str, path: Path) -> _Rows:
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+    rows, line = [], 1
+    try:
+        for cells in reader:
+            cells = [" ".join(cell.split()) for cell in cells]
+            if any(cells):
+                rows.append((line, cells))
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise WattsweepError(f"{path}, line {line}: {error}. Look for an open quote.") from None
+    return rows
+
+
+def _body(rows: _Rows, header: list[str], path: Path) -> tuple[list[int], list[list[str]]]:
+    lines, body = [], []
+    width = max(index for index, name in enumerate(header) if name) + 1
+    for line, cells in rows:
+        is_comment = cells[0].startswith("#") and not any(cells[1:])
+        is_rule = all(re.fullmatch(r"(:?-{3,}:?)?", cell) for cell in cells)
+        if is_comment or is_rule or list(map(_normalised, cells[:width])) == header[:width]:
+            continue
+        if any(cells[width:]):
+            raise WattsweepError(
+                f"{path}, line {line}: there are more cells than the header has names. Quote "
+                "cells that hold the delimiter, such as numbers with a decimal comma."
+            )
+        lines.append(line)
+        body.append(cells + [""] * (len(header) - len(cells)))
+    if not body:
+        raise WattsweepError(f"{path}: there is a header but no data. Add a row per run.")
+    return lines, body
+
+
+def _normalised(name: str) -> str:
+    return re.sub(r"\W+", "_", name.casefold()).strip("_")

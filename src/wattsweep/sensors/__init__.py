@@ -1,0 +1,20 @@
+"""Sensors read a device's power. They know no framework."""
+
+from wattsweep.devices import Device
+from wattsweep.errors import WattsweepError
+from wattsweep.sensors.base import Sensor
+from wattsweep.sensors.cpu_estimate import CpuEstimate
+from wattsweep.sensors.nvml import Nvml
+
+SENSORS: dict[str, type[Sensor]] = {cls.name: cls for cls in (Nvml, CpuEstimate)}
+
+
+def sensor_for(device: Device) -> type[Sensor]:
+    wanted = "cpu" if device.kind == "cpu" else device.vendor
+    for sensor in SENSORS.values():
+        if sensor.serves == wanted:
+            return sensor
+    raise WattsweepError(
+        f"wattsweep has no power sensor for {device.name}. Use an NVIDIA GPU, or set "
+        "`device: cpu` to run on the CPU with estimated power."
+    )

@@ -1,0 +1,40 @@
+"""What a sensor does for the sampler."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
+
+
+class Reading(NamedTuple):
+    channel: str
+    time_s: float  # on time.monotonic(), which all processes of a host share
+    value: float
+
+
+@dataclass(frozen=True)
+class Target:
+    """What to watch: a device by its identity, and the process that loads it."""
+
+    name: str
+    uuid: str | None
+    pci_address: str | None
+    pid: int
+
+
+class Sensor(ABC):
+    name: ClassVar[str]
+    serves: ClassVar[str]  # "cpu", or a GPU vendor
+    estimated: ClassVar[bool] = False
+    poll_interval_s: ClassVar[float]
+
+    device_uuid: str
+    details: dict[str, str]
+
+    @abstractmethod
+    def __init__(self, target: Target) -> None:
+        """Raises WattsweepError unless it can give this very device's power."""
+
+    @abstractmethod
+    def poll(self) -> Iterator[Reading]:
+        """What can be read now. A reading that fails is left out, never zero."""

@@ -1,0 +1,51 @@
+"""Power estimated from CPU load. It ranks by CPU time and is no measurement of watts."""
+
+import ctypes
+import os
+import socket
+import time
+from collections.abc import Iterator
+
+from wattsweep.errors import WattsweepError
+from wattsweep.samples import channels
+from wattsweep.sensors.base import Reading, Sensor, Target
+
+# Round figures for a server's logical CPU, calibrated to no machine.
+IDLE_W_PER_CPU = 1.0
+BUSY_W_PER_CPU = 5.0
+
+
+class CpuEstimate(Sensor):
+    name = "cpu_estimate"
+    serves = "cpu"
+    estimated = True
+    poll_interval_s = 0.025
+
+    def __init__(self, target: Target) -> None:
+        # The process's own clock: finer than /proc/stat, and blind to other users' load.
+        clock = ctypes.c_int()
+        if status := ctypes.CDLL(None).clock_getcpuclockid(target.pid, ctypes.byref(clock)):
+            raise WattsweepError(
+                f"cannot read the CPU time of process {target.pid}: {os.strerror(status)}. "
+                "Run outside the sandbox that hides it, or on a GPU."
+            )
+        self._clock = clock.value
+        self._cpus = len(os.sched_getaffinity(target.pid))
+        self._last = self._times_s()
+        self.device_uuid = f"CPU-{socket.gethostname()}"
+        self.details = {
+            "power_model": f"{IDLE_W_PER_CPU:g} W idle to {BUSY_W_PER_CPU:g} W busy on each of "
+            f"{self._cpus} logical CPUs"
+        }
+
+    def poll(self) -> Iterator[Reading]:
+        (then_s, cpu_then_s), (now_s, cpu_now_s) = self._last, self._times_s()
+        if now_s - then_s < self.poll_interval_s / 2:
+            return  # too short for a clock that advances in scheduler ticks
+        self._last = now_s, cpu_now_s
+        busy_cpus = (cpu_now_s - cpu_then_s) / (now_s - then_s)
+        power_w = self._cpus * IDLE_W_PER_CPU + busy_cpus * (BUSY_W_PER_CPU - IDLE_W_PER_CPU)
+        yield Reading(channels.POWER_ESTIMATED, now_s, round(power_w, 3))
+
+    def _times_s(self) -> tuple[float, float]:
+        return time.monotonic(), time.clock_gettime(self._clock)

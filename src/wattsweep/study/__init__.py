@@ -1,0 +1,1 @@
+"""What a study asks for, and where its runs are kept. Nothing here touches a GPU."""

@@ -1,0 +1,56 @@
+"""A campaign's folder, and the hardware that it is tied to."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from wattsweep import files
+from wattsweep.devices import Device
+from wattsweep.frameworks import FRAMEWORKS
+from wattsweep.samples.record import read_sample
+
+
+class Hardware(BaseModel):
+    """All that a plan needs to know of the machine: it gives `auto` its meaning."""
+
+    model_config = ConfigDict(frozen=True)
+
+    device: Device
+    frameworks: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Campaign:
+    name: str
+
+    @property
+    def root(self) -> Path:
+        return Path("results", self.name)
+
+    @property
+    def samples(self) -> Path:
+        return self.root / "samples"
+
+    @property
+    def _hardware_file(self) -> Path:
+        return self.root / "device.json"
+
+    def hardware(self) -> Hardware | None:
+        """What the last probe found. Samples describe themselves, so they do in its place."""
+        try:
+            return Hardware.model_validate_json(self._hardware_file.read_bytes())
+        except (FileNotFoundError, ValidationError):
+            device = self.measured_device()
+        if device is None:
+            return None
+        frameworks = [name for name, framework in FRAMEWORKS.items() if framework.serves(device)]
+        return Hardware(device=device, frameworks=tuple(frameworks))
+
+    def record_hardware(self, hardware: Hardware) -> None:
+        files.replace(self._hardware_file, hardware.model_dump_json(indent=2) + "\n")
+
+    def measured_device(self) -> Device | None:
+        """The device behind the samples, if there are any."""
+        first = next(self.samples.glob("*/n*-r*.json"), None)
+        return read_sample(first).device if first else None

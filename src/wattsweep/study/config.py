@@ -1,0 +1,103 @@
+"""The config model. Its defaults are those that config.yaml spells out."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationInfo,
+    field_validator,
+)
+
+from wattsweep.analysis.methods import ENERGY_METHODS
+from wattsweep.axes import AXES, CONFIGURATION_AXES, Precision, Sync
+from wattsweep.errors import unknown
+from wattsweep.kernels import KERNELS
+from wattsweep.study import values
+from wattsweep.study.values import AUTO, AXIS_PARSERS
+
+
+def _one_of(what: str, *names: str) -> BeforeValidator:
+    return BeforeValidator(values.choice(what, names))
+
+
+class _Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class Experiment(_Strict):
+    kernel: tuple[str, ...]
+    framework: tuple[str, ...] = (AUTO,)
+    precision: tuple[Precision, ...] = ("f64",)
+    sync: tuple[Sync, ...] = ("event",)
+    block_size: tuple[str, ...] = Field(("256",), validate_default=True)
+    clock_mhz: tuple[str, ...] = ("default",)
+    size: tuple[int | Literal["auto"], ...] = ("auto",)
+    baseline: dict[str, str] = {}
+
+    @field_validator(*AXES, mode="before")
+    @classmethod
+    def _parse_axis(cls, given: Any, info: ValidationInfo) -> tuple[Any, ...]:
+        items = given if isinstance(given, list | tuple) else [given]
+        if not items or None in items:
+            raise ValueError("a value is missing. Give one, or leave the key out.")
+        parsed, problems = [], []
+        for item in items:
+            try:
+                parsed.append(AXIS_PARSERS[str(info.field_name)](item))
+            except ValueError as error:
+                problems.append(str(error))
+        if problems:
+            raise ValueError("\n".join(problems))
+        return tuple(dict.fromkeys(parsed))
+
+    @field_validator("block_size")
+    @classmethod
+    def _fit_kernels(cls, block_sizes: tuple[str, ...], info: ValidationInfo) -> tuple[str, ...]:
+        problems = []
+        for kernel in info.data.get("kernel", ()):
+            for block_size in block_sizes:
+                try:
+                    KERNELS[kernel].block_shape(block_size)
+                except ValueError as error:
+                    problems.append(str(error))
+        if problems:
+            raise ValueError("\n".join(problems))
+        return block_sizes
+
+    @field_validator("baseline", mode="before")
+    @classmethod
+    def _parse_baseline(cls, given: Any, info: ValidationInfo) -> dict[str, str]:
+        if not isinstance(given, dict | None):
+            raise ValueError("write it as axis and value, such as {framework: cuda}.")
+        baseline = {}
+        for axis, value in (given or {}).items():
+            if axis not in CONFIGURATION_AXES:
+                raise ValueError(unknown("baseline axis", str(axis), CONFIGURATION_AXES))
+            if isinstance(value, list) and len(value) == 1:
+                (value,) = value
+            if value is None or isinstance(value, list):
+                raise ValueError(f"{axis} needs exactly one value.")
+            baseline[axis] = AXIS_PARSERS[axis](value)
+            swept = info.data.get(axis)  # absent when that axis has an error of its own
+            if swept and AUTO not in swept and baseline[axis] not in swept:
+                raise ValueError(
+                    f"{axis} {baseline[axis]} is not among this experiment's values "
+                    f"({', '.join(swept)}). Add it there, or choose one of them."
+                )
+        return baseline
+
+
+class Study(_Strict):
+    campaign: Annotated[str, BeforeValidator(values.campaign)] = "local"
+    device: Annotated[Literal["auto", "gpu", "cpu"], _one_of("device", AUTO, "gpu", "cpu")] = "auto"
+    repeats: int = Field(5, ge=1, le=1000)
+    seed: int = Field(1, ge=0)
+    warmup_s: float = Field(0.2, ge=0, le=3600)
+    duration_s: float = Field(0.4, ge=0.01, le=3600)
+    clock_control: Annotated[str, _one_of("clock control", "none")] = "none"
+    energy_method: Annotated[str, _one_of("energy method", *ENERGY_METHODS)] = AUTO
+    significance_level: float = Field(0.05, gt=0, lt=0.5)
+    experiments: dict[str, Experiment] = Field(min_length=1)

@@ -1,0 +1,94 @@
+"""From config files to a validated study, or to one message with all that is wrong."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from wattsweep.axes import AXES
+from wattsweep.errors import WattsweepError, unknown
+from wattsweep.files import read_text
+from wattsweep.study.config import Experiment, Study
+
+_OTHER_NAMES = {"alpha": "significance_level", "method": "energy_method", "dtype": "precision"}
+_MERGE = "tag:yaml.org,2002:merge"
+
+
+class _Loader(yaml.SafeLoader):
+    """Leaves scalars as text (YAML makes 1.10 a float and 010 eight) and refuses a repeated key."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode) and key.tag != _MERGE:
+                if key.value in seen:
+                    problem = f"{key.value!r} is given twice"
+                    raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+                seen.add(key.value)
+        return super().construct_mapping(node, deep)
+
+
+_Loader.yaml_implicit_resolvers = {
+    first: [(tag, pattern) for tag, pattern in resolvers if tag == _MERGE or tag.endswith("null")]
+    for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
+}
+
+
+def load_study(paths: Sequence[Path], overrides: Mapping[str, Any] | None = None) -> Study:
+    """Later sources replace earlier ones key by key, so `experiments` is never merged."""
+    sources = [(str(path), _read_yaml(path)) for path in paths]
+    sources.append(("--config", dict(overrides or {})))
+    settings = {key: value for _, content in sources for key, value in content.items()}
+    origin = {key: name for name, content in sources for key in content}
+    try:
+        return Study.model_validate(settings)
+    except ValidationError as error:
+        lines = [
+            f"{origin.get(problem['loc'][0], paths[-1])}: "
+            f"{'.'.join(map(str, problem['loc']))}: {line}"
+            for problem in error.errors()
+            for line in _explain(problem).splitlines()
+        ]
+        raise WattsweepError("\n".join(lines)) from None
+
+
+def _read_yaml(path: Path) -> dict[Any, Any]:
+    text = read_text(path).replace("\N{NO-BREAK SPACE}", " ")
+    try:
+        # Editors leave tabs at line ends and before comments, where YAML has no use for them.
+        lines = [line.rstrip().replace("\t#", " #") for line in text.split("\n")]
+        content = yaml.load("\n".join(lines), _Loader)
+    except yaml.YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        place = f", line {mark.line + 1}" if mark else ""
+        raise WattsweepError(
+            f"{path}{place}: {getattr(error, 'problem', error)}. Correct the YAML there; it is "
+            "indented with spaces, never tabs."
+        ) from None
+    if not isinstance(content, dict | None):
+        raise WattsweepError(f"{path}: expected lines of `key: value`, as `wattsweep init` writes.")
+    return content or {}
+
+
+def _explain(problem: ErrorDetails) -> str:
+    kind, key = problem["type"], str(problem["loc"][-1])
+    top_level = len(problem["loc"]) == 1
+    if kind == "extra_forbidden":
+        valid = Study.model_fields if top_level else Experiment.model_fields
+        if top_level and key in AXES:
+            return f"{key} belongs inside an experiment. Move it there."
+        if not top_level and key in Study.model_fields:
+            return f"{key} applies to the whole study. Move it to the top level."
+        if _OTHER_NAMES.get(key) in valid:
+            return f"unknown key {key!r}. Did you mean {_OTHER_NAMES[key]!r}?"
+        return unknown("key", key, valid)
+    if kind == "value_error":
+        return str(problem["ctx"]["error"])
+    if kind == "missing":
+        return "this key is required. Add it."
+    if kind in ("model_type", "dict_type", "too_short"):
+        return "expected named experiments, such as `experiments: {mine: {kernel: gemm_naive}}`."
+    return f"{problem['msg']}, not {problem['input']!r}."

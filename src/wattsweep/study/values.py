@@ -1,0 +1,99 @@
+"""Config values as people write them: `FP32`, `OpenCL`, `512M`, `128 x 2`."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping
+from decimal import Decimal
+from typing import Any, get_args
+
+from wattsweep.axes import Precision, Sync
+from wattsweep.errors import unknown
+from wattsweep.frameworks import FRAMEWORKS
+from wattsweep.kernels import KERNELS
+
+AUTO = "auto"
+
+_PRECISION_ALIASES = {
+    **dict.fromkeys(("fp32", "float", "float32", "single", "32"), "f32"),
+    **dict.fromkeys(("fp64", "double", "float64", "64"), "f64"),
+}
+_SYNC_ALIASES = {"events": "event", **dict.fromkeys(("no", "off", "false"), "none")}
+_SIZE_FACTORS = {"": 1, "k": 2**10, "m": 2**20, "g": 2**30}
+
+
+def choice(
+    what: str, valid: Iterable[str], aliases: Mapping[str, str] | None = None
+) -> Callable[[Any], str]:
+    """A parser that takes one of `valid` in any case, with any separators."""
+    names = list(valid)
+    spellings = {_folded(name): name for name in names} | dict(aliases or {})
+
+    def parse(value: Any) -> str:
+        try:
+            return spellings[_folded(str(value))]
+        except KeyError:
+            raise ValueError(unknown(what, str(value), names)) from None
+
+    return parse
+
+
+def _folded(text: str) -> str:
+    return re.sub(r"[\s_-]", "", text).casefold()
+
+
+def size(value: Any) -> int | str:
+    text = re.sub(r"[\s_]", "", str(value)).casefold()
+    if text == AUTO:
+        return AUTO
+    # Leading zeros are refused, since YAML reads [1,024] as the two values 1 and 024.
+    number = None
+    if match := re.fullmatch(r"([1-9]\d{0,17})", text):
+        number = Decimal(text)
+    elif match := re.fullmatch(r"(\d{1,9}(?:\.\d+)?)([kmg])i?", text):
+        number = Decimal(match[1]) * _SIZE_FACTORS[match[2]]
+    elif re.fullmatch(r"\d(\.\d+)?e\+?1?\d|[1-9]\d{0,17}\.0", text):
+        number = Decimal(text)
+    elif match := re.fullmatch(r"2(?:\^|\*\*)([1-5]?\d)", text):
+        number = Decimal(2 ** int(match[1]))
+    if not number or number != int(number):
+        raise ValueError(
+            f"{str(value)!r} is no size. Write a positive whole number with no thousands "
+            "separator (2048, 4K, 512M, 2^20), or auto; several go in brackets: [64, 128]."
+        )
+    return int(number)
+
+
+def block_size(value: Any) -> str:
+    text = re.sub(r"\s", "", str(value)).casefold().replace("\N{MULTIPLICATION SIGN}", "x")
+    if not re.fullmatch(r"[1-9]\d{0,5}(x[1-9]\d{0,5})?", text):
+        raise ValueError(
+            f"{str(value)!r} is no block size. Write threads per block (256) or a shape (128x2); "
+            "several go in brackets: [64, 256]."
+        )
+    return text
+
+
+def clock_mhz(value: Any) -> str:
+    if _folded(str(value)) != "default":
+        raise ValueError(f"wattsweep cannot set the clock to {value}. Write `default`.")
+    return "default"
+
+
+def campaign(value: Any) -> str:
+    text = str(value).strip()
+    if value is None or not re.fullmatch(r"\w[\w .+-]*", text) or len(text.encode()) > 200:
+        raise ValueError(
+            f"{text!r} cannot name a folder under results/. Use a short name of letters, digits, "
+            "spaces and . _ + - that starts with a letter or a digit."
+        )
+    return text
+
+
+AXIS_PARSERS: dict[str, Callable[[Any], Any]] = {
+    "kernel": choice("kernel", KERNELS),
+    "framework": choice("framework", [*FRAMEWORKS, AUTO], {"ocl": "opencl"}),
+    "precision": choice("precision", get_args(Precision), _PRECISION_ALIASES),
+    "sync": choice("sync mode", get_args(Sync), _SYNC_ALIASES),
+    "block_size": block_size,
+    "clock_mhz": clock_mhz,
+    "size": size,
+}

@@ -1,0 +1,149 @@
+import dataclasses
+import shutil
+import subprocess
+
+import numpy as np
+import pytest
+
+from wattsweep.axes import Configuration
+from wattsweep.errors import WattsweepError
+from wattsweep.frameworks import cuda
+from wattsweep.kernels import KERNELS, gemm, inputs
+from wattsweep.measure.workload import Program, Workload
+
+GEMMS = ["gemm_naive", "gemm_shared"]
+
+
+def configuration(kernel="gemm_naive", precision="f64", sync="none", block_size="256"):
+    return Configuration(kernel, "any", precision, sync, block_size, "default")
+
+
+def matrix(workload, name, size):
+    return workload.read(name, 0, size * size).reshape(size, size).astype(np.float64)
+
+
+def test_the_generator_gives_splitmix64s_published_sequence():
+    words = inputs.splitmix64(np.uint64(1234567), np.arange(3))
+    assert words.tolist() == [6457827717110365317, 3203168211198807973, 9817491932198370423]
+
+
+@pytest.mark.parametrize("precision", ["f32", "f64"])
+def test_every_framework_fills_in_the_very_bits_that_the_host_computes(framework, precision):
+    size = 1100  # more elements than the fill has threads
+    workload = Workload(Program(framework, configuration(precision=precision)), size, seed=7)
+    for name in "abc":
+        expected = inputs.values_at(name, np.arange(size**2), 7, workload.problem.dtype)
+        assert np.array_equal(matrix(workload, name, size).ravel(), expected)
+
+
+def test_inputs_are_uniform_and_differ_by_seed_and_buffer():
+    draws = [
+        inputs.values_at(name, np.arange(100_000), seed, np.dtype("float32"))
+        for name, seed in [("a", 1), ("b", 1), ("a", 2)]
+    ]
+    assert -1 <= np.min(draws) < -0.999 < 0.999 < np.max(draws) < 1
+    assert np.std(draws) == pytest.approx(3**-0.5, rel=0.01)
+    assert np.corrcoef(draws) == pytest.approx(np.eye(3), abs=0.02)
+
+
+@pytest.mark.parametrize("precision", ["f32", "f64"])
+@pytest.mark.parametrize(
+    ("kernel", "block_size"),
+    [
+        ("gemm_naive", "256"),
+        ("gemm_naive", "32x4"),
+        ("gemm_shared", "256"),
+        ("gemm_shared", "9"),
+        ("gemm_shared", "1024"),
+    ],
+)
+def test_one_launch_is_alpha_ab_plus_beta_c_at_any_size(framework, kernel, block_size, precision):
+    program = Program(framework, configuration(kernel, precision, block_size=block_size))
+    for size in (1, 15, 64, 100, 257):
+        workload = Workload(program, size, seed=1)
+        a, b, c = (matrix(workload, name, size) for name in "abc")
+        workload.loop(1)
+        tolerance = 1e-4 if precision == "f32" else 1e-12
+        assert np.abs(matrix(workload, "c", size) - (1.5 * a @ b + 0.5 * c)).max() < tolerance
+        assert workload.verify(1).worst_error < 0.5
+
+
+@pytest.mark.parametrize("sync", ["event", "none"])
+def test_a_loop_launches_exactly_as_often_as_asked(framework, sync):
+    workload = Workload(Program(framework, configuration(sync=sync)), 20, seed=1)
+    workload.loop(1)
+    workload.loop(6)
+    assert workload.verify(7).elements == 400
+    for miscounted in (6, 8):
+        with pytest.raises(WattsweepError, match="output is wrong"):
+            workload.verify(miscounted)
+
+
+def test_values_stay_finite_over_millions_of_launches(cpu_framework):
+    workload = Workload(Program(cpu_framework, configuration(precision="f32")), 16, seed=1)
+    workload.loop(500)
+    converged = matrix(workload, "c", 16)
+    workload.loop(1)
+    assert np.array_equal(matrix(workload, "c", 16), converged)  # so no launch changes it again
+    assert workload.verify(10**9).worst_error < 1
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong"),
+    [
+        ("k < n;", "k < n - 1;"),
+        ("beta * c[at]", "c[at]"),
+        ("row >= n ||", "row >= n - 1 ||"),
+        ("alpha * sum", "alpha * sum + (col == n - 1 ? NAN : 0)"),
+        ("alpha * sum", "alpha * (float)sum"),
+    ],
+)
+def test_a_wrong_kernel_fails_its_check(cpu_framework, monkeypatch, right, wrong):
+    edited = gemm.source_text("gemm_naive").replace(right, wrong)
+    monkeypatch.setattr(gemm, "source_text", lambda name: edited)
+    workload = Workload(Program(cpu_framework, configuration()), 300, seed=1)
+    workload.loop(3)
+    with pytest.raises(WattsweepError, match="output is wrong"):
+        workload.verify(3)
+
+
+def test_checking_a_huge_matrix_reads_a_few_rows_up_to_the_very_last():
+    size, reads = 46_400, []
+
+    def read(buffer, first, elements):
+        reads.append((first, elements))
+        return np.zeros(elements, np.float32)
+
+    check = KERNELS["gemm_naive"].check(configuration(precision="f32"), size, 1, 1, read)
+    assert check.worst_error > 1
+    assert sum(elements for _, elements in reads) < size**2 / 500
+    assert sum(reads[-1]) == size**2 > 2**31
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("kernel", GEMMS)
+def test_indices_are_right_past_two_to_the_31(gpu_framework, kernel):
+    size = 46_400
+    if gpu_framework.devices()[0].limits.memory_bytes < 36 * 2**30:
+        pytest.skip("needs a GPU with 36 GiB")
+    program = Program(gpu_framework, configuration(kernel, "f32"))
+    workload = Workload(program, size, seed=1)
+    # One column of blocks reaches the far end of all three matrices in a fraction of the time.
+    launch = workload.problem.launch
+    strip = dataclasses.replace(launch, grid=(1, launch.grid[1]))
+    gpu_framework.loop(program.binary, strip, workload.buffers, "none")(1)
+    rows, columns = np.array([0, 46_283, size - 1]), np.arange(16)
+    expected, _ = gemm.reference(rows, columns, size, 1, 1, workload.problem.dtype)
+    found = [workload.read("c", int(row) * size, 16) for row in rows]
+    assert np.abs(found - expected).max() < 0.01
+
+
+@pytest.mark.skipif(not shutil.which("nvcc"), reason="needs nvcc")
+def test_the_sources_compile_as_cuda(tmp_path):
+    paths = []
+    for kernel, precision in zip(GEMMS, ["f32", "f64"], strict=True):
+        source = KERNELS[kernel].source(configuration(kernel, precision)) + inputs.fill_source()
+        paths.append(tmp_path / f"{kernel}.cu")
+        paths[-1].write_text(cuda.PRELUDE + source)
+    subprocess.run(["nvcc", "--ptx", "-Werror", "all-warnings", *paths], cwd=tmp_path, check=True)
+    assert all(f".entry {kernel}(" in (tmp_path / f"{kernel}.ptx").read_text() for kernel in GEMMS)
