@@ -30,6 +30,10 @@ rule report:
         report_files,
 
 
+onstart:
+    calm_console()
+
+
 onsuccess:
     close_sitting()
 

@@ -120,6 +120,16 @@ def test_checking_a_huge_matrix_reads_a_few_rows_up_to_the_very_last():
     assert sum(reads[-1]) == size**2 > 2**31
 
 
+@pytest.mark.parametrize("kernel", GEMMS)
+def test_indices_widen_just_where_int_would_overflow(cpu_framework, monkeypatch, kernel):
+    assert "typedef int index_t" in KERNELS[kernel].source(configuration(kernel), 46_340)
+    assert "typedef u64 index_t" in KERNELS[kernel].source(configuration(kernel), 46_341)
+    monkeypatch.setattr(gemm, "_INT_MAX", 1000)
+    workload = Workload(Program(cpu_framework, configuration(kernel)), 100, seed=1)
+    workload.loop(1)
+    assert workload.verify(1).worst_error < 1
+
+
 @pytest.mark.gpu
 @pytest.mark.parametrize("kernel", GEMMS)
 def test_indices_are_right_past_two_to_the_31(gpu_framework, kernel):
@@ -131,7 +141,7 @@ def test_indices_are_right_past_two_to_the_31(gpu_framework, kernel):
     # One column of blocks reaches the far end of all three matrices in a fraction of the time.
     launch = workload.problem.launch
     strip = dataclasses.replace(launch, grid=(1, launch.grid[1]))
-    gpu_framework.loop(program.binary, strip, workload.buffers, "none")(1)
+    gpu_framework.loop(program.binary(size), strip, workload.buffers, "none")(1)
     rows, columns = np.array([0, 46_283, size - 1]), np.arange(16)
     expected, _ = gemm.reference(rows, columns, size, 1, 1, workload.problem.dtype)
     found = [workload.read("c", int(row) * size, 16) for row in rows]
@@ -141,9 +151,9 @@ def test_indices_are_right_past_two_to_the_31(gpu_framework, kernel):
 @pytest.mark.skipif(not shutil.which("nvcc"), reason="needs nvcc")
 def test_the_sources_compile_as_cuda(tmp_path):
     paths = []
-    for kernel, precision in zip(GEMMS, ["f32", "f64"], strict=True):
-        source = KERNELS[kernel].source(configuration(kernel, precision)) + inputs.fill_source()
+    for kernel, precision, size in zip(GEMMS, ["f32", "f64"], [64, 50_000], strict=True):
+        source = KERNELS[kernel].source(configuration(kernel, precision), size)
         paths.append(tmp_path / f"{kernel}.cu")
-        paths[-1].write_text(cuda.PRELUDE + source)
+        paths[-1].write_text(cuda.PRELUDE + source + inputs.fill_source())
     subprocess.run(["nvcc", "--ptx", "-Werror", "all-warnings", *paths], cwd=tmp_path, check=True)
     assert all(f".entry {kernel}(" in (tmp_path / f"{kernel}.ptx").read_text() for kernel in GEMMS)

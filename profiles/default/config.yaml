@@ -8,5 +8,3 @@ scheduler: greedy
 # A killed pipeline resumes without ceremony. Sample files need no lock: none is ever overwritten.
 nolock: true
 rerun-incomplete: true
-# The jobs report their own progress. `--quiet host` brings Snakemake's back.
-quiet: [rules, progress, host, reason]

@@ -3,7 +3,7 @@ import sys
 from snakemake_interface_executor_plugins.settings import ExecMode
 
 from wattsweep.errors import WattsweepError
-from wattsweep.pipeline import closing
+from wattsweep.pipeline import console
 from wattsweep.pipeline.schedule import Schedule, begin_sitting
 from wattsweep.pipeline.sitting import Sitting
 
@@ -88,12 +88,17 @@ def analysis_stamp(wildcards):
     return str(RESULTS / ".analysis" / SCHEDULE.analysis_digest())
 
 
+def calm_console():
+    if not (workflow.output_settings.verbose or workflow.output_settings.printshellcmds):
+        console.hide_routine_messages(logger)
+
+
 def close_sitting():
-    closing.show_results(SITTING, RESULTS / "report.html")
-    if failed := closing.show_failed_measurements(SITTING):
+    console.show_results(SITTING, RESULTS / "report.html")
+    if failed := console.show_failed_measurements(SITTING):
         sys.exit(f"\nMeasuring jobs that failed: {failed}. Run again to measure only those.")
 
 
 def explain_errors():
-    closing.show_failed_stages(SITTING)
-    closing.show_failed_measurements(SITTING)
+    console.show_failed_stages(SITTING)
+    console.show_failed_measurements(SITTING)

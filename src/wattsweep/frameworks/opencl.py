@@ -4,6 +4,7 @@ import ctypes
 import re
 import struct
 import uuid
+import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -69,7 +70,9 @@ class OpenCl(Framework):
         }
 
     def compile(self, source: str) -> Any:
-        return self._cl.Program(self._context, PRELUDE + source).build()
+        with warnings.catch_warnings():  # NVIDIA's compiler remarks on every kernel
+            warnings.simplefilter("ignore", self._cl.CompilerWarning)
+            return self._cl.Program(self._context, PRELUDE + source).build()
 
     def allocate(self, elements: int, dtype: np.dtype[Any]) -> Any:
         flags = self._cl.mem_flags.READ_WRITE

@@ -22,6 +22,7 @@ from wattsweep.kernels.base import (
 ALPHA = 1.5
 BETA = 0.5  # below 1, so C converges however often the kernel is launched
 
+_INT_MAX = 2**31 - 1
 _CHECKED_WHOLE_UP_TO = 256
 _CHECKED_LINES = 48
 _TOLERANCE_EPSILONS = 8
@@ -51,10 +52,12 @@ class Gemm(Kernel):
             f"{self.name} cannot make a square tile of block_size {block_size}; use {remedy}."
         )
 
-    def source(self, configuration: Configuration) -> str:
+    def source(self, configuration: Configuration, size: int) -> str:
         block_x, block_y = self.block_shape(configuration.block_size)
+        # Wide indices slow the naive kernel down, so they are used only where they must be.
+        index_type = "int" if size * size <= _INT_MAX else "u64"
         return (
-            f"{type_definitions(configuration.precision)}"
+            f"{type_definitions(configuration.precision)}typedef {index_type} index_t;\n"
             f"#define BLOCK_X {block_x}\n#define BLOCK_Y {block_y}\n{source_text(self.name)}"
         )
 
@@ -63,7 +66,7 @@ class Gemm(Kernel):
         block = self.block_shape(configuration.block_size)
         grid = tuple(-(-size // side) for side in block)
         # A side beyond int32 is refused for its memory, and must get that far.
-        side = np.int32(min(size, np.iinfo(np.int32).max))
+        side = np.int32(min(size, _INT_MAX))
         arguments = ("a", "b", "c", dtype.type(ALPHA), dtype.type(BETA), side)
         return Problem(
             dtype=dtype,

@@ -16,7 +16,14 @@ class Program:
         self.framework = framework
         self.configuration = configuration
         self.kernel = KERNELS[configuration.kernel]
-        self.binary = framework.compile(self.kernel.source(configuration) + inputs.fill_source())
+        self._binaries: dict[str, Any] = {}
+
+    def binary(self, size: int) -> Any:
+        """Sizes that share a source share its build."""
+        source = self.kernel.source(self.configuration, size) + inputs.fill_source()
+        if source not in self._binaries:
+            self._binaries[source] = self.framework.compile(source)
+        return self._binaries[source]
 
 
 class Workload:
@@ -24,7 +31,7 @@ class Workload:
 
     def __init__(self, program: Program, size: int, seed: int) -> None:
         self._program, self._size, self._seed = program, size, seed
-        framework, binary = program.framework, program.binary
+        framework, binary = program.framework, program.binary(size)
         self.problem = problem = program.kernel.problem(program.configuration, size)
         self.buffers = {}
         for name, elements in problem.buffer_elements.items():

@@ -107,7 +107,9 @@ def _relative(results: Results, metric: str, figure: Figure) -> None:
     for panel in _over_size(results, data, figure):
         panel.axhline(1, color="0.25", linewidth=1, zorder=1.5)
         if top > 4 * bottom:
-            panel.set_yscale("log", base=2)
+            panel.set_yscale("log")
+            panel.yaxis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5)))
+            panel.yaxis.set_minor_locator(ticker.NullLocator())
         panel.yaxis.set_major_formatter(ticker.StrMethodFormatter("{x:g}"))
         panel.set_ylim(bottom / margin, top * margin)
     heading = QUANTITIES[metric].heading(results.estimated)

@@ -13,7 +13,8 @@ from matplotlib.lines import Line2D
 from wattsweep.axes import label
 from wattsweep.report.results import Results
 
-_BY_PREFERENCE = ("framework", "block_size", "clock_mhz", "sync", "kernel", "precision")
+# The first that is swept gets the colours, and the last gets the line styles.
+_BY_PREFERENCE = ("framework", "block_size", "clock_mhz", "kernel", "precision", "sync")
 _FRAMEWORK_COLOURS = {"cuda": "#029e73", "opencl": "#0173b2"}
 _STYLES = [("o", "-"), ("s", "--"), ("^", ":"), ("D", "-."), ("v", (0, (5, 1, 1, 1, 1, 1)))]
 _PANEL_WIDTH_IN, _PANEL_HEIGHT_IN = 4.6, 3.0
@@ -32,10 +33,12 @@ class Layout:
         swept = [axis for axis in _BY_PREFERENCE if axis in results.swept]
         values = {axis: list(results.runs[axis].unique()) for axis in _BY_PREFERENCE}
         colour_axis = swept[0] if swept else "framework"
-        style_axis = next((axis for axis in swept[1:] if len(values[axis]) <= len(_STYLES)), None)
+        style_axis = next(
+            (axis for axis in swept[:0:-1] if len(values[axis]) <= len(_STYLES)), None
+        )
         count = len(values[colour_axis])
         # Other axes skip the frameworks' blue and green, where the palette is long enough.
-        spare = [sns.color_palette("colorblind")[index] for index in (3, 4, 1, 5, 7, 9, 6)]
+        spare = [sns.color_palette("colorblind")[index] for index in (3, 9, 4, 7, 1, 5, 6)]
         palette = spare if count <= len(spare) else sns.color_palette("viridis", count)
         colours = {
             value: _FRAMEWORK_COLOURS.get(value, colour)
@@ -69,5 +72,7 @@ class Layout:
             panel.set_title(label(group.iloc[0].to_dict(), self.panel_axes))
             yield panel, group
         lines = data[self.line_axes].drop_duplicates().to_dict("records")
+        order = [*self.colours, *self.styles]
+        lines.sort(key=lambda line: [order.index(value) for value in line.values()])
         handles = [Line2D([], [], label=label(r, self.line_axes), **self.look(r)) for r in lines]
         figure.legend(handles=handles, loc="outside right center", frameon=False, handlelength=3)

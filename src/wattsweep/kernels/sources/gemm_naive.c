@@ -7,12 +7,10 @@ KERNEL void gemm_naive(GLOBAL const real *a, GLOBAL const real *b, GLOBAL real *
     if (row >= n || col >= n)
         return;
 
-    GLOBAL const real *a_row = a + (u64)row * n;
-    GLOBAL const real *b_col = b + col;
     real sum = 0;
-    for (int k = 0; k < n; k++, b_col += n)
-        sum += a_row[k] * *b_col;
+    for (int k = 0; k < n; k++)
+        sum += a[(index_t)row * n + k] * b[(index_t)k * n + col];
 
-    const u64 at = (u64)row * n + col;
+    const index_t at = (index_t)row * n + col;
     c[at] = alpha * sum + beta * c[at];
 }

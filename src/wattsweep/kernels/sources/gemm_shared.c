@@ -11,12 +11,10 @@ KERNEL void gemm_shared(GLOBAL const real *a, GLOBAL const real *b, GLOBAL real 
     const int row = GROUP_Y * TILE + y;
 
     // Threads beyond the edge load zeros and stay, since all must reach each barrier.
-    u64 a_at = (u64)row * n + x;
-    u64 b_at = (u64)y * n + col;
     real sum = 0;
-    for (int first = 0; first < n; first += TILE, a_at += TILE, b_at += (u64)TILE * n) {
-        a_tile[y][x] = row < n && first + x < n ? a[a_at] : 0;
-        b_tile[y][x] = col < n && first + y < n ? b[b_at] : 0;
+    for (int first = 0; first < n; first += TILE) {
+        a_tile[y][x] = row < n && first + x < n ? a[(index_t)row * n + first + x] : 0;
+        b_tile[y][x] = col < n && first + y < n ? b[(index_t)(first + y) * n + col] : 0;
         BARRIER;
         for (int k = 0; k < TILE; k++)
             sum += a_tile[y][k] * b_tile[k][x];
@@ -24,7 +22,7 @@ KERNEL void gemm_shared(GLOBAL const real *a, GLOBAL const real *b, GLOBAL real 
     }
 
     if (row < n && col < n) {
-        const u64 at = (u64)row * n + col;
+        const index_t at = (index_t)row * n + col;
         c[at] = alpha * sum + beta * c[at];
     }
 }

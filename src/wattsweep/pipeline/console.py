@@ -1,10 +1,26 @@
-"""What the terminal shows when the pipeline ends."""
+"""What the terminal shows while the pipeline runs, and when it ends."""
 
+import logging
 import sys
 import textwrap
 from pathlib import Path
 
 from wattsweep.pipeline.sitting import Sitting
+
+_ROUTINE_EVENTS = {"job_info", "job_started", "job_finished", "progress"}
+_ROUTINE_LINES = ("Select jobs", "DAG of jobs will", "Touching output", "Updating checkpoint")
+
+
+def hide_routine_messages(logger: logging.Logger) -> None:
+    """Snakemake's dozen lines per job stay in its log file. `--quiet` would hide errors too."""
+
+    def is_news(record: logging.LogRecord) -> bool:
+        routine = str(getattr(record, "event", "")) in _ROUTINE_EVENTS
+        return not (routine or str(record.msg).startswith(_ROUTINE_LINES))
+
+    for handler in logger.handlers:
+        if getattr(handler, "stream", None) in (sys.stdout, sys.stderr):
+            handler.addFilter(is_news)
 
 
 def show_results(sitting: Sitting, report: Path) -> None:
