@@ -68,8 +68,8 @@ def main() -> None:
     framework = FRAMEWORKS[given.framework]
     device = next(device for device in framework.devices() if device.kind == "gpu")
     pynvml.nvmlInit()
-    handle = pynvml.nvmlDeviceGetHandleByUUID(f"GPU-{device.uuid}")
-    with exclusive(f"GPU-{device.uuid}"):
+    handle = pynvml.nvmlDeviceGetHandleByPciBusId(device.pci_address)
+    with exclusive(pynvml.nvmlDeviceGetUUID(handle)):
         workload = Workload(Program(framework(device), configuration), given.size, seed=1)
         power_w, launch_s = reference(workload, handle, given.duration_s)
     print(

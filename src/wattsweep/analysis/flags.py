@@ -37,8 +37,8 @@ EXPLANATIONS: dict[str, tuple[str, str]] = {
         "Use energy_method: auto, or set warmup_s to 1.2 or more.",
     ),
     Flag.LAUNCH_BOUND: (
-        "A launch took less than twice as long as one with nothing to compute, so the figure "
-        "shows the Python binding and the driver more than the kernel.",
+        "A launch took less than twice as long as one with nothing to compute, so the Python "
+        "binding and the driver may have set the pace, and not the kernel.",
         "Judge kernels and frameworks at larger sizes.",
     ),
     Flag.POWER_CAPPED: (

@@ -15,6 +15,9 @@ from wattsweep.resources import SNAKEFILE
 
 
 include: SNAKEFILE
+
+
+workflow.default_target = "all"  # an included file cannot set it
 """
 
 

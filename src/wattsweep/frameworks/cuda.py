@@ -97,7 +97,7 @@ class Cuda(Framework):
 
 
 def _describe(properties: Mapping[str, Any]) -> Device:
-    # Some CuPy versions read the UUID as a C string, which ends early at a zero byte.
+    # CuPy reads the UUID as a C string: it ends early at a zero byte, and else runs on.
     raw_uuid = properties.get("uuid", b"")[:16]
     return Device(
         kind="gpu",

@@ -12,7 +12,7 @@ from wattsweep.study.campaign import Hardware
 from wattsweep.study.feasibility import refuse_infeasible
 from wattsweep.study.plan import Plan, Run
 
-_JOB_START_S = 1.0
+_JOB_START_S = 1.2
 _RUN_OVERHEAD_S = 0.05
 _RUN_REMEDY = "Check with `wattsweep doctor` and that the device's memory is free, then run again."
 
@@ -52,8 +52,8 @@ def probe(sitting: Sitting) -> None:
     run_s = study.warmup_s + study.duration_s + _RUN_OVERHEAD_S
     minutes = (len(missing) * run_s + jobs * _JOB_START_S) / 60
     print(
-        f"To measure on {device.name}: {len(missing)} runs in {jobs} jobs, about {minutes:.1f} min "
-        "if no launch outlasts a run."
+        f"Runs to measure on {device.name}: {len(missing)}. Jobs: {jobs}. Expect about "
+        f"{max(minutes, 0.1):.1f} min, or more if single launches are slow."
     )
     if device.kind == "cpu":
         print("This is the CPU, so power and energy will be estimated from its load.")

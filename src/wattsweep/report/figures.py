@@ -25,7 +25,9 @@ from wattsweep.samples import channels
 from wattsweep.samples.record import read_sample
 
 _DPI = 130
-_DODGE_OCTAVES = 0.05  # lines step aside, so that error bars do not hide each other
+# Ratios step aside, so that their bars do not hide each other. Absolute values must not: on a
+# steep line, a step to the right looks like a saving.
+_DODGE_OCTAVES = 0.08
 _TITLE_CHARACTERS_PER_IN = 11
 
 
@@ -104,7 +106,7 @@ def _relative(results: Results, metric: str, figure: Figure) -> None:
     top = min(data[["y", "high"]].max().max(), data["y"].max() * 2)
     bottom, top = min(bottom, 0.99), max(top, 1.01)
     margin = (top / bottom) ** 0.05
-    for panel in _over_size(results, data, figure):
+    for panel in _over_size(results, data, figure, _DODGE_OCTAVES):
         panel.axhline(1, color="0.25", linewidth=1, zorder=1.5)
         if top > 4 * bottom:
             panel.set_yscale("log")
@@ -116,7 +118,9 @@ def _relative(results: Results, metric: str, figure: Figure) -> None:
     _caption(figure, results, "Size n", f"{heading}\n(ratio to {results.baseline_label})")
 
 
-def _over_size(results: Results, data: pd.DataFrame, figure: Figure) -> Iterator[Axes]:
+def _over_size(
+    results: Results, data: pd.DataFrame, figure: Figure, dodge_octaves: float = 0
+) -> Iterator[Axes]:
     """Draw `y` with bars from `low` to `high`, and give each panel to be finished."""
     layout = Layout.of(results)
     sizes = sorted(results.summary["size"].unique())
@@ -124,7 +128,7 @@ def _over_size(results: Results, data: pd.DataFrame, figure: Figure) -> Iterator
         lines = rows.sort_values("size").groupby(layout.line_axes)
         for index, (_, line) in enumerate(lines):
             look = layout.look(line.iloc[0].to_dict())
-            step = min(_DODGE_OCTAVES, 0.3 / lines.ngroups) * (index - (lines.ngroups - 1) / 2)
+            step = min(dodge_octaves, 0.3 / lines.ngroups) * (index - (lines.ngroups - 1) / 2)
             x = line["size"].to_numpy(float) * 2**step
             sns.lineplot(
                 x=x, y=line["y"].to_numpy(), estimator=None, ax=panel, **look | {"marker": ""}

@@ -15,7 +15,7 @@ from wattsweep.report.results import Results
 
 # The first that is swept gets the colours, and the last gets the line styles.
 _BY_PREFERENCE = ("framework", "block_size", "clock_mhz", "kernel", "precision", "sync")
-_FRAMEWORK_COLOURS = {"cuda": "#029e73", "opencl": "#0173b2"}
+_FRAMEWORK_COLOURS = {"cuda": "#de8f05", "opencl": "#0173b2"}
 _STYLES = [("o", "-"), ("s", "--"), ("^", ":"), ("D", "-."), ("v", (0, (5, 1, 1, 1, 1, 1)))]
 _PANEL_WIDTH_IN, _PANEL_HEIGHT_IN = 4.6, 3.0
 
@@ -37,8 +37,8 @@ class Layout:
             (axis for axis in swept[:0:-1] if len(values[axis]) <= len(_STYLES)), None
         )
         count = len(values[colour_axis])
-        # Other axes skip the frameworks' blue and green, where the palette is long enough.
-        spare = [sns.color_palette("colorblind")[index] for index in (3, 9, 4, 7, 1, 5, 6)]
+        # Other axes skip the frameworks' blue and orange, where the palette is long enough.
+        spare = [sns.color_palette("colorblind")[index] for index in (2, 4, 3, 9, 7, 5, 6)]
         palette = spare if count <= len(spare) else sns.color_palette("viridis", count)
         colours = {
             value: _FRAMEWORK_COLOURS.get(value, colour)

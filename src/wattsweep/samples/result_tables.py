@@ -32,7 +32,6 @@ def read_results(path: Path) -> pd.DataFrame:
         converters=converters,
         keep_default_na=False,
         na_values={column: [""] for column in columns if column not in _TEXT_COLUMNS},
-        float_precision="round_trip",
     )
 
 
