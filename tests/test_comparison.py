@@ -1,0 +1,114 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+from wattsweep.analysis import statistics
+from wattsweep.analysis.comparison import ROUND_COLUMNS, Design, compare
+
+# The first worked example of Wikipedia's "Welch's t-test": t = -2.46, df = 25.0, p = 0.021.
+A1 = [27.5, 21.0, 19.0, 23.6, 17.0, 17.9, 16.9, 20.1, 21.9, 22.6, 23.1, 19.6, 19.0, 21.7, 21.4]
+A2 = [27.1, 22.0, 20.8, 23.4, 23.4, 23.5, 25.8, 22.0, 24.8, 20.2, 21.9, 22.1, 22.9, 20.5, 24.4]
+DRIFTING = np.array([100.0, 104, 96, 108, 93])
+SCATTER = np.array([1.001, 0.999, 1.0, 1.002, 0.998])
+
+
+def runs(**values):
+    return pd.DataFrame(
+        {"name": name, "repeat": repeat, "sitting": "s", "device_uuid": "d", "e": value}
+        for name, column in values.items()
+        for repeat, value in enumerate(column)
+    )
+
+
+def compared(table, rounds=ROUND_COLUMNS, metrics=("e",), level=0.05):
+    design = Design("x", {"name": "base"}, [], rounds, metrics, lambda run: run["name"])
+    return compare(table, design, level)
+
+
+def test_welch_gives_the_published_example():
+    row = compared(runs(base=A2, new=A1), rounds=()).iloc[0]
+    assert (round(row.t, 2), round(row.df, 1), round(row.p, 3)) == (-2.46, 25.0, 0.021)
+    assert (row.test, row.verdict, row.ratio) == ("welch", "lower", np.mean(A1) / np.mean(A2))
+
+
+def test_each_side_has_its_own_degrees_of_freedom_less_one():
+    test = statistics.welch(np.array([1.0, 2, 3]), np.array([2.0, 6]))
+    assert test.df == pytest.approx((1 / 3 + 4) ** 2 / ((1 / 3) ** 2 / 2 + 4**2 / 1))
+
+
+def test_pairing_finds_under_drift_what_welch_misses():
+    new = DRIFTING * 1.02 * SCATTER
+    row = compared(runs(base=DRIFTING, new=new)).iloc[0]
+    expected = stats.ttest_rel(np.log(new), np.log(DRIFTING))
+    assert (row.test, row.verdict, row.pairs) == ("paired", "higher", 5)
+    assert row.p == pytest.approx(stats.ttest_ind(new, DRIFTING, equal_var=False).pvalue)
+    assert row.p > 0.5
+    assert row.p_adjusted == pytest.approx(expected.pvalue)
+    assert (row.ci_low, row.ci_high) == pytest.approx(np.exp(expected.confidence_interval()))
+
+
+def test_runs_pair_by_round_and_not_by_row():
+    table = runs(base=DRIFTING, new=DRIFTING * 1.02 * SCATTER)
+    shuffled = table.sample(frac=1, random_state=1)
+    assert compared(shuffled).ci_low[0] == pytest.approx(compared(table).ci_low[0])
+
+
+@pytest.mark.parametrize("column", ["sitting", "device_uuid"])
+def test_a_run_from_another_sitting_or_card_is_no_pair(column):
+    table = runs(base=DRIFTING, new=DRIFTING * 1.02 * SCATTER)
+    table.loc[9, [column, "e"]] = "other", 500
+    row = compared(table).iloc[0]
+    assert (row.pairs, row.runs, row.ratio) == (4, 5, pytest.approx(1.02, abs=0.002))
+
+
+def test_a_configuration_measured_apart_from_its_baseline_gets_no_verdict():
+    table = runs(base=SCATTER, new=2 * SCATTER)
+    table.loc[table.name == "new", "sitting"] = "later"
+    row = compared(table).iloc[0]
+    assert (row.test, row.verdict, row["flags"]) == ("welch", "inconclusive", "not_interleaved")
+    assert row.p < 1e-6
+
+
+def test_holm_gives_known_values_and_skips_absent_tests():
+    adjusted = statistics.holm(np.array([0.01, 0.04, np.nan, 0.03, 0.005]))
+    assert adjusted == pytest.approx([0.03, 0.06, np.nan, 0.06, 0.02], nan_ok=True)
+
+
+def test_holm_runs_over_all_comparisons_and_metrics():
+    table = runs(base=A2, new=A1, same=A2).assign(other=lambda t: np.tile(A1, 3))
+    rows = compared(table, rounds=(), metrics=("e", "other"))
+    assert rows.p_adjusted[0] == pytest.approx(4 * rows.p[0])
+    assert set(rows.verdict) == {"inconclusive"}
+
+
+@pytest.mark.parametrize(
+    ("base", "new", "flags"),
+    [
+        ([1, 2], [9], "too_few_repeats"),
+        ([], [1, 2], "too_few_repeats"),
+        ([1, 2], [9, np.nan], "missing_values;too_few_repeats"),
+        ([0.1, 0.1, 0.1], [0.2, 0.2, 0.2], "no_variance"),
+    ],
+)
+def test_what_cannot_be_tested_is_flagged(base, new, flags):
+    row = compared(runs(base=base, new=new)).iloc[0]
+    assert (row.verdict, row["flags"], np.isnan(row.p)) == ("inconclusive", flags, True)
+
+
+def test_runs_flags_and_sources_reach_the_comparison():
+    table = runs(base=SCATTER, new=SCATTER).assign(source="sample_buffer", flags="")
+    table.loc[0, ["source", "flags"]] = "energy_counter", "power_capped"
+    row = compared(table).iloc[0]
+    assert (row["flags"], row.p_adjusted) == ("mixed_sources;power_capped", 1)
+
+
+def test_fiellers_interval_agrees_with_welch_and_covers_the_truth():
+    generator, covered = np.random.default_rng(1), []
+    for truth in [1.03, 0.2] * 300:
+        values, base = truth * generator.normal(1, 0.03, 5), generator.normal(1, 0.02, 4)
+        test = statistics.welch(values, base)
+        ratio = statistics.unpaired_ratio(values, base, test, 0.05)
+        assert (ratio.low < 1 < ratio.high) == (test.p > 0.05)
+        covered.append(ratio.low < truth < ratio.high)
+    assert 0.93 < np.mean(covered) < 0.99

@@ -1,0 +1,219 @@
+"""The whole workflow, through Snakemake, on the CPU."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import pandas as pd
+import pytest
+import yaml
+from builders import CPU, ROOT, plan
+
+EXPERIMENT = {"kernel": "gemm_naive", "sync": ["event", "none"], "size": [20, 33]}
+PROTOCOL = {"repeats": 2, "warmup_s": 0.04, "duration_s": 0.1}
+SETTINGS = {"campaign": "my run", "device": "cpu", **PROTOCOL}
+
+
+@dataclass
+class Project:
+    folder: Path
+    environment: dict = field(default_factory=dict)
+
+    @property
+    def results(self):
+        return self.folder / "results" / SETTINGS["campaign"]
+
+    def configure(self, experiment=None, **settings):
+        config = SETTINGS | settings | {"experiments": {"e": EXPERIMENT | (experiment or {})}}
+        (self.folder / "config.yaml").write_text(yaml.safe_dump(config))
+
+    def call(self, module, *arguments, status=0):
+        ended = subprocess.run(
+            [sys.executable, "-m", module, *arguments],
+            cwd=self.folder,
+            env=os.environ | self.environment,
+            capture_output=True,
+            text=True,
+        )
+        assert ended.returncode == status, ended.stderr
+        assert "Traceback" not in ended.stderr
+        return ended
+
+    def samples(self):
+        return {path: path.read_bytes() for path in self.results.glob("samples/*/*")}
+
+    def newly_measured(self, *arguments):
+        before = self.samples()
+        self.call("snakemake", *arguments)
+        after = self.samples()
+        assert before.items() <= after.items()
+        return sorted(f"{p.parent.name.split('-')[2]}/{p.stem}" for p in after.keys() - before)
+
+    def inject(self, code):
+        """Run `code` at the start of every Python process."""
+        (self.folder / "inject").mkdir()
+        (self.folder / "inject" / "sitecustomize.py").write_text(code)
+        paths = [str(self.folder / "inject"), os.environ.get("PYTHONPATH")]
+        self.environment["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
+
+
+@pytest.fixture(scope="module")
+def first_run(tmp_path_factory):
+    project = Project(tmp_path_factory.mktemp("a folder's name"))
+    project.call("wattsweep", "init")
+    project.configure()
+    return project, project.call("wattsweep", "run", "--cores", "8", "--resources", "gpu=4")
+
+
+@pytest.fixture
+def project(first_run, tmp_path):
+    """A finished campaign, moved to another folder."""
+    return Project(shutil.copytree(first_run[0].folder, tmp_path / "moved here"))
+
+
+def test_a_study_ends_in_tables_figures_a_report_and_a_ranking(first_run):
+    project, ended = first_run
+    runs = pd.read_csv(project.results / "runs.csv")
+    assert len(runs) == len(project.samples()) == 8
+    assert set(runs.source) == {"estimated"}
+    assert list(runs.energy_per_launch_j) == pytest.approx(
+        runs.mean_power_w * runs.time_per_launch_s
+    )
+    comparisons = pd.read_csv(project.results / "comparisons.csv")
+    assert (len(comparisons), set(comparisons.test)) == (6, {"paired"})
+    assert len(list(project.results.glob("figures/*.png"))) == 7
+    assert "energy (estimated)" in ended.stdout
+    assert "Report: results/my run/report.html" in ended.stdout
+
+
+def test_jobs_run_one_at_a_time_in_the_seeded_order(first_run):
+    project, _ = first_run
+    by_time = sorted(project.samples(), key=lambda path: path.stat().st_mtime_ns)
+    expected = [run.path for run in plan(EXPERIMENT, CPU, campaign="my run", **PROTOCOL).runs]
+    assert [path.relative_to(project.folder) for path in by_time] == expected
+
+
+def test_compare_gives_the_pipelines_numbers_from_runs_csv(first_run):
+    project, _ = first_run
+    expected = pd.read_csv(project.results / "comparisons.csv")
+    options = [f"--metric={metric}" for metric in expected.metric.unique()]
+    options += ["--by=sync", "--baseline=event", "--json"]
+    ended = project.call("wattsweep", "compare", project.results / "runs.csv", *options)
+    columns = ["ratio", "ci_low", "ci_high", "t", "df", "p", "p_adjusted", "verdict", "flags"]
+    pd.testing.assert_frame_equal(
+        pd.DataFrame(json.loads(ended.stdout))[columns], expected[columns]
+    )
+
+
+def test_a_second_run_does_nothing(first_run):
+    project, _ = first_run
+    with (project.folder / "config.yaml").open("a") as config:
+        config.write("# a comment\n")
+    before = {path: path.stat().st_mtime_ns for path in project.results.rglob("*")}
+    assert "Nothing to be done" in project.call("wattsweep", "run").stderr
+    assert "Nothing to be done" in project.call("snakemake").stderr
+    assert before == {path: path.stat().st_mtime_ns for path in project.results.rglob("*")}
+
+
+@pytest.mark.parametrize(
+    ("experiment", "settings", "expected"),
+    [
+        ({"size": [20, 33, 40]}, {}, ["f64/n40-r1", "f64/n40-r2"]),
+        ({"precision": ["f64", "f32"], "size": 20}, {}, ["f32/n20-r1", "f32/n20-r2"]),
+        ({}, {"repeats": 3}, ["f64/n20-r3", "f64/n33-r3"]),
+    ],
+    ids=["size", "axis value", "repeat"],
+)
+def test_an_addition_measures_only_itself(project, experiment, settings, expected):
+    project.configure(experiment, **settings)
+    assert project.newly_measured("measure") == sorted(expected * 2)
+
+
+def test_a_deleted_sample_is_measured_again_and_reaches_the_tables(project):
+    next(project.results.glob("samples/*/n33-r2.json")).unlink()
+    assert project.newly_measured() == ["f64/n33-r2"]
+    assert sorted(pd.read_csv(project.results / "runs.csv").sitting.value_counts()) == [1, 7]
+
+
+def test_a_new_significance_level_measures_nothing_even_without_snakemakes_memory(project):
+    before = pd.read_csv(project.results / "comparisons.csv")
+    shutil.rmtree(project.folder / ".snakemake")
+    assert project.newly_measured("--config", "significance_level=0.2") == []
+    after = pd.read_csv(project.results / "comparisons.csv")
+    assert (after.ci_high < before.ci_high).all()
+    assert "80% intervals" in (project.results / "report.html").read_text()
+
+
+def test_report_rebuilds_everything_from_the_samples_alone(project):
+    names = ["runs.csv", "summary.csv", "comparisons.csv", "report.html"]
+    before = [(project.results / name).read_bytes() for name in names]
+    for path in project.results.iterdir():
+        if path.name != "samples":
+            shutil.rmtree(path) if path.is_dir() else path.unlink()
+    project.inject("import sys; sys.modules.update(cupy=None, pyopencl=None, pynvml=None)")
+    assert project.newly_measured("report") == []
+    assert [(project.results / name).read_bytes() for name in names] == before
+
+
+def test_snakemakes_forcing_and_cleaning_leave_the_samples(project):
+    assert project.newly_measured("measure", "--forceall") == []
+    assert project.newly_measured("--delete-all-output") == []
+    assert not (project.results / "runs.csv").exists()
+
+
+def test_a_wrong_output_is_not_kept_and_fails_the_run_after_the_report(project):
+    project.inject(
+        "from wattsweep.kernels import gemm\n"
+        "text = gemm.Gemm.source\n"
+        "gemm.Gemm.source = lambda *a: text(*a).replace('k < n', 'k < n - (n == 25)')"
+    )
+    project.configure({"size": [20, 25, 30]}, repeats=1)
+    ended = project.call("snakemake", status=1)
+    assert "size 25: the output is wrong" in ended.stderr
+    assert set(pd.read_csv(project.results / "runs.csv")["size"]) == {20, 30}
+    assert "unfinished" in (project.results / "report.html").read_text()
+
+
+def test_bad_and_impossible_studies_are_refused_before_any_measurement(project):
+    before = project.samples()
+    project.configure({"precision": "f33"})
+    assert "Did you mean 'f32'?" in project.call("wattsweep", "run", status=2).stderr
+    project.configure({"size": [21, "512M"]})
+    assert "Refused: gemm_naive-opencl" in project.call("wattsweep", "run", status=1).stderr
+    assert project.samples() == before
+
+
+def test_init_keeps_what_is_there_and_run_needs_a_config(tmp_path):
+    project = Project(tmp_path)
+    assert "wattsweep init" in project.call("wattsweep", "run", status=2).stderr
+    (tmp_path / "config.yaml").write_text("mine")
+    assert "kept  config.yaml" in project.call("wattsweep", "init").stdout
+    assert (tmp_path / "config.yaml").read_text() == "mine"
+
+
+def test_the_wheel_runs_in_an_empty_folder(tmp_path):
+    Project(ROOT).call("hatchling", "build", "-t", "wheel", "-d", tmp_path / "dist")
+    shutil.unpack_archive(next(tmp_path.glob("dist/*.whl")), tmp_path / "site", "zip")
+    (tmp_path / "empty").mkdir()
+    project = Project(tmp_path / "empty", {"PYTHONPATH": str(tmp_path / "site")})
+    project.call("wattsweep", "init")
+    assert (project.folder / "config.yaml").read_text() == (ROOT / "config.yaml").read_text()
+    project.configure({"sync": "none", "size": 20}, repeats=1)
+    assert str(tmp_path / "site/wattsweep/bundle") in project.call("wattsweep", "run").stderr
+    assert (project.results / "report.html").exists()
+    assert "Nothing to be done" in project.call("wattsweep", "run").stderr
+
+
+@pytest.mark.gpu
+def test_cuda_and_opencl_agree_on_a_real_gpu(tmp_path):
+    project = Project(tmp_path)
+    project.configure({"sync": "none", "size": 1024}, device="gpu", warmup_s=0.2, duration_s=0.4)
+    project.call("wattsweep", "run")
+    runs = pd.read_csv(project.results / "runs.csv")
+    assert (runs.device_uuid.nunique(), "estimated" in set(runs.source)) == (1, False)
+    energy_j = runs.groupby("framework").energy_per_launch_j.mean()
+    assert energy_j["opencl"] == pytest.approx(energy_j["cuda"], rel=0.3)

@@ -1,0 +1,85 @@
+import dataclasses
+
+import pytest
+from builders import CPU, LIMITS, ROOT, gpu, plan
+
+from wattsweep.errors import WattsweepError
+from wattsweep.kernels import gemm
+from wattsweep.study.feasibility import refuse_infeasible
+from wattsweep.study.loading import load_study
+
+(DEFAULT,) = load_study([ROOT / "config.yaml"]).model_dump()["experiments"].values()
+
+
+def paths(of):
+    return {run.path for run in of.runs}
+
+
+def test_the_default_study_on_a_gpu():
+    default = plan(DEFAULT)
+    assert (len(default.jobs), len(paths(default))) == (16 * 5, 16 * 5 * 6)
+    assert sorted({run.size for run in default.runs}) == [64, 128, 256, 512, 1024, 2048]
+    assert (default.sweeps[0].baseline, default.sweeps[0].note) == ({"framework": "cuda"}, None)
+
+
+def test_the_default_study_on_a_cpu_finds_a_baseline_and_says_so():
+    (sweep,) = plan(DEFAULT, CPU).sweeps
+    assert {(c.framework, sizes) for c, sizes in sweep.sizes.items()} == {
+        ("opencl", (64, 128, 256))
+    }
+    assert sweep.baseline == {"kernel": "gemm_naive", "precision": "f64", "sync": "event"}
+    assert "cuda does not run" in sweep.note
+
+
+def test_rounds_are_whole_and_shuffled_from_the_seed():
+    orders = [plan(DEFAULT).order(repeat) for repeat in range(1, 6)]
+    assert len({tuple(order) for order in orders}) == 5
+    assert all(len(order) == 16 and set(order) == set(orders[0]) for order in orders)
+    assert orders[0] == plan(DEFAULT).order(1) != plan(DEFAULT, seed=2).order(1)
+
+
+def test_experiments_share_the_runs_that_they_have_in_common():
+    one = {"kernel": "gemm_naive", "framework": "cuda", "size": [64, 128]}
+    both = plan(experiments={"a": one, "b": one | {"size": [128, 256]}}, repeats=1)
+    assert [run.size for run in both.runs] == [64, 128, 256]
+
+
+def test_sample_paths_stay_the_same_from_release_to_release():
+    """If this fails, every user's samples have gone stale. Do not just update it."""
+    assert {path.parent.name[-8:] for path in paths(plan(DEFAULT))} == {"eb62b87a", "77e26545"}
+    path = "results/local/samples/gemm_naive-cuda-f64-event-b256-eb62b87a/n64-r1.json"
+    assert path in map(str, paths(plan()))
+
+
+@pytest.mark.parametrize("change", [{"seed": 2}, {"duration_s": 1}, {"warmup_s": 1}])
+def test_another_protocol_measures_anew(change):
+    assert not paths(plan()) & paths(plan(**change))
+
+
+def test_an_edited_kernel_is_measured_anew(monkeypatch):
+    before = paths(plan())
+    monkeypatch.setattr(gemm, "source_text", lambda name: "edited")
+    assert not before & paths(plan())
+
+
+def test_analysis_settings_keep_the_samples():
+    assert paths(plan()) == paths(plan(significance_level=0.01, energy_method="trapezoid"))
+
+
+@pytest.mark.parametrize(
+    ("experiment", "limits", "message"),
+    [
+        ({"size": "512M"}, {}, "size 536870912 needs .* of memory and 80.0 GiB exist"),
+        ({"size": "4G"}, {}, "of memory"),
+        ({"size": 52_000}, {}, "20.1 GiB of memory in one buffer"),
+        ({"block_size": 4096}, {}, "block_size 4096 exceeds the limit of 1024"),
+        ({}, {"fp64": False}, "no fp64"),
+        ({"kernel": "gemm_shared"}, {"shared_bytes": 4095}, "4096 bytes of shared memory"),
+        ({"size": 66_000, "block_size": 1, "precision": "f32"}, {}, "too many blocks"),
+    ],
+)
+def test_what_the_device_cannot_run_is_refused_by_name(experiment, limits, message):
+    views = {"cuda": gpu(limits=dataclasses.replace(LIMITS, **limits))}
+    refuse_infeasible(plan({"framework": "cuda", "precision": "f32"}).runs, views)
+    with pytest.raises(WattsweepError, match=f"{message}.*Refused: gemm_.*-cuda-"):
+        refuse_infeasible(plan({"framework": "cuda", **experiment}).runs, views)

@@ -1,0 +1,165 @@
+"""The analysis jobs on made-up campaigns whose answers are known."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+from builders import gpu, plan, sample, series
+from matplotlib.figure import Figure
+
+from wattsweep.analysis import flags
+from wattsweep.errors import WattsweepError
+from wattsweep.pipeline import analysing, reporting
+from wattsweep.pipeline.sitting import Sitting
+from wattsweep.report import figures, formatting
+from wattsweep.samples.record import Marks, write_sample
+from wattsweep.samples.result_tables import read_results
+
+ROOT = Path("results/local")
+NAME = "=<b>$\\x$ [red] ../é"
+
+
+@pytest.fixture(autouse=True)
+def _in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def campaign(experiment, estimated=False, **settings):
+    """CUDA draws 100 W and OpenCL 110 W, give or take; a launch takes `size` ms."""
+    experiment = {"kernel": "gemm_naive", "size": [10, 20], **experiment}
+    planned = plan(experiments={NAME: experiment}, **settings)
+    generator = np.random.default_rng(0)
+    sensor = sample().sensor.model_copy(update={"estimated": estimated})
+    for run in planned.runs:
+        watts = {"cuda": 100, "opencl": 110}[run.configuration.framework] * generator.normal(
+            1, 1e-3
+        )
+        channel = "power_estimated_w" if estimated else "power_w"
+        made_up = sample(
+            configuration=run.configuration,
+            size=run.size,
+            repeat=run.repeat,
+            definition=planned.definitions[run.configuration.kernel],
+            device=gpu(),
+            sensor=sensor,
+            marks=Marks(warmup_start_s=0, start_s=1, end_s=2, launches=1000 // run.size),
+            readings={channel: series(np.arange(0, 2, 0.02), watts)},
+        )
+        write_sample(run.path, made_up)
+    return Sitting(name="s", study=planned.study)
+
+
+def analyse(sitting):
+    analysing.integrate(sitting, ROOT / "runs.csv")
+    analysing.aggregate(sitting, ROOT / "runs.csv", ROOT / "summary.csv")
+    analysing.compare(sitting, ROOT / "runs.csv", ROOT / "comparisons.csv")
+    return reporting._experiments(sitting)[0]
+
+
+def page(sitting):
+    analyse(sitting)
+    reporting.plot(sitting, ROOT / "figures")
+    reporting.render(sitting, ROOT / "figures", ROOT / "report.html")
+    return (ROOT / "report.html").read_text()
+
+
+def drawn(results, ending):
+    figure = Figure()
+    next(plot for plot in figures.plots(results) if plot.filename.endswith(ending)).draw(figure)
+    return figure
+
+
+def test_tables_and_figures_hold_the_known_answer():
+    results = analyse(campaign({"sync": ["event", "none"], "baseline": {"framework": "cuda"}}))
+    energy = results.comparisons.query("metric == 'energy_per_launch_j'")
+    assert list(energy.ratio) == pytest.approx([1.1] * 4, rel=0.003)
+    assert set(zip(energy.test, energy.verdict, strict=True)) == {("paired", "higher")}
+    assert ("opencl sync=none n=20", "cuda sync=none n=20") in zip(
+        energy.label, energy.baseline, strict=True
+    )
+    (panel,) = drawn(results, "energy.png").axes
+    curves = [line for line in panel.lines if line.get_linestyle() != "None"]
+    assert sorted(curve.get_ydata()[1] for curve in curves) == pytest.approx(
+        [2, 2, 2.2, 2.2], rel=0.003
+    )
+    assert all(list(curve.get_xdata()) == pytest.approx([10, 20]) for curve in curves)
+    assert len(panel.containers) == 4  # of error bars
+
+
+def test_the_page_stands_alone_and_names_stay_text(capsys):
+    sitting = campaign({})
+    html = page(sitting)
+    assert html.count('src="data:image/png') == len(list((ROOT / "figures").iterdir())) == 7
+    assert not re.search(r'(src|href)="(?!data:|#)|<script|<b>', html)
+    assert "=&lt;b&gt;$\\x$ [red] ../é" in html
+    assert "estimated" not in html
+    reporting.print_rankings(sitting)
+    out = capsys.readouterr().out
+    assert NAME in out
+    assert re.search(
+        r"1 +cuda +2\.00\d+ ± .* baseline.*\n2 +opencl .*\+(9\.9|10\.\d)%.*higher", out
+    )
+
+
+def test_an_estimate_is_labelled_in_every_table_and_figure(capsys):
+    sitting = campaign({}, estimated=True)
+    html = page(sitting)
+    for name in ("runs", "summary", "comparisons"):
+        assert set(read_results(ROOT / f"{name}.csv").source) == {"estimated"}
+    results = analyse(sitting)
+    for plot in figures.plots(results):
+        assert "estimated" in drawn(results, plot.filename).get_suptitle()
+    tables = re.findall(r"(?s)<table>.*?</table>", html)
+    assert all("estimated" in table for table in tables[:-1])  # the last is provenance
+    reporting.print_rankings(sitting)
+    assert "energy (estimated)" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("experiment", "settings", "says"),
+    [
+        ({"framework": "cuda", "size": 10}, {}, "nothing is compared"),
+        ({"size": 10}, {"repeats": 1}, "too_few_repeats"),
+        ({}, {"energy_method": "counter"}, "no_reading"),
+    ],
+)
+def test_a_thin_campaign_still_gives_a_report(experiment, settings, says):
+    html = page(campaign(experiment, **settings))
+    assert says in html
+    assert not re.search(r"[ >+]nan\b", html)
+
+
+def test_an_unfinished_campaign_says_so():
+    sitting = campaign({})
+    for path in ROOT.glob("samples/*cuda*/n20-*"):
+        path.unlink()
+    assert re.search(r"unfinished:</strong> 5 of\s+20 runs", page(sitting))
+
+
+def test_a_sample_under_another_runs_name_is_refused():
+    sitting = campaign({})
+    first, second = sorted(ROOT.glob("samples/*/*.json"))[:2]
+    second.write_bytes(first.read_bytes())
+    with pytest.raises(WattsweepError, match="another run than its name"):
+        analyse(sitting)
+
+
+def test_every_flag_has_its_cause_and_remedy_here_and_in_the_manual():
+    manual = (Path(__file__).parents[1] / "docs" / "method.md").read_text()
+    assert set(flags.EXPLANATIONS) == set(flags.Flag)
+    assert [flag for flag in flags.Flag if f"`{flag}`" not in manual] == []
+
+
+@pytest.mark.parametrize(
+    ("value", "half_width", "text"),
+    [
+        (2.38412, 0.0403, "2.384 ± 0.040 J"),
+        (0.96591, 0.00623, "965.9 ± 6.2 mJ"),
+        (9.13454e-4, float("nan"), "913 µJ"),
+        (68475.97, 1234, "68.5 ± 1.2 kJ"),
+        (float("nan"), float("nan"), "n/a"),
+    ],
+)
+def test_amounts_are_rounded_to_the_precision_earned(value, half_width, text):
+    assert formatting.amount(value, half_width, "J") == text
