@@ -43,6 +43,8 @@ def rows(result):
         CLEAN.replace("label,energy_j", "Label, Energy (J)").replace("5\n", "5 J\n"),
         CLEAN.replace("opencl,20.5", "# second file\nlabel,energy_j\nopencl ,2.05e1"),
         CLEAN.replace(",", "   "),
+        CLEAN.replace("energy_j\n", "energy_j\n,[J]\n"),
+        "```\n" + CLEAN.replace("cuda,9", "\x1b[32mcuda\x1b[0m,9") + "```\n",
         CLEAN.replace("\n", ",\n"),
     ],
 )
@@ -89,6 +91,12 @@ def test_missing_cells_are_left_out_with_a_warning(command):
     with pytest.warns(UserWarning, match="first on line 8"):
         (row,) = rows(command(CLEAN + "opencl,N/A\n", "--json"))
     assert (row["ratio"], row["runs"], row["flags"]) == (2, 3, "missing_values")
+
+
+@pytest.mark.parametrize("slip", ["CUDA", "cuda."])
+def test_labels_that_look_alike_draw_a_warning(command, slip):
+    with pytest.warns(UserWarning, match="kept apart"):
+        assert len(rows(command(CLEAN.replace("cuda,9", f"{slip},9"), "--json"))) == 2
 
 
 def test_sizes_are_never_pooled_and_repeats_are_paired(command):

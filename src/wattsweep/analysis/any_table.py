@@ -1,11 +1,13 @@
 """Comparisons in a table that somebody else made."""
 
+import unicodedata
 import warnings
 from collections.abc import Sequence
 
 import pandas as pd
 
 from wattsweep.analysis.comparison import RESULT_COLUMNS, Design, compare
+from wattsweep.analysis.methods import SOURCE_NAMES
 from wattsweep.axes import AXES
 from wattsweep.errors import WattsweepError, unknown
 from wattsweep.samples.tables import Table
@@ -35,7 +37,9 @@ def compare_table(
             )
     rounds = _round_columns(table, by, within) if paired else []
 
-    texts = {by, *within, *rounds, *filter(table.has, ("source", "flags"))}
+    texts = {by, *within, *rounds}
+    if table.has("source") and set(table.texts("source")) <= {"", *SOURCE_NAMES.values()}:
+        texts.update(filter(table.has, ("source", "flags")))  # wattsweep's own, so they carry over
     runs = pd.DataFrame({column: table.texts(column) for column in texts}, index=table.lines)
     for metric in metrics:
         runs[metric] = table.numbers(metric)
@@ -105,15 +109,14 @@ def _check_rounds(runs: pd.DataFrame, table: Table, keys: list[str], rounds: lis
 def _find_baseline(labels: list[str], given: str, table: Table, by: str) -> str:
     spellings: dict[str, list[str]] = {}
     for label in labels:
-        spellings.setdefault(label.casefold(), []).append(label)
+        spellings.setdefault(_plain(label), []).append(label)
     for alike in spellings.values():
         if len(alike) > 1:
             names = " and ".join(map(repr, alike))
             warnings.warn(
                 f"{table.path}: {names} are kept apart; respell them if they are one.", stacklevel=2
             )
-    given = given.strip()
-    matches = [given] if given in labels else spellings.get(given.casefold(), [])
+    matches = [given] if given in labels else spellings.get(_plain(given), [])
     if len(matches) != 1:
         raise WattsweepError(f"{table.path}, column {by}: {unknown('baseline', given, labels)}")
     if len(labels) == 1:
@@ -122,3 +125,7 @@ def _find_baseline(labels: list[str], given: str, table: Table, by: str) -> str:
             "Name another column with --by."
         )
     return matches[0]
+
+
+def _plain(label: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", label).casefold().split()).strip(".*")

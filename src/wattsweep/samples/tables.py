@@ -13,6 +13,8 @@ from wattsweep.samples import numbers
 
 _DELIMITERS = ",;\t| "
 _UNITS = {"j", "s", "w"}
+_UNIT_CELL = re.compile(r"|-|[(\[]\D*[)\]]|[kmu\N{MICRO SIGN}n]?[JsW]")
+_COLOUR_CODE = re.compile(r"\x1b\[[\d;]*m")
 
 _Rows = list[tuple[int, list[str]]]  # line number and cells
 
@@ -82,7 +84,7 @@ class Table:
 
 def read_table(path: Path, required: Sequence[str], decimal_mark: str | None = None) -> Table:
     """The header is the first row that names all `required` columns, below any titles."""
-    text = read_text(path)
+    text = _COLOUR_CODE.sub("", read_text(path))
     wanted = {_normalised(name) for name in required}
     splits = {delimiter: _split(text, delimiter, path) for delimiter in _DELIMITERS}
     for delimiter, rows in splits.items():
@@ -122,9 +124,11 @@ def _body(rows: _Rows, header: list[str], path: Path) -> tuple[list[int], list[l
     lines, body = [], []
     width = max(index for index, name in enumerate(header) if name) + 1
     for line, cells in rows:
-        is_comment = cells[0].startswith("#") and not any(cells[1:])
+        is_comment = cells[0].startswith(("#", "```")) and not any(cells[1:])
         is_rule = all(re.fullmatch(r"(:?-{3,}:?)?", cell) for cell in cells)
-        if is_comment or is_rule or list(map(_normalised, cells[:width])) == header[:width]:
+        is_header = list(map(_normalised, cells[:width])) == header[:width]
+        is_units = line == rows[0][0] and all(_UNIT_CELL.fullmatch(cell) for cell in cells)
+        if is_comment or is_rule or is_header or is_units:
             continue
         if any(cells[width:]):
             raise WattsweepError(

@@ -79,8 +79,8 @@ def clock_mhz(value: Any) -> str:
 
 
 def campaign(value: Any) -> str:
-    text = str(value).strip()
-    if value is None or not re.fullmatch(r"\w[\w .+-]*", text) or len(text.encode()) > 200:
+    text = "" if value is None else str(value).strip()
+    if not re.fullmatch(r"\w[\w .+-]*", text) or len(text.encode()) > 200:
         raise ValueError(
             f"{text!r} cannot name a folder under results/. Use a short name of letters, digits, "
             "spaces and . _ + - that starts with a letter or a digit."
