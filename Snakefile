@@ -27,7 +27,7 @@ rule measure:
 # Report on the samples that exist. Needs no GPU.
 rule report:
     input:
-        report_files,
+        report_as_it_stands,
 
 
 onstart:

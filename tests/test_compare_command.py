@@ -41,7 +41,7 @@ def rows(result):
         CLEAN.replace(",", "\t").replace("\n", "\r\n").encode("utf-16"),
         f"Messung für März\n\n{CLEAN},\n".encode("cp1252"),
         CLEAN.replace("label,energy_j", "Label, Energy (J)").replace("5\n", "5 J\n"),
-        CLEAN.replace("opencl,20.5", "# second file\nlabel,energy_j\nopencl ,2.05e1"),
+        CLEAN.replace("opencl,20.5", "# second file, later\nlabel,energy_j\nopencl ,2.05e1"),
         CLEAN.replace(",", "   "),
         CLEAN.replace("energy_j\n", "energy_j\n,[J]\n"),
         "```\n" + CLEAN.replace("cuda,9", "\x1b[32mcuda\x1b[0m,9") + "```\n",
@@ -65,6 +65,7 @@ def test_a_table_reads_the_same_however_it_was_saved(command, content):
         (CLEAN.replace("10.25", "ten"), "line 3: energy_j is 'ten'"),
         (CLEAN.replace("10.25", "10.25 mJ"), "line 3"),
         (CLEAN.replace("10.25", "inf"), "line 3"),
+        (CLEAN.replace("_j", "_j,note").replace("20.25", '20.25,"fan'), "line 6: a quote is never"),
         (CLEAN.replace("10.25", "10,25"), "line 3: there are more cells"),
         (CLEAN.replace("10.25", "0"), "line 3: energy_j is 0"),
         (CLEAN.replace("cuda,10.25", ",10.25"), "line 3: label is empty"),
@@ -97,6 +98,14 @@ def test_missing_cells_are_left_out_with_a_warning(command):
 def test_labels_that_look_alike_draw_a_warning(command, slip):
     with pytest.warns(UserWarning, match="kept apart"):
         assert len(rows(command(CLEAN.replace("cuda,9", f"{slip},9"), "--json"))) == 2
+
+
+def test_rows_between_two_stray_quotes_draw_a_warning(command):
+    content = (
+        CLEAN.replace("_j", "_j,note").replace("20.25", '20.25,"a').replace("19.25", '19.25,b"')
+    )
+    with pytest.warns(UserWarning, match="line 6: a quoted cell"):
+        assert rows(command(content, "--json"))[0]["runs"] == 2
 
 
 def test_sizes_are_never_pooled_and_repeats_are_paired(command):

@@ -5,6 +5,7 @@ from scipy import stats
 
 from wattsweep.analysis import statistics
 from wattsweep.analysis.comparison import ROUND_COLUMNS, Design, compare
+from wattsweep.report import formatting
 
 # The first worked example of Wikipedia's "Welch's t-test": t = -2.46, df = 25.0, p = 0.021.
 A1 = [27.5, 21.0, 19.0, 23.6, 17.0, 17.9, 16.9, 20.1, 21.9, 22.6, 23.1, 19.6, 19.0, 21.7, 21.4]
@@ -60,6 +61,15 @@ def test_a_run_from_another_sitting_or_card_is_no_pair(column):
     table.loc[9, [column, "e"]] = "other", 500
     row = compared(table).iloc[0]
     assert (row.pairs, row.runs, row.ratio) == (4, 5, pytest.approx(1.02, abs=0.002))
+    assert (row["flags"], formatting.run_count(5, row.to_dict())) == (
+        "partly_paired",
+        "5 (4 paired)",
+    )
+
+
+def test_pairs_that_do_not_vary_get_no_verdict_though_other_runs_do():
+    row = compared(runs(base=[10, 10, 14], new=[11, 11])).iloc[0]
+    assert (row.verdict, row["flags"], np.isnan(row.p)) == ("inconclusive", "no_variance", False)
 
 
 def test_a_configuration_measured_apart_from_its_baseline_gets_no_verdict():
@@ -80,6 +90,8 @@ def test_holm_runs_over_all_comparisons_and_metrics():
     rows = compared(table, rounds=(), metrics=("e", "other"))
     assert rows.p_adjusted[0] == pytest.approx(4 * rows.p[0])
     assert set(rows.verdict) == {"inconclusive"}
+    wording = [formatting.verdict(row) for row in rows.to_dict("records")[:2]]
+    assert wording == ["not significant after correction", "no detectable difference"]
 
 
 @pytest.mark.parametrize(

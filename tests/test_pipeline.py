@@ -135,7 +135,7 @@ def test_an_addition_measures_only_itself(project, experiment, settings, expecte
 
 def test_a_deleted_sample_is_measured_again_and_reaches_the_tables(project):
     next(project.results.glob("samples/*/n33-r2.json")).unlink()
-    assert project.newly_measured() == ["f64/n33-r2"]
+    assert project.newly_measured("measure", "report") == ["f64/n33-r2"]
     assert sorted(pd.read_csv(project.results / "runs.csv").sitting.value_counts()) == [1, 7]
 
 
@@ -190,6 +190,7 @@ def test_bad_and_impossible_studies_are_refused_before_any_measurement(project):
 def test_init_keeps_what_is_there_and_run_needs_a_config(tmp_path):
     project = Project(tmp_path)
     assert "wattsweep init" in project.call("wattsweep", "run", status=2).stderr
+    assert "no.yaml" in project.call("wattsweep", "run", "--configfile", "no.yaml", status=2).stderr
     (tmp_path / "config.yaml").write_text("mine")
     assert "kept  config.yaml" in project.call("wattsweep", "init").stdout
     assert (tmp_path / "config.yaml").read_text() == "mine"

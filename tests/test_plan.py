@@ -44,6 +44,18 @@ def test_experiments_share_the_runs_that_they_have_in_common():
     assert [run.size for run in both.runs] == [64, 128, 256]
 
 
+def test_a_shared_configuration_does_not_always_run_first():
+    experiments = {"a": {"kernel": "gemm_naive"}, "b": {"kernel": ["gemm_naive", "gemm_shared"]}}
+    both = plan(device=CPU, experiments=experiments, repeats=20)
+    assert {both.order(r)[0].kernel for r in both.repeats} == {"gemm_naive", "gemm_shared"}
+
+
+def test_a_baseline_that_picks_out_nothing_is_replaced_with_a_note():
+    experiment = {"framework": "cuda", "sync": ["none", "event"], "baseline": {"framework": "cuda"}}
+    (sweep,) = plan(experiment).sweeps
+    assert sweep.note == "Every configuration has cuda, so the baseline is sync=none."
+
+
 def test_sample_paths_stay_the_same_from_release_to_release():
     """If this fails, every user's samples have gone stale. Do not just update it."""
     assert {path.parent.name[-8:] for path in paths(plan(DEFAULT))} == {"eb62b87a", "77e26545"}

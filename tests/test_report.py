@@ -1,16 +1,18 @@
 """The analysis jobs on made-up campaigns whose answers are known."""
 
+import os
 import re
 from pathlib import Path
 
 import numpy as np
 import pytest
-from builders import gpu, plan, sample, series
+from builders import CPU, gpu, plan, sample, series
 from matplotlib.figure import Figure
 
 from wattsweep.analysis import flags
 from wattsweep.errors import WattsweepError
 from wattsweep.pipeline import analysing, reporting
+from wattsweep.pipeline.schedule import Schedule
 from wattsweep.pipeline.sitting import Sitting
 from wattsweep.report import figures, formatting
 from wattsweep.samples.record import Marks, write_sample
@@ -130,11 +132,26 @@ def test_a_thin_campaign_still_gives_a_report(experiment, settings, says):
     assert not re.search(r"[ >+]nan\b", html)
 
 
-def test_an_unfinished_campaign_says_so():
+def test_an_unfinished_campaign_says_so(capsys):
     sitting = campaign({})
     for path in ROOT.glob("samples/*cuda*/n20-*"):
         path.unlink()
-    assert re.search(r"unfinished:</strong> 5 of\s+20 runs", page(sitting))
+    assert "unfinished: 5 of 20 runs" in page(sitting)
+    reporting.print_rankings(sitting)
+    assert "unfinished: 5 of 20 runs" in capsys.readouterr().out
+
+
+def test_a_sample_replaced_by_an_older_file_renews_the_analysis():
+    schedule = Schedule(campaign({}))
+    before = schedule.analysis_digest()
+    os.utime(next(ROOT.glob("samples/*/*.json")), (0, 0))
+    assert schedule.analysis_digest() != before
+
+
+def test_samples_outrank_a_leftover_probe():
+    sitting = campaign({})
+    sitting.campaign.record_hardware(plan(device=CPU).hardware)
+    assert set(analyse(sitting).runs.framework) == {"cuda", "opencl"}
 
 
 def test_a_sample_under_another_runs_name_is_refused():

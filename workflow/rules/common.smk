@@ -20,7 +20,7 @@ def open_sitting():
             return Sitting.inherited()
         settings = workflow.config_settings
         sitting = begin_sitting(settings.configfiles, settings.config)
-        sitting.campaign.hardware()
+        console.recall_cpu_campaign(sitting)
         return sitting
     except WattsweepError as error:
         refuse(error)
@@ -64,6 +64,11 @@ def after_measuring(wildcards):
 
 def report_after_measuring(wildcards):
     return after_measuring(wildcards) + report_files(wildcards)
+
+
+def report_as_it_stands(wildcards):
+    measuring_too = {"all", "measure"} & set(workflow.dag_settings.targets)
+    return (report_after_measuring if measuring_too else report_files)(wildcards)
 
 
 def report_files(wildcards):

@@ -38,7 +38,7 @@ def compare_table(
     rounds = _round_columns(table, by, within) if paired else []
 
     texts = {by, *within, *rounds}
-    if table.has("source") and set(table.texts("source")) <= {"", *SOURCE_NAMES.values()}:
+    if table.has("source") and set(table.texts("source")) & set(SOURCE_NAMES.values()):
         texts.update(filter(table.has, ("source", "flags")))  # wattsweep's own, so they carry over
     runs = pd.DataFrame({column: table.texts(column) for column in texts}, index=table.lines)
     for metric in metrics:

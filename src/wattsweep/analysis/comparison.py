@@ -85,15 +85,19 @@ def _compare_metric(
 
     values, base = (np.array([r[metric] for r in side], dtype=float) for side in (own, baseline))
     shared = _shared_rounds(own, baseline, metric, rounds)
+    is_paired = len(shared) >= 2
     welch, ratio, test = Welch(), Ratio(_mean(values) / _mean(base)), "welch"
     if min(len(values), len(base)) < 2:
         found.add(Flag.TOO_FEW_REPEATS)
-    elif np.ptp(values) == np.ptp(base) == 0:
-        found.add(Flag.NO_VARIANCE)
     else:
-        welch = statistics.welch(values, base)
-        if len(shared) >= 2:
+        if _varies(values, base):
+            welch = statistics.welch(values, base)
+        if not _varies(*(shared.T if is_paired else (values, base))):
+            found.add(Flag.NO_VARIANCE)
+        elif is_paired:
             ratio, test = statistics.paired_ratio(shared[:, 0], shared[:, 1], level), "paired"
+            if len(shared) < min(len(values), len(base)):
+                found.add(Flag.PARTLY_PAIRED)
         else:
             ratio = statistics.unpaired_ratio(values, base, welch, level)
             if "sitting" in rounds:
@@ -129,6 +133,10 @@ def _shared_rounds(
         for side in (own, baseline)
     )
     return np.array([(values[key], base[key]) for key in values if key in base], dtype=float)
+
+
+def _varies(*sides: Array) -> bool:
+    return any(np.ptp(side) > 0 for side in sides)
 
 
 def _mean(values: Array) -> float:

@@ -25,7 +25,7 @@ _RISE_S = {
 _FEWEST_UPDATES = 8
 _UPDATE_PERIOD_S = 0.1  # of the polled power readings, whose values may repeat
 _LONGEST_GAP_SHARE = 0.5
-_TOLERATED_LAG_ERROR = 0.01
+_TOLERATED_STALE_SHARE = 0.002  # small, since earlier power can be several times the run's
 
 
 @dataclass(frozen=True)
@@ -107,10 +107,10 @@ def _whole_run_mean_w(channel: str, series: Series, marks: Marks) -> _Mean:
     duration_s = marks.end_s - marks.start_s
     times_s, power_w = np.array(series.time_s), np.array(series.value)
     mean_w = trapezoid_j(times_s, power_w, marks.start_s, marks.end_s) / duration_s
-    # A moving mean ramps up, so at most a triangle of the energy is lost.
+    # The weight of earlier power in a moving mean falls linearly, so its share is a triangle.
     lag_s = _settled_from_s(channel, marks) - marks.start_s
-    lost_share = lag_s**2 / (2 * _RISE_S[channel]) / duration_s
-    lagging = channel == channels.POWER_AVERAGE and lost_share > _TOLERATED_LAG_ERROR
+    stale_share = lag_s**2 / (2 * _RISE_S[channel]) / duration_s
+    lagging = channel == channels.POWER_AVERAGE and stale_share > _TOLERATED_STALE_SHARE
     return mean_w, (Flag.LAGGING_READING,) if lagging else ()
 
 

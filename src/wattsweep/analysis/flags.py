@@ -16,6 +16,7 @@ class Flag(StrEnum):
     MISSING_VALUES = "missing_values"
     NO_VARIANCE = "no_variance"
     NOT_INTERLEAVED = "not_interleaved"
+    PARTLY_PAIRED = "partly_paired"
     MIXED_SOURCES = "mixed_sources"
 
 
@@ -65,7 +66,13 @@ EXPLANATIONS: dict[str, tuple[str, str]] = {
     Flag.NOT_INTERLEAVED: (
         "Fewer than two runs share a round, a card and a sitting with the baseline, so drift "
         "cannot be told from a difference.",
-        "Raise repeats by two or more: new rounds hold both.",
+        "Raise repeats by four or more: new rounds hold both. `wattsweep compare --unpaired` "
+        "judges without rounds, and is open to drift.",
+    ),
+    Flag.PARTLY_PAIRED: (
+        "Only the runs that share a round, a card and a sitting with the baseline count towards "
+        "the verdict. With two or three pairs, even a large effect can miss it.",
+        "Raise repeats until four or more rounds are paired.",
     ),
     Flag.MIXED_SOURCES: (
         "The runs' energy came from different readings.",

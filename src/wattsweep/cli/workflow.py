@@ -1,5 +1,6 @@
 """`wattsweep init` and `wattsweep run`."""
 
+import argparse
 import os
 import sys
 from pathlib import Path
@@ -44,12 +45,18 @@ def run(context: typer.Context) -> None:
 
     For example: `wattsweep run report`, or `wattsweep run --config repeats=7`.
     """
-    elsewhere = any(
-        argument.startswith(("--configfile", "--dir", "-d")) for argument in context.args
-    )
-    if not Path("config.yaml").exists() and not elsewhere:
+    from wattsweep.study.loading import read_config
+
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("--configfile", "--configfiles", nargs="*", type=Path, default=[])
+    parser.add_argument("--directory", "-d", type=Path, default=Path())
+    given, _ = parser.parse_known_args(context.args)
+    for path in given.configfile:  # Snakemake would meet a bad one first, and not say where
+        read_config(path)
+    if not given.configfile and not (given.directory / "config.yaml").exists():
         raise WattsweepError(
-            "there is no config.yaml in this folder. Write one with `wattsweep init`."
+            f"there is no config.yaml in {given.directory.resolve()}. Write one there with "
+            "`wattsweep init`."
         )
     snakemake = [sys.executable, "-P", "-m", "snakemake", "--snakefile", str(resources.SNAKEFILE)]
     os.execv(sys.executable, [*snakemake, *context.args])

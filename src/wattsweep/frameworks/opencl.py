@@ -109,9 +109,11 @@ def _handles() -> list[tuple[Device, Any]]:
     import pyopencl
 
     kinds = pyopencl.device_type.GPU | pyopencl.device_type.CPU
+    # PoCL can list a GPU too, and the vendor's own driver goes before it.
+    platforms = sorted(pyopencl.get_platforms(), key=lambda p: "pocl" in p.version.casefold())
     return [
         (_describe(handle, is_cpu=bool(handle.type & pyopencl.device_type.CPU)), handle)
-        for platform in pyopencl.get_platforms()
+        for platform in platforms
         for handle in platform.get_devices()
         if handle.type & kinds
     ]

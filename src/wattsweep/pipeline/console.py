@@ -23,6 +23,17 @@ def hide_routine_messages(logger: logging.Logger) -> None:
             handler.addFilter(is_news)
 
 
+def recall_cpu_campaign(sitting: Sitting) -> None:
+    """A finished campaign is never probed again, so a GPU that has since arrived goes unseen."""
+    device = sitting.campaign.measured_device()
+    if device and device.kind == "cpu" and sitting.study.device == "auto":
+        print(
+            f"Campaign {sitting.campaign.name!r} is on the CPU, with estimated power. To measure "
+            "on a GPU, choose another `campaign` name.",
+            file=sys.stderr,
+        )
+
+
 def show_results(sitting: Sitting, report: Path) -> None:
     """The ranked tables, if this sitting wrote the report."""
     if (sitting.folder / "render.log").exists() and report.exists():

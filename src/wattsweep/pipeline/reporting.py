@@ -21,8 +21,7 @@ def render(sitting: Sitting, figures: Path, output: Path) -> None:
 
     study = sitting.study
     settings = study.model_dump(exclude={"campaign", "experiments"})
-    missing_runs = len(sitting.plan().missing())
-    page = render_page(study.campaign, _experiments(sitting), figures, settings, missing_runs)
+    page = render_page(study.campaign, _experiments(sitting), figures, settings, _gap(sitting))
     files.replace(output, page)
 
 
@@ -31,6 +30,21 @@ def print_rankings(sitting: Sitting) -> None:
 
     for results in _experiments(sitting):
         print_ranking(results)
+    if gap := _gap(sitting):
+        print(f"\n{gap}")
+
+
+def _gap(sitting: Sitting) -> str | None:
+    plan = sitting.plan()
+    missing = set(plan.missing())
+    if not missing:
+        return None
+    empty = [sweep.name for sweep in plan.sweeps if missing.issuperset(plan.runs_of(sweep))]
+    among = f", among them all of {', '.join(empty)}" if empty else ""
+    return (
+        f"This campaign is unfinished: {len(missing)} of {len(plan.runs)} runs are missing{among}. "
+        "Run the pipeline again to measure them."
+    )
 
 
 def _experiments(sitting: Sitting) -> list[Results]:

@@ -49,9 +49,11 @@ class Schedule:
         return [str(run.path) for run in (plan.runs if plan else []) if run.path.exists()]
 
     def analysis_digest(self) -> str:
-        """Changes with the study, the set of samples or the analysis code."""
+        """Changes with the study, a sample file or the analysis code."""
         digest = hashlib.sha256(self.sitting.study.model_dump_json().encode())
-        digest.update("\n".join(self.existing_samples()).encode())
+        for sample in self.existing_samples():
+            status = Path(sample).stat()  # a copy that keeps its older date counts as a change
+            digest.update(f"{sample} {status.st_size} {status.st_mtime_ns}".encode())
         code = [resources.PACKAGE / "__init__.py"]
         for package in _ANALYSIS_PACKAGES:
             code += sorted((resources.PACKAGE / package).rglob("*"))

@@ -15,6 +15,7 @@ from matplotlib import ticker
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from wattsweep.analysis import flags
 from wattsweep.analysis.methods import SOURCE_NAMES
 from wattsweep.analysis.runs import POWER
 from wattsweep.analysis.summary import interval_column
@@ -42,15 +43,16 @@ def plots(results: Results) -> list[Plot]:
     """The figures that these results have data for."""
     found = []
     bars = f"Bars are {results.confidence} intervals over repeats."
+    doubts = _doubts(results)
     for metric, quantity in QUANTITIES.items():
         stem, heading = f"{results.slug}-{quantity.name}", quantity.heading(results.estimated)
         if results.summary[metric].notna().any():
-            caption = f"{heading}, over size. {bars}"
+            caption = f"{heading}, over size. {bars}{doubts}"
             found.append(Plot(f"{stem}.png", caption, partial(_absolute, results, metric)))
         if results.comparisons["ratio"][results.comparisons["metric"] == metric].notna().any():
             caption = (
                 f"{heading}, as a ratio to {results.baseline_label}; below 1 is less. {bars} "
-                "Filled markers are differences that hold after Holm's correction."
+                f"Filled markers are differences that hold after Holm's correction.{doubts}"
             )
             found.append(Plot(f"{stem}-relative.png", caption, partial(_relative, results, metric)))
     if results.runs[POWER].notna().any():
@@ -60,6 +62,14 @@ def plots(results: Results) -> list[Plot]:
         )
         found.append(Plot(f"{results.slug}-trace.png", caption, partial(_traces, results)))
     return found
+
+
+def _doubts(results: Results) -> str:
+    sizes: dict[str, list[str]] = {}
+    for size, runs in results.runs.groupby("size"):
+        for flag in sorted(flags.split(runs["flags"]) - {flags.Flag.ESTIMATED}):
+            sizes.setdefault(flag, []).append(str(size))
+    return "".join(f" Runs at n={', '.join(at)} are flagged {flag}." for flag, at in sizes.items())
 
 
 def save_figures(results: Results, folder: Path) -> None:

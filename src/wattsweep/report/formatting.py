@@ -31,11 +31,14 @@ QUANTITIES = {
 }
 
 
-def amount(value: float, half_width: float, unit: str) -> str:
-    """`2.428 ± 0.012 J`: two digits of the half-width, or three of a value that has none."""
+def amount(value: float, half_width: float, unit: str, like: float | None = None) -> str:
+    """`2.428 ± 0.012 J`: two digits of the half-width, or three of a value that has none.
+
+    It takes the prefix that suits `like`, so that a column can keep to one.
+    """
     if not math.isfinite(value) or value <= 0:
         return ABSENT
-    exponent = min(max(3 * math.floor(math.log10(value) / 3), -9), 3)
+    exponent = min(max(3 * math.floor(math.log10(like or value) / 3), -9), 3)
     value, half_width = value / 10**exponent, half_width / 10**exponent
     if not half_width > 0:
         return f"{value:.{_decimals(value, 3)}f} {_PREFIXES[exponent]}{unit}"
@@ -56,8 +59,18 @@ def change_with_interval(comparison: Mapping[Any, Any]) -> str:
 def verdict(comparison: Mapping[Any, Any]) -> str:
     if comparison["verdict"] != "inconclusive":
         return str(comparison["verdict"])
-    untested = flags.split([comparison["flags"]]) & _UNTESTED
-    return "not judged" if untested else "no detectable difference"
+    if flags.split([comparison["flags"]]) & _UNTESTED:
+        return "not judged"
+    if comparison["ci_low"] > 1 or comparison["ci_high"] < 1:
+        return "not significant after correction"
+    return "no detectable difference"
+
+
+def run_count(runs: int, comparison: Mapping[Any, Any] | None) -> str:
+    """With the number of pairs, where the verdict rests on fewer."""
+    if comparison and 0 < comparison["pairs"] < runs:
+        return f"{runs} ({comparison['pairs']} paired)"
+    return str(runs)
 
 
 def number(value: float, digits: int = 3) -> str:

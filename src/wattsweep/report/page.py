@@ -22,7 +22,7 @@ def render_page(
     experiments: Sequence[Results],
     figures: Path,
     settings: Mapping[str, object],
-    missing_runs: int,
+    gap: str | None,
 ) -> str:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__),
@@ -37,7 +37,7 @@ def render_page(
         experiments=experiments,
         first=experiments[0],
         run_count=len(runs),
-        missing_runs=missing_runs,
+        gap=gap,
         sources=formatting.flag_list(runs["source"]) or "none",
         doubts=_doubts(runs, experiments),
         sittings=_sittings(runs, experiments[0].root),

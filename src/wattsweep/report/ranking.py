@@ -17,7 +17,7 @@ class Entry:
     rank: str
     label: str
     amounts: list[str]  # in the order of QUANTITIES
-    runs: int
+    runs: str
     change: str  # of energy, against the baseline
     verdict: str
     flags: str
@@ -28,6 +28,7 @@ def ranking(results: Results, size: int) -> list[Entry]:
     energy = comparisons[(comparisons["metric"] == ENERGY) & (comparisons["size"] == size)]
     by_setting = {_setting(row): row for row in energy.to_dict("records")}
     rows = results.summary[results.summary["size"] == size].sort_values(ENERGY, kind="stable")
+    typical = rows[list(QUANTITIES)].median()
     entries = []
     for rank, row in enumerate(rows.to_dict("records"), start=1):
         comparison = by_setting.get(_setting(row))
@@ -37,10 +38,12 @@ def ranking(results: Results, size: int) -> list[Entry]:
                 rank=str(rank) if row[ENERGY] > 0 else "",
                 label=results.label(row),
                 amounts=[
-                    formatting.amount(row[metric], row[interval_column(metric)], quantity.unit)
+                    formatting.amount(
+                        row[metric], row[interval_column(metric)], quantity.unit, typical[metric]
+                    )
                     for metric, quantity in QUANTITIES.items()
                 ],
-                runs=row["runs"],
+                runs=formatting.run_count(row["runs"], comparison),
                 change=formatting.change_with_interval(comparison) if comparison else "",
                 verdict=formatting.verdict(comparison) if comparison else "baseline" * is_baseline,
                 flags=formatting.flag_list([row["flags"], (comparison or row)["flags"]]),

@@ -30,7 +30,7 @@ def print_ranking(results: Results) -> None:
     amounts = [q.name + suffix * (q.unit != "s") for q in QUANTITIES.values()]
     _print_table(
         ["#", "configuration", *amounts, "runs", "energy vs baseline", "verdict", "flags"],
-        [[e.rank, e.label, *e.amounts, str(e.runs), e.change, e.verdict, e.flags] for e in entries],
+        [[e.rank, e.label, *e.amounts, e.runs, e.change, e.verdict, e.flags] for e in entries],
         left={"configuration", "verdict", "flags"},
     )
     baseline = f" Baseline: {results.baseline_label}." if results.baseline else ""
@@ -46,7 +46,7 @@ def print_comparisons(comparisons: pd.DataFrame, within: Sequence[str], level: f
         [
             *(row["label"], label(row, varying), row["metric"]),
             *(formatting.number(row[column], 5) for column in ("mean", "baseline_mean")),
-            f"{row['runs']}/{row['baseline_runs']}",
+            formatting.run_count(row["runs"], row),
             formatting.change_with_interval(row),
             *(formatting.number(row[column]) for column in ("t", "df", "p")),
             *(row["test"], formatting.number(row["p_adjusted"]), formatting.verdict(row)),

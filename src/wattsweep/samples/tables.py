@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +13,7 @@ from wattsweep.files import read_text
 from wattsweep.samples import numbers
 
 _DELIMITERS = ",;\t| "
+_END = "\uffff"  # no character; it stands alone on a last line unless a quote is open
 _UNITS = {"j", "s", "w"}
 _UNIT_CELL = re.compile(r"|-|[(\[]\D*[)\]]|[kmu\N{MICRO SIGN}n]?[JsW]")
 _COLOUR_CODE = re.compile(r"\x1b\[[\d;]*m")
@@ -91,6 +93,7 @@ def read_table(path: Path, required: Sequence[str], decimal_mark: str | None = N
         for at, (_, cells) in enumerate(rows):
             header = [_normalised(cell) for cell in cells]
             if wanted <= set(header):
+                _check_quotes(rows[at:], delimiter, path)
                 lines, body = _body(rows[at + 1 :], header, path)
                 return Table(path, header, lines, body, delimiter, decimal_mark)
 
@@ -107,24 +110,38 @@ def read_table(path: Path, required: Sequence[str], decimal_mark: str | None = N
 
 
 def _split(text: str, delimiter: str, path: Path) -> _Rows:
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+    reader = csv.reader(io.StringIO(f"{text}\n{_END}"), delimiter=delimiter, skipinitialspace=True)
     rows, line = [], 1
     try:
         for cells in reader:
-            cells = [" ".join(cell.split()) for cell in cells]
-            if any(cells):
-                rows.append((line, cells))
+            if cells != [_END] and any(cell.strip() for cell in cells):
+                rows.append((line, [cell.strip() for cell in cells]))
             line = reader.line_num + 1
     except csv.Error as error:
         raise WattsweepError(f"{path}, line {line}: {error}. Look for an open quote.") from None
     return rows
 
 
+def _check_quotes(rows: _Rows, delimiter: str, path: Path) -> None:
+    """A stray quote makes one cell of all the rows up to the next."""
+    for line, cells in rows:
+        if cells[-1].endswith(_END):
+            raise WattsweepError(
+                f"{path}, line {line}: a quote is never closed. Close or delete it."
+            )
+        if any(delimiter in cell.partition("\n")[2] for cell in cells):
+            warnings.warn(
+                f"{path}, line {line}: a quoted cell takes in the lines below. If those are rows, "
+                "delete the quotes.",
+                stacklevel=2,
+            )
+
+
 def _body(rows: _Rows, header: list[str], path: Path) -> tuple[list[int], list[list[str]]]:
     lines, body = [], []
     width = max(index for index, name in enumerate(header) if name) + 1
     for line, cells in rows:
-        is_comment = cells[0].startswith(("#", "```")) and not any(cells[1:])
+        is_comment = cells[0].startswith(("# ", "```")) or (cells[0][:1] == "#" and len(cells) == 1)
         is_rule = all(re.fullmatch(r"(:?-{3,}:?)?", cell) for cell in cells)
         is_header = list(map(_normalised, cells[:width])) == header[:width]
         is_units = line == rows[0][0] and all(_UNIT_CELL.fullmatch(cell) for cell in cells)
@@ -136,7 +153,7 @@ def _body(rows: _Rows, header: list[str], path: Path) -> tuple[list[int], list[l
                 "cells that hold the delimiter, such as numbers with a decimal comma."
             )
         lines.append(line)
-        body.append(cells + [""] * (len(header) - len(cells)))
+        body.append([" ".join(cell.split()) for cell in cells] + [""] * (len(header) - len(cells)))
     if not body:
         raise WattsweepError(f"{path}: there is a header but no data. Add a row per run.")
     return lines, body

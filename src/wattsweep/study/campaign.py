@@ -1,5 +1,6 @@
 """A campaign's folder, and the hardware that it is tied to."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -7,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from wattsweep import files
 from wattsweep.devices import Device
+from wattsweep.errors import WattsweepError
 from wattsweep.frameworks import FRAMEWORKS
 from wattsweep.samples.record import read_sample
 
@@ -37,11 +39,12 @@ class Campaign:
         return self.root / "device.json"
 
     def hardware(self) -> Hardware | None:
-        """What the last probe found. Samples describe themselves, so they do in its place."""
-        try:
-            return Hardware.model_validate_json(self._hardware_file.read_bytes())
-        except (FileNotFoundError, ValidationError):
-            device = self.measured_device()
+        """What the last probe found, unless the samples say otherwise."""
+        device = self.measured_device()
+        with suppress(FileNotFoundError, ValidationError):
+            probed = Hardware.model_validate_json(self._hardware_file.read_bytes())
+            if device is None or device.name == probed.device.name:
+                return probed
         if device is None:
             return None
         frameworks = [name for name, framework in FRAMEWORKS.items() if framework.serves(device)]
@@ -52,5 +55,7 @@ class Campaign:
 
     def measured_device(self) -> Device | None:
         """The device behind the samples, if there are any."""
-        first = next(self.samples.glob("*/n*-r*.json"), None)
-        return read_sample(first).device if first else None
+        for path in self.samples.glob("*/n*-r*.json"):
+            with suppress(WattsweepError):  # `integrate` names a bad file
+                return read_sample(path).device
+        return None

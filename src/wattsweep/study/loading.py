@@ -39,7 +39,7 @@ _Loader.yaml_implicit_resolvers = {
 
 def load_study(paths: Sequence[Path], overrides: Mapping[str, Any] | None = None) -> Study:
     """Later sources replace earlier ones key by key, so `experiments` is never merged."""
-    sources = [(str(path), _read_yaml(path)) for path in paths]
+    sources = [(str(path), read_config(path)) for path in paths]
     sources.append(("--config", dict(overrides or {})))
     settings = {key: value for _, content in sources for key, value in content.items()}
     origin = {key: name for name, content in sources for key in content}
@@ -55,7 +55,7 @@ def load_study(paths: Sequence[Path], overrides: Mapping[str, Any] | None = None
         raise WattsweepError("\n".join(lines)) from None
 
 
-def _read_yaml(path: Path) -> dict[Any, Any]:
+def read_config(path: Path) -> dict[Any, Any]:
     text = read_text(path).replace("\N{NO-BREAK SPACE}", " ")
     try:
         # Editors leave tabs at line ends and before comments, where YAML has no use for them.

@@ -57,17 +57,14 @@ class Plan:
         return Run(configuration, size, repeat, path)
 
     def job(self, configuration: Configuration, repeat: int) -> list[Run]:
-        """One process's runs. Sizes ascend, so a size follows the same load in every job."""
+        """One process's runs. Sizes ascend, so that equal sweeps warm the device alike."""
         return [self.run(configuration, size, repeat) for size in self.sizes[configuration]]
 
     def order(self, repeat: int) -> list[Configuration]:
-        """A round: experiment after experiment, each shuffled anew from the seed."""
-        order = []
-        for sweep in self.sweeps:
-            shuffled = sorted(sweep.sizes, key=lambda configuration: configuration.key)
-            random.Random(f"{self.study.seed}/{repeat}").shuffle(shuffled)
-            order += shuffled
-        return list(dict.fromkeys(order))
+        """A round, shuffled anew from the seed. Experiments mix, since they can share runs."""
+        order = sorted(self.sizes, key=lambda configuration: configuration.key)
+        random.Random(f"{self.study.seed}/{repeat}").shuffle(order)
+        return order
 
     @cached_property
     def jobs(self) -> list[tuple[Configuration, int]]:
@@ -113,13 +110,13 @@ def _resolve(name: str, experiment: Experiment, hardware: Hardware) -> Sweep:
         sizes[configuration] = tuple(sorted(set(itertools.chain(*listed))))
 
     swept = tuple(axis for axis in axes if len(axes[axis]) > 1)
-    baseline, note = dict(experiment.baseline), None
-    asked = baseline.get("framework")
-    if asked is not None and asked not in axes["framework"]:
-        baseline["framework"] = axes["framework"][0]
-    baseline = {axis: value for axis, value in baseline.items() if axis in swept}
+    asked = experiment.baseline
+    baseline = {a: v if v in axes[a] else axes[a][0] for a, v in asked.items() if a in swept}
+    note = None
+    if asked.get("framework", AUTO) not in (AUTO, *axes["framework"]):
+        note = f"{asked['framework']} does not run on this device"
+    elif asked and not baseline:
+        note = f"Every configuration has {label(asked, asked)}"
     baseline = baseline or {axis: axes[axis][0] for axis in swept}
-    if asked not in (None, AUTO, *axes["framework"]) and baseline:
-        used = label(baseline, baseline)
-        note = f"{asked} does not run on this device, so the baseline is {used}."
+    note = f"{note}, so the baseline is {label(baseline, baseline)}." if note and baseline else None
     return Sweep(name, sizes, swept, baseline, note)

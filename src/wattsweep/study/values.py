@@ -79,6 +79,8 @@ def clock_mhz(value: Any) -> str:
 
 
 def campaign(value: Any) -> str:
+    if isinstance(value, float):  # Snakemake has made 1.1 of `--config campaign=1.10`
+        raise ValueError("--config reads this name as a number. Start it with a letter.")
     text = "" if value is None else str(value).strip()
     if not re.fullmatch(r"\w[\w .+-]*", text) or len(text.encode()) > 200:
         raise ValueError(
