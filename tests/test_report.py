@@ -15,6 +15,7 @@ from wattsweep.pipeline import analysing, reporting
 from wattsweep.pipeline.schedule import Schedule
 from wattsweep.pipeline.sitting import Sitting
 from wattsweep.report import figures, formatting
+from wattsweep.report.terminal import print_ranking
 from wattsweep.samples.record import Marks, write_sample
 from wattsweep.samples.result_tables import read_results
 
@@ -102,6 +103,16 @@ def test_the_page_stands_alone_and_names_stay_text(capsys):
     assert re.search(
         r"1 +cuda +2\.00\d+ ± .* baseline.*\n2 +opencl .*\+(9\.9|10\.\d)%.*higher", out
     )
+
+
+def test_a_narrow_terminal_keeps_energy_and_verdict(capsys, monkeypatch):
+    results = analyse(campaign({}))
+    monkeypatch.setenv("COLUMNS", "80")
+    monkeypatch.setattr("sys.stdout.isatty", lambda: True)
+    print_ranking(results)
+    out = capsys.readouterr().out
+    assert re.search(r"opencl +2\.\d+ ± [\d.]+ J .*higher", out)
+    assert " W" not in out
 
 
 def test_an_estimate_is_labelled_in_every_table_and_figure(capsys):

@@ -32,6 +32,7 @@ def print_ranking(results: Results) -> None:
         ["#", "configuration", *amounts, "runs", "energy vs baseline", "verdict", "flags"],
         [[e.rank, e.label, *e.amounts, e.runs, e.change, e.verdict, e.flags] for e in entries],
         left={"configuration", "verdict", "flags"},
+        spare=amounts[:0:-1],
     )
     baseline = f" Baseline: {results.baseline_label}." if results.baseline else ""
     print(f"Per launch; ± and [ ] are {results.confidence} intervals over repeats.{baseline}")
@@ -56,7 +57,8 @@ def print_comparisons(comparisons: pd.DataFrame, within: Sequence[str], level: f
     ]
     header = ["label", "at", "metric", "mean", "baseline", "runs", "change", "t", "df", "p"]
     header += ["test", "p adjusted", "verdict", "flags"]
-    _print_table(header, rows, left={"label", "at", "metric", "test", "verdict", "flags"})
+    left = {"label", "at", "metric", "test", "verdict", "flags"}
+    _print_table(header, rows, left, spare=["baseline", "mean"])
     print(
         f"Against {comparisons['baseline'].iloc[0]}. t, df and p are Welch's. The "
         f"{100 * (1 - level):g}% interval and Holm's adjusted p come from the test named."
@@ -64,8 +66,15 @@ def print_comparisons(comparisons: pd.DataFrame, within: Sequence[str], level: f
     _explain(comparisons["flags"])
 
 
-def _print_table(header: list[str], rows: list[list[str]], left: set[str]) -> None:
+def _print_table(
+    header: list[str], rows: list[list[str]], left: set[str], spare: Sequence[str]
+) -> None:
+    """Empty columns are left out, and `spare` ones in turn while the terminal is too narrow."""
+    console = Console(width=None if sys.stdout.isatty() else _UNBOUNDED_WIDTH)
     shown = [index for index in range(len(header)) if any(row[index] for row in rows)]
+    for name in spare:
+        if sum(max(len(row[i]) for row in [header, *rows]) + 2 for i in shown) > console.width:
+            shown.remove(header.index(name))
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for index in shown:
         justify_left = header[index] in left
@@ -74,7 +83,7 @@ def _print_table(header: list[str], rows: list[list[str]], left: set[str]) -> No
         )
     for row in rows:
         table.add_row(*(Text(row[i], style=_style(header[i], row[i])) for i in shown))
-    Console(width=None if sys.stdout.isatty() else _UNBOUNDED_WIDTH).print(table)
+    console.print(table)
 
 
 def _style(column: str, cell: str) -> str:
