@@ -57,7 +57,7 @@ def analyse(sitting):
     analysing.integrate(sitting, ROOT / "runs.csv")
     analysing.aggregate(sitting, ROOT / "runs.csv", ROOT / "summary.csv")
     analysing.compare(sitting, ROOT / "runs.csv", ROOT / "comparisons.csv")
-    return reporting._experiments(sitting)[0]
+    return reporting._experiments(sitting.plan())[0]
 
 
 def page(sitting):

@@ -86,22 +86,21 @@ def _compare_metric(
     values, base = (np.array([r[metric] for r in side], dtype=float) for side in (own, baseline))
     shared = _shared_rounds(own, baseline, metric, rounds)
     is_paired = len(shared) >= 2
-    welch, ratio, test = Welch(), Ratio(_mean(values) / _mean(base)), "welch"
-    if min(len(values), len(base)) < 2:
+    has_repeats = min(len(values), len(base)) >= 2
+    welch = statistics.welch(values, base) if has_repeats and _varies(values, base) else Welch()
+    ratio, test = Ratio(_mean(values) / _mean(base)), "welch"
+    if not has_repeats:
         found.add(Flag.TOO_FEW_REPEATS)
+    elif not _varies(*(shared.T if is_paired else (values, base))):
+        found.add(Flag.NO_VARIANCE)
+    elif is_paired:
+        ratio, test = statistics.paired_ratio(shared[:, 0], shared[:, 1], level), "paired"
+        if len(shared) < min(len(values), len(base)):
+            found.add(Flag.PARTLY_PAIRED)
     else:
-        if _varies(values, base):
-            welch = statistics.welch(values, base)
-        if not _varies(*(shared.T if is_paired else (values, base))):
-            found.add(Flag.NO_VARIANCE)
-        elif is_paired:
-            ratio, test = statistics.paired_ratio(shared[:, 0], shared[:, 1], level), "paired"
-            if len(shared) < min(len(values), len(base)):
-                found.add(Flag.PARTLY_PAIRED)
-        else:
-            ratio = statistics.unpaired_ratio(values, base, welch, level)
-            if "sitting" in rounds:
-                found.add(Flag.NOT_INTERLEAVED)
+        ratio = statistics.unpaired_ratio(values, base, welch, level)
+        if "sitting" in rounds:
+            found.add(Flag.NOT_INTERLEAVED)
     return {
         "metric": metric,
         "ratio": ratio.value,

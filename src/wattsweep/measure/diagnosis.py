@@ -9,7 +9,7 @@ from typing import Literal
 
 from wattsweep.devices import Device
 from wattsweep.errors import WattsweepError
-from wattsweep.frameworks import FRAMEWORKS
+from wattsweep.frameworks import FRAMEWORKS, frameworks_for
 from wattsweep.measure import discovery
 from wattsweep.measure.discovery import Survey
 from wattsweep.measure.lock import exclusive
@@ -59,7 +59,7 @@ def _devices(survey: Survey, chosen: Device) -> list[Finding]:
 
 
 def _framework(survey: Survey, name: str, device: Device) -> Finding:
-    if name not in discovery.frameworks_for(device):
+    if name not in frameworks_for(device):
         return Finding(name, "note", f"does not run on {device.name}; it needs another device.")
     return _attempt(name, partial(_trial, survey, name, device))
 

@@ -79,11 +79,6 @@ def sign_of_gpu() -> str | None:
     return None
 
 
-def frameworks_for(device: Device) -> list[str]:
-    """What `framework: auto` means. One that is broken stays in, so that it is reported."""
-    return [name for name, framework in FRAMEWORKS.items() if framework.serves(device)]
-
-
 def try_framework(framework: str, device: Device) -> dict[str, str]:
     """Compile, run and check a small kernel. Returns the framework's versions."""
     configuration = Configuration("gemm_naive", framework, "f32", "event", "16", "default")

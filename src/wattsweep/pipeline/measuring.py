@@ -2,7 +2,7 @@
 
 from wattsweep.devices import Device
 from wattsweep.errors import WattsweepError
-from wattsweep.frameworks import FRAMEWORKS
+from wattsweep.frameworks import FRAMEWORKS, frameworks_for
 from wattsweep.measure import discovery
 from wattsweep.measure.bench import Request, framework_errors, open_bench, time_empty_launch_s
 from wattsweep.measure.workload import Program
@@ -29,7 +29,7 @@ def probe(sitting: Sitting) -> None:
             f"{device.name}. Models are never pooled: choose another `campaign` name, or use the "
             "target `report` to analyse what is there."
         )
-    hardware = Hardware(device=device, frameworks=tuple(discovery.frameworks_for(device)))
+    hardware = Hardware(device=device, frameworks=frameworks_for(device))
     missing = Plan(study, hardware).missing()
 
     views = {}

@@ -6,36 +6,37 @@ from wattsweep import files
 from wattsweep.pipeline.sitting import Sitting
 from wattsweep.report.results import Results
 from wattsweep.samples.result_tables import read_results
+from wattsweep.study.plan import Plan
 
 
 def plot(sitting: Sitting, output: Path) -> None:
     from wattsweep.report.figures import save_figures
 
     output.mkdir(parents=True, exist_ok=True)
-    for results in _experiments(sitting):
+    for results in _experiments(sitting.plan()):
         save_figures(results, output)
 
 
 def render(sitting: Sitting, figures: Path, output: Path) -> None:
     from wattsweep.report.page import render_page
 
-    study = sitting.study
+    plan, study = sitting.plan(), sitting.study
     settings = study.model_dump(exclude={"campaign", "experiments"})
-    page = render_page(study.campaign, _experiments(sitting), figures, settings, _gap(sitting))
+    page = render_page(study.campaign, _experiments(plan), figures, settings, _gap(plan))
     files.replace(output, page)
 
 
 def print_rankings(sitting: Sitting) -> None:
     from wattsweep.report.terminal import print_ranking
 
-    for results in _experiments(sitting):
+    plan = sitting.plan()
+    for results in _experiments(plan):
         print_ranking(results)
-    if gap := _gap(sitting):
+    if gap := _gap(plan):
         print(f"\n{gap}")
 
 
-def _gap(sitting: Sitting) -> str | None:
-    plan = sitting.plan()
+def _gap(plan: Plan) -> str | None:
     missing = set(plan.missing())
     if not missing:
         return None
@@ -47,15 +48,15 @@ def _gap(sitting: Sitting) -> str | None:
     )
 
 
-def _experiments(sitting: Sitting) -> list[Results]:
+def _experiments(plan: Plan) -> list[Results]:
     """Those that have any runs."""
-    root, level = sitting.campaign.root, sitting.study.significance_level
+    root, level = plan.campaign.root, plan.study.significance_level
     tables = [read_results(root / f"{name}.csv") for name in ("runs", "summary", "comparisons")]
     found = [
         Results(
             *(sweep.name, sweep.swept, sweep.baseline, sweep.note, level, root),
             *(table[table["experiment"] == sweep.name] for table in tables),
         )
-        for sweep in sitting.plan().sweeps
+        for sweep in plan.sweeps
     ]
     return [results for results in found if len(results.runs)]

@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from wattsweep import files
 from wattsweep.devices import Device
 from wattsweep.errors import WattsweepError
-from wattsweep.frameworks import FRAMEWORKS
+from wattsweep.frameworks import frameworks_for
 from wattsweep.samples.record import read_sample
 
 
@@ -47,8 +47,7 @@ class Campaign:
                 return probed
         if device is None:
             return None
-        frameworks = [name for name, framework in FRAMEWORKS.items() if framework.serves(device)]
-        return Hardware(device=device, frameworks=tuple(frameworks))
+        return Hardware(device=device, frameworks=frameworks_for(device))
 
     def record_hardware(self, hardware: Hardware) -> None:
         files.replace(self._hardware_file, hardware.model_dump_json(indent=2) + "\n")
