@@ -13,8 +13,8 @@ import pynvml
 
 from wattsweep.axes import Configuration
 from wattsweep.frameworks import FRAMEWORKS
-from wattsweep.measure.lock import exclusive
-from wattsweep.measure.workload import Program, Workload
+from wattsweep.measurement.lock import exclusive
+from wattsweep.measurement.workload import Program, Workload
 
 LEAD_S = 0.3  # of load before and after the reading
 

@@ -3,7 +3,7 @@ import functools
 import pytest
 
 from wattsweep.frameworks import FRAMEWORKS
-from wattsweep.measure import discovery
+from wattsweep.measurement import discovery
 
 
 @functools.cache

@@ -7,9 +7,9 @@ import pytest
 from builders import CPU, gpu, sample, study
 
 from wattsweep.errors import WattsweepError
-from wattsweep.measure import diagnosis, discovery
-from wattsweep.measure.discovery import Survey
-from wattsweep.measure.lock import exclusive
+from wattsweep.measurement import diagnosis, discovery
+from wattsweep.measurement.discovery import Survey
+from wattsweep.measurement.lock import exclusive
 from wattsweep.pipeline import measuring
 from wattsweep.pipeline.sitting import Sitting
 from wattsweep.samples.record import write_sample
@@ -100,7 +100,7 @@ def test_a_campaign_refuses_another_model_once_it_has_samples(machine, tmp_path)
 
 
 def test_the_lock_admits_one_holder_at_a_time(tmp_path, monkeypatch):
-    monkeypatch.setattr("wattsweep.measure.lock._FOLDER", tmp_path)
+    monkeypatch.setattr("wattsweep.measurement.lock._FOLDER", tmp_path)
     events = []
 
     def second():

@@ -9,7 +9,7 @@ from wattsweep.axes import Configuration
 from wattsweep.errors import WattsweepError
 from wattsweep.frameworks import cuda
 from wattsweep.kernels import KERNELS, gemm, inputs
-from wattsweep.measure.workload import Program, Workload
+from wattsweep.measurement.workload import Program, Workload
 
 GEMMS = ["gemm_naive", "gemm_shared"]
 

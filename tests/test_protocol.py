@@ -1,6 +1,6 @@
 import pytest
 
-from wattsweep.measure.protocol import timed_run
+from wattsweep.measurement.protocol import timed_run
 
 
 class Simulated:

@@ -12,7 +12,7 @@ def doctor(
 ) -> None:
     """Check devices, frameworks, sensors and permissions. Exits 1 if a study could not run."""
     from wattsweep import __version__
-    from wattsweep.measure.diagnosis import diagnose
+    from wattsweep.measurement.diagnosis import diagnose
 
     diagnosis = diagnose()
     ready = all(f.status != "failed" for findings in diagnosis.values() for f in findings)

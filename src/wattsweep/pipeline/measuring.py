@@ -3,9 +3,9 @@
 from wattsweep.devices import Device
 from wattsweep.errors import WattsweepError
 from wattsweep.frameworks import FRAMEWORKS, frameworks_for
-from wattsweep.measure import discovery
-from wattsweep.measure.bench import Request, framework_errors, open_bench, time_empty_launch_s
-from wattsweep.measure.workload import Program
+from wattsweep.measurement import discovery
+from wattsweep.measurement.bench import Request, framework_errors, open_bench, time_empty_launch_s
+from wattsweep.measurement.workload import Program
 from wattsweep.pipeline.sitting import Sitting
 from wattsweep.samples.record import Sample, write_sample
 from wattsweep.study.campaign import Hardware

@@ -8,8 +8,8 @@ from wattsweep.axes import Configuration
 from wattsweep.devices import Device, DeviceKind
 from wattsweep.errors import WattsweepError
 from wattsweep.frameworks import FRAMEWORKS
-from wattsweep.measure.bench import framework_errors, open_bench
-from wattsweep.measure.workload import Program, Workload
+from wattsweep.measurement.bench import framework_errors, open_bench
+from wattsweep.measurement.workload import Program, Workload
 
 _SYSTEM_ROOT = Path("/")
 _USE_CPU = "To run on the CPU with estimated power, set `device: cpu`."

@@ -10,9 +10,9 @@ from typing import Literal
 from wattsweep.devices import Device
 from wattsweep.errors import WattsweepError
 from wattsweep.frameworks import FRAMEWORKS, frameworks_for
-from wattsweep.measure import discovery
-from wattsweep.measure.discovery import Survey
-from wattsweep.measure.lock import exclusive
+from wattsweep.measurement import discovery
+from wattsweep.measurement.discovery import Survey
+from wattsweep.measurement.lock import exclusive
 from wattsweep.sensors.sampler import sampling
 
 _LISTEN_S = 0.25

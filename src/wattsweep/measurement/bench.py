@@ -14,9 +14,9 @@ from wattsweep.devices import Device
 from wattsweep.errors import WattsweepError
 from wattsweep.frameworks import FRAMEWORKS
 from wattsweep.frameworks.base import Framework
-from wattsweep.measure.lock import exclusive
-from wattsweep.measure.protocol import timed_run
-from wattsweep.measure.workload import Program, Workload
+from wattsweep.measurement.lock import exclusive
+from wattsweep.measurement.protocol import timed_run
+from wattsweep.measurement.workload import Program, Workload
 from wattsweep.samples.record import Marks, Sample
 from wattsweep.sensors.sampler import Sampler, sampling
 
