@@ -3,15 +3,21 @@
 campaign: local           # results go to results/<campaign>/; one device model per campaign
 device: auto              # gpu, cpu, or auto: the CPU only on a machine without a GPU
 repeats: 5                # rounds; each runs every configuration once, in its own process
+anchor: false             # true: measure a baseline again beside runs that were added later
+control: false            # true: run a baseline twice in each round, to show the noise floor
 
-# Changing one of these three measures everything anew, beside the old samples.
+# Changing one of these five measures everything anew, beside the old samples.
 seed: 1                   # of the kernels' inputs and of the order within a round
-warmup_s: 0.2             # seconds of launches before each run
-duration_s: 0.4           # seconds that a run aims for; sets the number of launches
+warmup: sitting           # bring the card to a steady temperature: once per sitting, before each
+                          # run (`run`: some seconds each), or `none`
+min_duration_s: 0.3       # seconds of load in a run, at least
+max_duration_s: 2         # and at most; a kernel at the power limit takes all of it
+stop_precision: 0.01      # a run ends once it drifts and scatters by less than this share
 
-# Changing these two measures nothing.
+# Changing these three measures nothing.
 energy_method: auto       # auto: the device's best reading; counter; or trapezoid, as in the papers
 significance_level: 0.05  # for verdicts, after Holm's correction; 0.05 gives 95% intervals
+equivalence_margin: 0.01  # a difference shown to be within this share is `equivalent`
 
 clock_control: none       # clocks are left as they are
 
@@ -21,9 +27,12 @@ experiments:
     kernel: [gemm_naive, gemm_shared]
     framework: auto                    # cuda, opencl, or auto: all that serve the device
     precision: [f64, f32]
-    sync: [event, none]                # event: each launch waits on the one before; none: just queued
+    sync: [event, none]                # event: each launch waits on the one before; none: just
+                                       # queued; graph: replayed from CUDA graphs
     block_size: [256]                  # threads per block; a GEMM tile is its square root
     clock_mhz: [default]
+    input: [random]                    # random, zeros, or a .npy or .npz file
+    input_sets: [1]                    # copies of the inputs to stride over; auto: a cold cache
     size: [auto]                       # matrix side; auto is 64 to 2048 on a GPU and 64 to 256 on
                                        # a CPU, in powers of two. [auto, 4096] adds one.
     baseline: {framework: cuda}        # each configuration is compared with its twin that has this

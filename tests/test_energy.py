@@ -9,7 +9,7 @@ from wattsweep.analysis.energy import run_power, trapezoid_j
 from wattsweep.analysis.runs import run_row
 from wattsweep.samples.record import Marks
 
-MARKS = Marks(warmup_start_s=0, start_s=2, end_s=4, launches=100)
+MARKS = Marks(load_start_s=0, start_s=2, end_s=4, launches=100)
 EVERY_20_MS = np.arange(0, 4.2, 0.02)
 EVERY_10_MS = np.arange(0.003, 4.2, 0.01)
 
@@ -78,7 +78,7 @@ def h100_burst():
     table = pd.read_csv(TESTS / "data" / "h100-burst.csv")
     readings = {name: series(rows.time_s, rows.value) for name, rows in table.groupby("channel")}
     start_s, end_s = 84.258234, 85.256087
-    return readings, Marks(warmup_start_s=start_s, start_s=start_s, end_s=end_s, launches=230)
+    return readings, Marks(load_start_s=start_s, start_s=start_s, end_s=end_s, launches=230)
 
 
 @pytest.mark.parametrize("method", ["auto", "counter"])

@@ -1,5 +1,4 @@
 import pytest
-
 from wattsweep.measurement.protocol import timed_run
 
 
@@ -22,7 +21,7 @@ def test_the_launch_count_meets_the_target_duration(launch_s):
     device = Simulated(lambda _: launch_s)
     timing = device.run()
     assert timing.end_s - timing.start_s == pytest.approx(0.4, rel=0.02)
-    assert 0.2 <= timing.start_s - timing.warmup_start_s < 0.27
+    assert 0.2 <= timing.start_s - timing.load_start_s < 0.27
     assert timing.all_launches == device.launches
 
 

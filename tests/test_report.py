@@ -46,7 +46,7 @@ def campaign(experiment, estimated=False, **settings):
             definition=planned.definitions[run.configuration.kernel],
             device=gpu(),
             sensor=sensor,
-            marks=Marks(warmup_start_s=0, start_s=1, end_s=2, launches=1000 // run.size),
+            marks=Marks(load_start_s=0, start_s=1, end_s=2, launches=1000 // run.size),
             readings={channel: series(np.arange(0, 2, 0.02), watts)},
         )
         write_sample(run.path, made_up)

@@ -31,7 +31,7 @@ def listen(device, duration_s=0.5):
         origin_s = time.monotonic()
         time.sleep(duration_s)
         readings = sampler.collect(origin_s)
-    marks = Marks(warmup_start_s=-2, start_s=0, end_s=duration_s, launches=1)
+    marks = Marks(load_start_s=-2, start_s=0, end_s=duration_s, launches=1)
     return sampler.sensor, readings, run_power(readings, marks)
 
 

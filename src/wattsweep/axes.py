@@ -1,11 +1,17 @@
 """The axes of a sweep. Each keeps its name across config, sample file, column and figure."""
 
+import hashlib
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
+from pathlib import PurePosixPath
 from typing import Any, Literal
 
 Precision = Literal["f64", "f32"]
-Sync = Literal["event", "none"]
+Sync = Literal["event", "none", "graph"]
+
+DEFAULTS = {"clock_mhz": "default", "input": "random", "input_sets": "1"}
+"""Values that names and captions leave unsaid."""
 
 
 @dataclass(frozen=True)
@@ -18,18 +24,34 @@ class Configuration:
     sync: Sync
     block_size: str  # threads per block, "256", or a shape, "128x2"
     clock_mhz: str
+    input: str = "random"  # "zeros", or a file's path
+    input_sets: str = "1"  # a number, or "auto"
 
     @property
     def key(self) -> str:
         """Its name in paths and messages."""
         parts = [self.kernel, self.framework, self.precision, self.sync, f"b{self.block_size}"]
-        return "-".join(parts if self.clock_mhz == "default" else [*parts, self.clock_mhz])
+        if self.clock_mhz != DEFAULTS["clock_mhz"]:
+            parts.append(self.clock_mhz)
+        if self.input != DEFAULTS["input"]:
+            parts.append(_short_name(self.input))
+        if self.input_sets != DEFAULTS["input_sets"]:
+            parts.append(f"sets_{self.input_sets}")
+        return "-".join(parts)
+
+
+def _short_name(path: str) -> str:
+    if path.isascii() and path.isalpha():
+        return path
+    stem = re.sub(r"[^A-Za-z0-9]+", "_", PurePosixPath(path).stem)[:24]
+    return f"{stem}_{hashlib.sha256(path.encode()).hexdigest()[:6]}"
 
 
 CONFIGURATION_AXES = tuple(field.name for field in fields(Configuration))
 AXES = (*CONFIGURATION_AXES, "size")
 
 _PREFIXES = {"sync": "sync=", "block_size": "block=", "clock_mhz": "clock=", "size": "n="}
+_PREFIXES |= {"input": "input=", "input_sets": "sets="}
 
 
 def label(values: Mapping[Any, Any], axes: Iterable[str]) -> str:

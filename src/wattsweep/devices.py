@@ -20,21 +20,27 @@ class Limits:
 
 
 @dataclass(frozen=True)
-class Device:
+class Identity:
+    """Enough to find a device's sensor."""
+
     kind: DeviceKind
     vendor: str  # "nvidia", "amd" or "other"
     name: str
     uuid: str | None  # 8-4-4-4-12 hexadecimal digits
     pci_address: str | None  # domain:bus:device.function
-    limits: Limits
 
-    def is_same(self, other: "Device") -> bool:
+    def is_same(self, other: "Identity") -> bool:
         """Whether two frameworks mean one device. Their indices say nothing about that."""
         if self.uuid and other.uuid:
             return self.uuid == other.uuid
         if self.pci_address and other.pci_address:
             return self.pci_address == other.pci_address
         return self.kind == other.kind == "cpu"
+
+
+@dataclass(frozen=True)
+class Device(Identity):
+    limits: Limits
 
 
 def pci_address(domain: int, bus: int, device: int, function: int = 0) -> str:

@@ -56,6 +56,8 @@ rule compare:
         runs=rules.integrate.output.runs,
     output:
         comparisons=RESULTS / "comparisons.csv",
+        control=RESULTS / "control.csv",
+        drift=RESULTS / "drift.csv",
     log:
         LOGS / "compare.log",
     localrule: True
@@ -66,4 +68,4 @@ rule compare:
     params:
         job=JOB,
     shell:
-        "{params.job:q} compare {input.runs:q} {output.comparisons:q} 2>{log:q}"
+        "{params.job:q} compare {input.runs:q} {output:q} 2>{log:q}"

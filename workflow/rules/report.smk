@@ -2,7 +2,7 @@ rule plot:
     input:
         runs=rules.integrate.output.runs,
         summary=rules.aggregate.output.summary,
-        comparisons=rules.compare.output.comparisons,
+        tests=rules.compare.output,
     output:
         figures=directory(RESULTS / "figures"),
     log:
@@ -22,7 +22,7 @@ rule render:
     input:
         runs=rules.integrate.output.runs,
         summary=rules.aggregate.output.summary,
-        comparisons=rules.compare.output.comparisons,
+        tests=rules.compare.output,
         figures=rules.plot.output.figures,
     output:
         report=RESULTS / "report.html",

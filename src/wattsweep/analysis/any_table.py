@@ -1,13 +1,15 @@
 """Comparisons in a table that somebody else made."""
 
+import math
 import unicodedata
 import warnings
 from collections.abc import Sequence
 
 import pandas as pd
 
-from wattsweep.analysis.comparison import RESULT_COLUMNS, Design, compare
+from wattsweep.analysis.comparison import RESULT_COLUMNS, Criteria, Design, compare
 from wattsweep.analysis.methods import SOURCE_NAMES
+from wattsweep.analysis.runs import ENERGY, TIME
 from wattsweep.axes import AXES
 from wattsweep.errors import WattsweepError, unknown
 from wattsweep.samples.tables import Table
@@ -23,7 +25,7 @@ def compare_table(
     metrics: Sequence[str],
     within: Sequence[str] = (),
     paired: bool = True,
-    level: float = 0.05,
+    criteria: Criteria,
 ) -> pd.DataFrame:
     by = table.column(by)
     metrics = list(dict.fromkeys(map(table.column, metrics)))
@@ -39,10 +41,14 @@ def compare_table(
 
     texts = {by, *within, *rounds}
     if table.has("source") and set(table.texts("source")) & set(SOURCE_NAMES.values()):
-        texts.update(filter(table.has, ("source", "flags")))  # wattsweep's own, so they carry over
+        texts.update(filter(table.has, ("source", "flags", "role")))  # wattsweep's own
+        if table.has("role") and by != "role":
+            table = table.where([role != "control" for role in table.texts("role")])
     runs = pd.DataFrame({column: table.texts(column) for column in texts}, index=table.lines)
     for metric in metrics:
         runs[metric] = table.numbers(metric)
+    if ENERGY in metrics and TIME not in runs and table.has(TIME):
+        runs[TIME] = [time_s if time_s > 0 else math.nan for time_s in table.numbers(TIME)]
     _check_rows(runs, table, by, metrics)
     if rounds:
         _check_rounds(runs, table, [by, *within], rounds)
@@ -52,7 +58,7 @@ def compare_table(
     results = []
     for name, family in families:
         design = Design(str(name), {by: baseline}, within, rounds, metrics, lambda run: run[by])
-        results.append(compare(family, design, level))
+        results.append(compare(family, design, criteria))
     comparisons = pd.concat(results, ignore_index=True)
     if not comparisons["baseline_runs"].any():
         raise WattsweepError(

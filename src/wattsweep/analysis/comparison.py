@@ -9,14 +9,16 @@ import numpy as np
 import pandas as pd
 
 from wattsweep.analysis import flags, statistics
-from wattsweep.analysis.energy import Array
 from wattsweep.analysis.flags import Flag
+from wattsweep.analysis.runs import ENERGY, TIME
 from wattsweep.analysis.statistics import Ratio, Welch
+from wattsweep.analysis.updates import Array
 
 ROUND_COLUMNS = ("repeat", "sitting", "device_uuid")
 
 RESULT_COLUMNS = (
     *("metric", "ratio", "ci_low", "ci_high", "t", "df", "p", "test", "p_adjusted", "verdict"),
+    *("p_equivalence", "repeats_needed", "time_ratio", "power_ratio"),
     *("mean", "baseline_mean", "runs", "baseline_runs", "pairs", "source", "flags"),
 )
 
@@ -35,7 +37,22 @@ class Design:
     label: Callable[[Row], str]
 
 
-def compare(runs: pd.DataFrame, design: Design, level: float) -> pd.DataFrame:
+@dataclass(frozen=True)
+class Criteria:
+    level: float = 0.05  # of significance
+    margin: float = 0.01  # of equivalence, as a share of the baseline
+
+
+@dataclass(frozen=True)
+class _Test:
+    name: str
+    ratio: Ratio
+    p_equivalence: float = math.nan
+    scatter: float = math.nan  # of one round's log ratio
+    flags: tuple[Flag, ...] = ()
+
+
+def compare(runs: pd.DataFrame, design: Design, criteria: Criteria) -> pd.DataFrame:
     """One row per pair and metric. Holm's correction runs over all of them."""
     settings = [*design.baseline, *design.within]
     rows = [
@@ -44,19 +61,20 @@ def compare(runs: pd.DataFrame, design: Design, level: float) -> pd.DataFrame:
             "experiment": design.experiment,
             "label": design.label(setting),
             "baseline": design.label({**setting, **design.baseline}),
-            **_compare_metric(own, baseline, metric, design.rounds, level),
+            **_compare_metric(
+                *_counted(own, baseline, design.rounds), metric, design.rounds, criteria
+            ),
         }
         for setting, own, baseline in _pairs(runs, design, settings)
         for metric in design.metrics
     ]
+    adjusted = statistics.holm(np.array([row["p_test"] for row in rows], dtype=float))
+    for row, p_adjusted in zip(rows, adjusted, strict=True):
+        row["p_adjusted"] = p_adjusted
+        row["verdict"] = _verdict(row, criteria.level)
+        row["repeats_needed"] = _repeats_needed(row, criteria, len(design.metrics))
     columns = dict.fromkeys(["experiment", "label", "baseline", *RESULT_COLUMNS, *settings])
-    table = pd.DataFrame(rows, columns=list(columns))
-    table["p_adjusted"] = statistics.holm(np.array([row["p_test"] for row in rows], dtype=float))
-    table["verdict"] = [
-        _verdict(ratio, p_adjusted < level, cell)
-        for ratio, p_adjusted, cell in table[["ratio", "p_adjusted", "flags"]].to_numpy()
-    ]
-    return table
+    return pd.DataFrame(rows, columns=list(columns))
 
 
 def _pairs(
@@ -71,8 +89,24 @@ def _pairs(
             yield own[0], own, groups.get(baseline_key, [])
 
 
+def _counted(
+    own: list[Row], baseline: list[Row], rounds: Sequence[str]
+) -> tuple[list[Row], list[Row]]:
+    """An anchor counts only where it pairs, and then takes the place of the run that it repeats."""
+    if not rounds or all(run.get("role") != "anchor" for run in own + baseline):
+        return own, baseline
+    shared = {_round(run, rounds) for run in own} & {_round(run, rounds) for run in baseline}
+    paired_repeats = {key[0] for key in shared}
+
+    def counts(run: Row) -> bool:
+        is_alone = run[rounds[0]] not in paired_repeats and run["role"] != "anchor"
+        return is_alone or _round(run, rounds) in shared
+
+    return list(filter(counts, own)), list(filter(counts, baseline))
+
+
 def _compare_metric(
-    own: list[Row], baseline: list[Row], metric: str, rounds: Sequence[str], level: float
+    own: list[Row], baseline: list[Row], metric: str, rounds: Sequence[str], criteria: Criteria
 ) -> dict[str, Any]:
     runs = own + baseline
     found = flags.split(run.get("flags", "") for run in runs)
@@ -83,42 +117,67 @@ def _compare_metric(
     if len(own + baseline) < len(runs):
         found.add(Flag.MISSING_VALUES)
 
-    values, base = (np.array([r[metric] for r in side], dtype=float) for side in (own, baseline))
+    values, base = _column(own, metric), _column(baseline, metric)
     shared = _shared_rounds(own, baseline, metric, rounds)
-    is_paired = len(shared) >= 2
     has_repeats = min(len(values), len(base)) >= 2
     welch = statistics.welch(values, base) if has_repeats and _varies(values, base) else Welch()
-    ratio, test = Ratio(_mean(values) / _mean(base)), "welch"
-    if not has_repeats:
-        found.add(Flag.TOO_FEW_REPEATS)
-    elif not _varies(*(shared.T if is_paired else (values, base))):
-        found.add(Flag.NO_VARIANCE)
-    elif is_paired:
-        ratio, test = statistics.paired_ratio(shared[:, 0], shared[:, 1], level), "paired"
-        if len(shared) < min(len(values), len(base)):
-            found.add(Flag.PARTLY_PAIRED)
-    else:
-        ratio = statistics.unpaired_ratio(values, base, welch, level)
-        if "sitting" in rounds:
-            found.add(Flag.NOT_INTERLEAVED)
+    test = _choose_test(values, base, shared, welch, criteria)
+    if test.name == "welch" and not test.flags and "sitting" in rounds:
+        found.add(Flag.NOT_INTERLEAVED)
+
+    time_ratio = math.nan
+    if metric == ENERGY and own and baseline and TIME in own[0]:
+        if test.name == "paired":
+            times_s = _shared_rounds(own, baseline, TIME, rounds)
+            time_ratio = math.exp(np.log(times_s[:, 0] / times_s[:, 1]).mean())
+        else:
+            time_ratio = _mean(_column(own, TIME)) / _mean(_column(baseline, TIME))
     return {
         "metric": metric,
-        "ratio": ratio.value,
-        "ci_low": ratio.low,
-        "ci_high": ratio.high,
+        "ratio": test.ratio.value,
+        "ci_low": test.ratio.low,
+        "ci_high": test.ratio.high,
         "t": welch.t,
         "df": welch.df,
         "p": welch.p,
-        "test": test,
-        "p_test": ratio.p,
+        "test": test.name,
+        "p_test": test.ratio.p,
+        "p_equivalence": test.p_equivalence,
+        "scatter": test.scatter,
+        "time_ratio": time_ratio,
+        "power_ratio": test.ratio.value / time_ratio,
         "mean": _mean(values),
         "baseline_mean": _mean(base),
         "runs": len(values),
         "baseline_runs": len(base),
-        "pairs": len(shared) if test == "paired" else 0,
+        "pairs": len(shared) if test.name == "paired" else 0,
         "source": flags.join(sources),
-        "flags": flags.join(found),
+        "flags": flags.join([*found, *test.flags]),
     }
+
+
+def _choose_test(
+    values: Array, base: Array, shared: Array, welch: Welch, criteria: Criteria
+) -> _Test:
+    fewest, is_paired = min(len(values), len(base)), len(shared) >= 2
+    if fewest < 2 or not _varies(*(shared.T if is_paired else (values, base))):
+        flag = Flag.TOO_FEW_REPEATS if fewest < 2 else Flag.NO_VARIANCE
+        return _Test("welch", Ratio(_mean(values) / _mean(base)), flags=(flag,))
+    if is_paired:
+        values, base = shared.T
+        return _Test(
+            "paired",
+            statistics.paired_ratio(values, base, criteria.level),
+            statistics.paired_equivalence_p(values, base, criteria.margin),
+            float(np.log(values / base).std(ddof=1)),
+            (Flag.PARTLY_PAIRED,) * (len(shared) < fewest),
+        )
+    return _Test(
+        "welch",
+        statistics.unpaired_ratio(values, base, welch, criteria.level),
+        statistics.unpaired_equivalence_p(values, base, criteria.margin),
+        math.hypot(*(np.log(side).std(ddof=1) for side in (values, base))),
+    )
 
 
 def _shared_rounds(
@@ -127,11 +186,16 @@ def _shared_rounds(
     """A row of (value, baseline's value) for each round that both took part in."""
     if not rounds:
         return np.empty((0, 2))
-    values, base = (
-        {tuple(run[column] for column in rounds): run[metric] for run in side}
-        for side in (own, baseline)
-    )
+    values, base = ({_round(run, rounds): run[metric] for run in side} for side in (own, baseline))
     return np.array([(values[key], base[key]) for key in values if key in base], dtype=float)
+
+
+def _round(run: Row, rounds: Sequence[str]) -> tuple[object, ...]:
+    return tuple(run[column] for column in rounds)
+
+
+def _column(runs: list[Row], metric: str) -> Array:
+    return np.array([run[metric] for run in runs], dtype=float)
 
 
 def _varies(*sides: Array) -> bool:
@@ -142,7 +206,26 @@ def _mean(values: Array) -> float:
     return float(values.mean()) if len(values) else math.nan
 
 
-def _verdict(ratio: float, significant: bool, flags_cell: str) -> str:
-    if not significant or Flag.NOT_INTERLEAVED in flags.split([flags_cell]):
+def _verdict(row: Row, level: float) -> str:
+    if Flag.NOT_INTERLEAVED in flags.split([row["flags"]]):
         return "inconclusive"
-    return "lower" if ratio < 1 else "higher"
+    if row["p_equivalence"] < level:
+        return "equivalent"
+    if row["p_adjusted"] < level:
+        return "lower" if row["ratio"] < 1 else "higher"
+    return "inconclusive"
+
+
+def _repeats_needed(row: Row, criteria: Criteria, tests: int) -> float:
+    """For this pair alone to get its verdict again or, if it has none, the likelier one."""
+    ratio, scatter = row["ratio"], row["scatter"]
+    if math.isnan(scatter):
+        return math.nan
+    counts = []
+    if row["verdict"] != "equivalent":
+        counts.append(statistics.repeats_to_find(ratio, scatter, criteria.level / tests))
+    if row["verdict"] in ("equivalent", "inconclusive"):
+        counts.append(
+            statistics.repeats_to_rule_out(ratio, scatter, criteria.margin, criteria.level)
+        )
+    return float(np.fmin.reduce(counts))

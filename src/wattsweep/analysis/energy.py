@@ -1,30 +1,24 @@
-"""Mean and peak power of a run, from whichever readings it has."""
+"""Mean and peak power of a steady load, from whichever readings it has."""
 
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
+from wattsweep.analysis import cross_check
 from wattsweep.analysis.flags import Flag
 from wattsweep.analysis.methods import ENERGY_METHODS, SOURCE_NAMES
+from wattsweep.analysis.traces import Trace, arrays, traces_of
+from wattsweep.analysis.updates import Array
 from wattsweep.samples import channels
+from wattsweep.samples.calibration import Calibration
 from wattsweep.samples.record import Marks, Series
 
-Array = NDArray[np.float64]
+FEWEST_UPDATES = 6
+MOST_UNSEEN_SHARE = 0.5  # beyond it there is no result
 
-# How long after a load starts a reading shows that load alone, as seen on H100 and H200.
-_RISE_S = {
-    channels.POWER_BUFFER: 0.06,
-    channels.ENERGY: 0.03,
-    channels.POWER_INSTANT: 0.16,
-    channels.POWER_AVERAGE: 1.1,
-    channels.POWER_ESTIMATED: 0.03,
-}
-_FEWEST_UPDATES = 8
-_UPDATE_PERIOD_S = 0.1  # of the polled power readings, whose values may repeat
-_LONGEST_GAP_SHARE = 0.5
+_FLAGGED_UNSEEN_SHARE = 0.2
 _TOLERATED_STALE_SHARE = 0.002  # small, since earlier power can be several times the run's
 
 
@@ -34,25 +28,104 @@ class Power:
     peak_w: float
     source: str
     flags: tuple[Flag, ...]
+    counter_ratio: float = math.nan  # the counter's energy over the integrated power
 
 
-def run_power(readings: Mapping[str, Series], marks: Marks, method: str = "auto") -> Power:
+@dataclass(frozen=True)
+class Estimate:
+    """What one reading makes of a span."""
+
+    channel: str
+    mean_w: float
+    flags: tuple[Flag, ...] = ()
+
+
+class Evidence:
+    """The readings around a span, less a counter that froze in it."""
+
+    def __init__(
+        self, readings: Mapping[str, Series], traces: Mapping[str, Trace], span: tuple[float, float]
+    ) -> None:
+        self.span = span
+        self.frozen = cross_check.is_frozen(readings, traces, *span)
+        self.traces = {c: t for c, t in traces.items() if not (self.frozen and t.is_counter)}
+
+    def allowed(self, method: str) -> list[Trace]:
+        """Best first, and those that were seen to follow a load before the others."""
+        traces = [self.traces[c] for c in ENERGY_METHODS[method] if c in self.traces]
+        return sorted(traces, key=lambda trace: trace.response.r2 is None)
+
+    def conclude(self, estimate: Estimate | None, load_start_s: float) -> Power:
+        flags = [Flag.COUNTER_FROZEN] if self.frozen else []
+        if estimate is None:
+            return Power(math.nan, math.nan, "", (Flag.NO_READING, *flags))
+        ratio, agree = cross_check.compare(self.traces, load_start_s, self.span[1])
+        flags += [*estimate.flags, *([] if agree else [Flag.SENSORS_DISAGREE])]
+        peak_w = self._peak_w(estimate.channel)
+        return Power(estimate.mean_w, peak_w, SOURCE_NAMES[estimate.channel], tuple(flags), ratio)
+
+    def _peak_w(self, channel: str) -> float:
+        """Of the same reading; for the counter, of the finest that gives power."""
+        start_s, end_s = self.span
+        for trace in self.traces.values():
+            if not trace.is_counter and channel in (trace.channel, channels.ENERGY):
+                stamps_s = trace.to_s + trace.response.lag_s
+                during = (stamps_s >= start_s) & (stamps_s <= end_s)
+                if during.any():
+                    return float(trace.power_w[during].max())
+        return math.nan
+
+
+def run_power(
+    readings: Mapping[str, Series],
+    marks: Marks,
+    method: str = "auto",
+    calibration: Calibration | None = None,
+) -> Power:
     """From the best of the method's readings that has something to say about this run."""
-    for channel in ENERGY_METHODS[method]:
-        if channel not in readings:
-            continue
-        series = readings[channel]
-        if channel == channels.ENERGY:
-            found = _counter_slope_w(series, marks)
-        elif channel == channels.POWER_AVERAGE or method == "trapezoid":
-            found = _whole_run_mean_w(channel, series, marks)
-        else:
-            found = _settled_mean_w(channel, series, marks)
-        if found is not None and found[0] > 0:
-            mean_w, flags = found
-            peak_from = ENERGY_METHODS["auto"] if channel == channels.ENERGY else (channel,)
-            return Power(mean_w, _peak_w(readings, peak_from, marks), SOURCE_NAMES[channel], flags)
-    return Power(math.nan, math.nan, "", (Flag.NO_READING,))
+    traces = traces_of(readings, calibration or {})
+    evidence = Evidence(readings, traces, (marks.start_s, marks.end_s))
+    estimate = None
+    for trace in evidence.allowed(method):
+        if method != "trapezoid":
+            estimate = steady_estimate(trace, marks.load_start_s, marks.start_s, marks.end_s)
+        if estimate is None and trace.channel in ENERGY_METHODS["trapezoid"]:
+            estimate = _papers_estimate(trace, readings[trace.channel], marks)
+        if estimate:
+            break
+    return evidence.conclude(estimate, marks.load_start_s)
+
+
+def settled_part(trace: Trace, load_start_s: float, end_s: float) -> tuple[Trace, float]:
+    """The values that show the load alone, and by how much the last of them trails its end.
+
+    A window's power is read that much earlier than its marks. Its length stays, and so a whole
+    number of launches, whose power may swing within each.
+    """
+    part, response = trace.inside(load_start_s + trace.tail_s, end_s), trace.response
+    longest_s = max(response.lag_s, 0) + response.window_s + 2 * response.period_s
+    return part, min(end_s - part.last_s, longest_s) if len(part) else 0.0
+
+
+def steady_estimate(
+    trace: Trace, load_start_s: float, start_s: float, end_s: float
+) -> Estimate | None:
+    part, delay_s = settled_part(trace, load_start_s, end_s)
+    if len(part) < (1 if trace.is_counter else 2):
+        return None
+    risen_s = load_start_s + trace.tail_s + (0 if trace.is_counter else trace.response.window_s / 2)
+    from_s, to_s = max(start_s - delay_s, risen_s), end_s - delay_s
+    unseen_share = part.unseen_s(from_s, to_s) / (to_s - from_s) if to_s > from_s else 1
+    if unseen_share > MOST_UNSEEN_SHARE:
+        return None
+    from_s = max(from_s, part.first_s)
+    is_thin = count_updates(part, from_s, to_s) < FEWEST_UPDATES
+    flags = (Flag.TOO_FEW_SAMPLES,) * (is_thin or unseen_share > _FLAGGED_UNSEEN_SHARE)
+    return Estimate(trace.channel, part.mean_w(from_s, to_s), flags)
+
+
+def count_updates(trace: Trace, start_s: float, end_s: float) -> int:
+    return int(np.count_nonzero((trace.to_s > start_s) & (trace.from_s < end_s)))
 
 
 def trapezoid_j(times_s: Array, power_w: Array, start_s: float, end_s: float) -> float:
@@ -62,86 +135,17 @@ def trapezoid_j(times_s: Array, power_w: Array, start_s: float, end_s: float) ->
     return float(np.trapezoid(np.interp(knots_s, times_s, power_w), knots_s))
 
 
-def within(series: Series, start_s: float, end_s: float) -> tuple[Array, Array]:
-    times_s, values = np.asarray(series.time_s), np.asarray(series.value)
-    inside = (times_s >= start_s) & (times_s <= end_s)
-    return times_s[inside], values[inside]
-
-
-def in_force(series: Series, start_s: float, end_s: float) -> Array:
-    """The values of a polled reading during a span, with the one that stood at its start."""
-    first, last = np.searchsorted(series.time_s, [start_s, end_s], side="right")
-    return np.asarray(series.value[max(first - 1, 0) : last], dtype=np.float64)
-
-
-_Mean = tuple[float, tuple[Flag, ...]] | None
-
-
-def _settled_from_s(channel: str, marks: Marks) -> float:
-    return max(marks.start_s, marks.warmup_start_s + _RISE_S[channel])
-
-
-def _settled_mean_w(channel: str, series: Series, marks: Marks) -> _Mean:
-    """Over the part of the run in which the reading has caught up with the load."""
-    from_s = _settled_from_s(channel, marks)
-    span_s = marks.end_s - from_s
-    if channel == channels.POWER_INSTANT:
-        if span_s <= 0 or not _covers(series, from_s, marks.end_s):
-            return None
-        energy_j = trapezoid_j(np.array(series.time_s), np.array(series.value), from_s, marks.end_s)
-        return energy_j / span_s, _if_few(span_s / _UPDATE_PERIOD_S)
-    times_s, power_w = within(series, from_s, marks.end_s)
-    if len(times_s) < 2 or times_s[0] == times_s[-1]:
-        return None
-    mean_w = trapezoid_j(times_s, power_w, times_s[0], times_s[-1]) / (times_s[-1] - times_s[0])
-    longest_gap_s = np.diff([from_s, *times_s, marks.end_s]).max()
-    return float(mean_w), _if_few(
-        0 if longest_gap_s > _LONGEST_GAP_SHARE * span_s else len(times_s)
-    )
-
-
-def _whole_run_mean_w(channel: str, series: Series, marks: Marks) -> _Mean:
-    """The papers' method: everything between the marks, whether or not the reading lags."""
-    if not _covers(series, marks.start_s, marks.end_s):
-        return None
+def _papers_estimate(trace: Trace, series: Series, marks: Marks) -> Estimate | None:
+    """Everything between the marks, whether or not the reading lags."""
+    times_s, power_w = arrays(series)
+    times_s, power_w = times_s[power_w > 0], power_w[power_w > 0]
     duration_s = marks.end_s - marks.start_s
-    times_s, power_w = np.array(series.time_s), np.array(series.value)
+    covered_s = min(times_s[-1], marks.end_s) - max(times_s[0], marks.start_s)
+    if covered_s < (1 - MOST_UNSEEN_SHARE) * duration_s:
+        return None
     mean_w = trapezoid_j(times_s, power_w, marks.start_s, marks.end_s) / duration_s
     # The weight of earlier power in a moving mean falls linearly, so its share is a triangle.
-    lag_s = _settled_from_s(channel, marks) - marks.start_s
-    stale_share = lag_s**2 / (2 * _RISE_S[channel]) / duration_s
-    lagging = channel == channels.POWER_AVERAGE and stale_share > _TOLERATED_STALE_SHARE
-    return mean_w, (Flag.LAGGING_READING,) if lagging else ()
-
-
-def _counter_slope_w(series: Series, marks: Marks) -> _Mean:
-    """Between the counter's updates: its values at the marks are up to a period old."""
-    times_s, energy_j = np.array(series.time_s), np.array(series.value)
-    updates = np.flatnonzero(np.diff(energy_j)) + 1
-    from_s = _settled_from_s(channels.ENERGY, marks)
-    updates = updates[(times_s[updates] >= from_s) & (times_s[updates] <= marks.end_s)]
-    if len(updates) < 2 or np.any(np.diff(energy_j[updates]) < 0):  # frozen, or restarted
-        return None
-    slope_w = np.polyfit(times_s[updates], energy_j[updates] - energy_j[updates[0]], 1)[0]
-    return float(slope_w), _if_few(len(updates))
-
-
-def _peak_w(readings: Mapping[str, Series], choices: tuple[str, ...], marks: Marks) -> float:
-    for channel in choices:
-        if channel != channels.ENERGY and channel in readings:
-            power_w = in_force(readings[channel], marks.start_s, marks.end_s)
-            if len(power_w) and _covers(readings[channel], marks.start_s, marks.end_s):
-                return float(power_w.max())
-    return math.nan
-
-
-def _covers(series: Series, start_s: float, end_s: float) -> bool:
-    """Whether the readings span most of the time between the marks."""
-    if not series.time_s:
-        return False
-    covered_s = min(series.time_s[-1], end_s) - max(series.time_s[0], start_s)
-    return covered_s >= (1 - _LONGEST_GAP_SHARE) * (end_s - start_s)
-
-
-def _if_few(updates: float) -> tuple[Flag, ...]:
-    return (Flag.TOO_FEW_SAMPLES,) if updates < _FEWEST_UPDATES else ()
+    rise_s = trace.response.rise_s
+    stale_s = max(marks.load_start_s + rise_s - marks.start_s, 0)
+    lagging = stale_s**2 > _TOLERATED_STALE_SHARE * 2 * rise_s * duration_s
+    return Estimate(trace.channel, mean_w, (Flag.LAGGING_READING,) * lagging)

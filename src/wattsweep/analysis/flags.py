@@ -9,7 +9,13 @@ class Flag(StrEnum):
     NO_READING = "no_reading"
     TOO_FEW_SAMPLES = "too_few_samples"
     LAGGING_READING = "lagging_reading"
+    SENSORS_DISAGREE = "sensors_disagree"
+    COUNTER_FROZEN = "counter_frozen"
+    NOT_SETTLED = "not_settled"
+    OTHER_PROCESS = "other_process"
+    SHARED_SENSOR = "shared_sensor"
     LAUNCH_BOUND = "launch_bound"
+    PYTHON_LOOP = "python_loop"
     POWER_CAPPED = "power_capped"
     THERMALLY_THROTTLED = "thermally_throttled"
     TOO_FEW_REPEATS = "too_few_repeats"
@@ -27,25 +33,55 @@ EXPLANATIONS: dict[str, tuple[str, str]] = {
     ),
     Flag.NO_READING: (
         "The readings that energy_method allows were absent or stood still during the run.",
-        "Use energy_method: auto, or raise duration_s.",
+        "Use energy_method: auto, or raise min_duration_s. In a log, check that the run's times "
+        "are on the log's clock.",
     ),
     Flag.TOO_FEW_SAMPLES: (
         "The sensor updated only a few times during the run, or its readings have a gap.",
-        "Raise duration_s.",
+        "Raise min_duration_s; outside the pipeline, make the load longer.",
     ),
     Flag.LAGGING_READING: (
-        "The reading is a one-second moving mean that still held power from before the load.",
-        "Use energy_method: auto, or set warmup_s to 1.2 or more.",
+        "The reading is a moving mean that still held power from outside the run.",
+        "Use energy_method: auto, or make the load several times longer than that mean.",
+    ),
+    Flag.SENSORS_DISAGREE: (
+        "The energy counter and the integrated power differ by more than their timing explains.",
+        "Raise min_duration_s. If it stays, one of the two is faulty: hold them against a meter, "
+        "and choose with energy_method.",
+    ),
+    Flag.COUNTER_FROZEN: (
+        "The energy counter stood still for several of its periods, so it was not used and "
+        "nothing checked the power reading.",
+        "Update the driver. Some cards and virtual machines have no working counter.",
+    ),
+    Flag.NOT_SETTLED: (
+        "At max_duration_s, energy per launch still drifted or scattered by more than "
+        "stop_precision.",
+        "Raise max_duration_s, and keep the host quiet. The interval over repeats still holds the "
+        "scatter, but not a drift that all runs share.",
+    ),
+    Flag.OTHER_PROCESS: (
+        "Another process had the GPU open. Whatever power it drew is in the result.",
+        "End it (`nvidia-smi` lists it), or ask the scheduler for the card alone. Then delete "
+        "those samples and run again.",
+    ),
+    Flag.SHARED_SENSOR: (
+        "The card is split into MIG slices, and its sensor reads them all together.",
+        "Measure on a whole card, or keep the other slices idle and use energy above idle.",
     ),
     Flag.LAUNCH_BOUND: (
-        "A launch took less than twice as long as one with nothing to compute, so the Python "
-        "binding and the driver may have set the pace, and not the kernel.",
-        "Judge kernels and frameworks at larger sizes.",
+        "Launches were so short that the host and the driver may have set the pace, and not the "
+        "kernel.",
+        "Judge kernels at larger sizes, or launch them with sync: graph.",
+    ),
+    Flag.PYTHON_LOOP: (
+        "No C compiler worked, so Python made the launches. Short kernels then show its cost.",
+        "Install gcc or clang, or set CC. Then delete those samples and run again.",
     ),
     Flag.POWER_CAPPED: (
-        "The card held its clock down to stay under its power limit. Short runs at the limit "
-        "read high.",
-        "Set warmup_s to 2 or more.",
+        "The card held its clock down to stay under its power limit, so the result holds for "
+        "that limit and that cooling.",
+        "Report the limit and observed_clock_mhz with it. Raise max_duration_s for a longer mean.",
     ),
     Flag.THERMALLY_THROTTLED: (
         "The card slowed down because it was too hot.",
@@ -66,13 +102,13 @@ EXPLANATIONS: dict[str, tuple[str, str]] = {
     Flag.NOT_INTERLEAVED: (
         "Fewer than two runs share a round, a card and a sitting with the baseline, so drift "
         "cannot be told from a difference.",
-        "Raise repeats by four or more: new rounds hold both. `wattsweep compare --unpaired` "
-        "judges without rounds, and is open to drift.",
+        "Set `anchor: true` and run again. `wattsweep compare --unpaired` judges without rounds, "
+        "and is open to drift.",
     ),
     Flag.PARTLY_PAIRED: (
         "Only the runs that share a round, a card and a sitting with the baseline count towards "
         "the verdict. With two or three pairs, even a large effect can miss it.",
-        "Raise repeats until four or more rounds are paired.",
+        "Set `anchor: true` and run again, to pair the other rounds.",
     ),
     Flag.MIXED_SOURCES: (
         "The runs' energy came from different readings.",

@@ -3,13 +3,7 @@
 from wattsweep.samples import channels
 
 ENERGY_METHODS = {
-    "auto": (
-        channels.POWER_BUFFER,
-        channels.ENERGY,
-        channels.POWER_INSTANT,
-        channels.POWER_AVERAGE,
-        channels.POWER_ESTIMATED,
-    ),
+    "auto": channels.POWER,
     "counter": (channels.ENERGY,),
     "trapezoid": (channels.POWER_AVERAGE, channels.POWER_ESTIMATED),
 }

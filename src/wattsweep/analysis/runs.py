@@ -1,63 +1,59 @@
-"""A sample file as a row of runs.csv."""
+"""A run's results, and a sample file as a row of runs.csv."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict
+from typing import Any
 
-import numpy as np
-
-from wattsweep.analysis import flags
-from wattsweep.analysis.energy import Array, in_force, run_power
+from wattsweep.analysis import conditions, flags
+from wattsweep.analysis.energy import run_power
 from wattsweep.analysis.flags import Flag
 from wattsweep.analysis.methods import ESTIMATED
 from wattsweep.samples import channels
-from wattsweep.samples.record import Sample
+from wattsweep.samples.record import Marks, Sample, SensorInfo, Series
 
 ENERGY, TIME, POWER = METRICS = ("energy_per_launch_j", "time_per_launch_s", "mean_power_w")
+ABOVE_IDLE = "energy_above_idle_j"
 
 _LAUNCH_BOUND_BELOW = 2  # empty launches
-_CLOCK_EVENT_MASKS = {Flag.POWER_CAPPED: 0x4 | 0x80, Flag.THERMALLY_THROTTLED: 0x20 | 0x40}
 
 
-def run_row(sample: Sample, method: str) -> dict[str, object]:
-    marks = sample.marks
-    power = run_power(sample.readings, marks, method)
-    duration_s = marks.end_s - marks.start_s
-    time_per_launch_s = duration_s / marks.launches
+def run_row(sample: Sample, method: str) -> dict[str, Any]:
+    marks, readings = sample.marks, sample.readings
+    power = run_power(readings, marks, method, sample.calibration)
+    idle_power_w = sample.idle_power_w or math.nan
+    span = (marks.start_s, marks.end_s)
+    doubts = [*power.flags, *run_flags(readings, marks, sample.sensor)]
     return {
         **asdict(sample.configuration),
         "size": sample.size,
         "repeat": sample.repeat,
+        "role": sample.role,
         "sitting": sample.sitting,
         "device": sample.device.name,
         "device_uuid": sample.sensor.device_uuid,
         "launches": marks.launches,
-        "duration_s": duration_s,
-        TIME: time_per_launch_s,
-        ENERGY: power.mean_w * time_per_launch_s,
+        "duration_s": marks.end_s - marks.start_s,
+        TIME: marks.launch_s,
+        ENERGY: power.mean_w * marks.launch_s,
         POWER: power.mean_w,
         "peak_power_w": power.peak_w,
-        "temperature_c": _median(_during_run(sample, channels.TEMPERATURE)),
-        "observed_clock_mhz": _median(_during_run(sample, channels.CLOCK)),
+        "idle_power_w": idle_power_w,
+        ABOVE_IDLE: (power.mean_w - idle_power_w) * marks.launch_s,
+        "counter_ratio": power.counter_ratio,
+        "temperature_c": conditions.median(readings, channels.TEMPERATURE, *span),
+        "observed_clock_mhz": conditions.median(readings, channels.CLOCK, *span),
         "source": ESTIMATED if sample.sensor.estimated else power.source,
-        "flags": flags.join([*power.flags, *_conditions(sample, time_per_launch_s)]),
+        "flags": flags.join([*doubts, *[Flag.PYTHON_LOOP] * sample.interpreted]),
     }
 
 
-def _conditions(sample: Sample, time_per_launch_s: float) -> Iterator[Flag]:
-    if sample.sensor.estimated:
-        yield Flag.ESTIMATED
-    if time_per_launch_s < _LAUNCH_BOUND_BELOW * (sample.marks.empty_launch_s or 0):
+def run_flags(readings: Mapping[str, Series], marks: Marks, sensor: SensorInfo) -> Iterator[Flag]:
+    """Those that do not come from the power readings."""
+    yield from conditions.sensor_flags(sensor)
+    yield from conditions.clock_events(readings, marks.start_s, marks.end_s)
+    yield from conditions.company(readings, marks.load_start_s, marks.end_s)
+    if not marks.settled:
+        yield Flag.NOT_SETTLED
+    if marks.launch_s < _LAUNCH_BOUND_BELOW * (marks.empty_launch_s or 0):
         yield Flag.LAUNCH_BOUND
-    reasons = _during_run(sample, channels.CLOCK_EVENT_REASONS).astype(np.int64)
-    yield from (flag for flag, mask in _CLOCK_EVENT_MASKS.items() if np.any(reasons & mask))
-
-
-def _during_run(sample: Sample, channel: str) -> Array:
-    if channel not in sample.readings:
-        return np.empty(0)
-    return in_force(sample.readings[channel], sample.marks.start_s, sample.marks.end_s)
-
-
-def _median(values: Array) -> float:
-    return float(np.median(values)) if len(values) else math.nan

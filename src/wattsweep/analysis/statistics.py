@@ -2,12 +2,16 @@
 
 import math
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
-from scipy import stats
-from statsmodels.stats.multitest import multipletests
+from numpy.typing import NDArray
+from scipy import special, stats
 
-from wattsweep.analysis.energy import Array
+from wattsweep.analysis.updates import Array
+
+_POWER = 0.9
+_REPEATS = np.arange(2, 1001)
 
 
 @dataclass(frozen=True)
@@ -67,10 +71,55 @@ def half_width(values: Array, level: float) -> float:
     return float(stats.t.isf(level / 2, len(values) - 1) * error)
 
 
+def paired_equivalence_p(values: Array, baseline: Array, margin: float) -> float:
+    """Two one-sided t-tests of the rounds' log ratios, against 1 - margin and 1 + margin."""
+    logs = np.log(values / baseline)
+    room = min(math.log1p(margin) - logs.mean(), logs.mean() - math.log1p(-margin))
+    error = logs.std(ddof=1) / math.sqrt(len(logs))
+    return float(special.stdtr(len(logs) - 1, -room / error)) if error else float(room <= 0)
+
+
+def unpaired_equivalence_p(values: Array, baseline: Array, margin: float) -> float:
+    """Two one-sided Welch tests, against the baseline scaled to either margin."""
+    low, high = (welch(values, baseline * (1 + sign * margin)) for sign in (-1, 1))
+    return float(max(special.stdtr(low.df, -low.t), special.stdtr(high.df, high.t)))
+
+
+def repeats_to_find(ratio: float, scatter: float, level: float) -> float:
+    """Rounds that would show this ratio to differ from 1, nine times in ten. NaN beyond 1000.
+
+    `scatter` is the standard deviation of a round's log ratio.
+    """
+    reach = _critical_t(level / 2) + _critical_t(1 - _POWER)
+    return _fewest(reach * scatter <= abs(math.log(ratio)) * np.sqrt(_REPEATS))
+
+
+def repeats_to_rule_out(ratio: float, scatter: float, margin: float, level: float) -> float:
+    """Likewise, to show that it lies within the margin."""
+    rooms = math.log1p(margin) - math.log(ratio), math.log(ratio) - math.log1p(-margin)
+    if min(rooms) <= 0:
+        return math.nan
+    errors = max(scatter, 1e-12) / np.sqrt(_REPEATS)
+    misses = special.stdtr(_REPEATS - 1, _critical_t(level) - np.c_[list(rooms)] / errors).sum(0)
+    return _fewest(misses <= 1 - _POWER)
+
+
+@cache
+def _critical_t(tail: float) -> Array:
+    return np.asarray(stats.t.isf(tail, _REPEATS - 1))
+
+
+def _fewest(enough: NDArray[np.bool_]) -> float:
+    return float(_REPEATS[enough][0]) if enough.any() else math.nan
+
+
 def holm(p_values: Array) -> Array:
-    """Holm's adjustment over the tests that exist; NaN stays NaN."""
+    """Holm's adjustment over the tests that exist; NaN stays NaN.
+
+    statsmodels' runs the garbage collector in each call, which takes longer than all the tests.
+    """
+    order = np.argsort(p_values)[: np.count_nonzero(~np.isnan(p_values))]
     adjusted = np.full(len(p_values), math.nan)
-    tested = ~np.isnan(p_values)
-    if tested.any():
-        adjusted[tested] = multipletests(p_values[tested], method="holm")[1]
+    steps = p_values[order] * np.arange(len(order), 0, -1)
+    adjusted[order] = np.minimum(np.maximum.accumulate(steps), 1)
     return adjusted

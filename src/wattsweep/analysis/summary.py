@@ -3,7 +3,7 @@
 import pandas as pd
 
 from wattsweep.analysis import flags, statistics
-from wattsweep.analysis.runs import METRICS
+from wattsweep.analysis.runs import ABOVE_IDLE, METRICS
 from wattsweep.axes import AXES
 
 
@@ -14,15 +14,16 @@ def interval_column(metric: str) -> str:
 
 
 def summarise(runs: pd.DataFrame, level: float) -> pd.DataFrame:
-    """One row per experiment, configuration and size."""
+    """One row per experiment, configuration and size. Anchors and controls change no mean."""
     keys = ["experiment", *AXES, "device"]
     rows = []
-    for setting, group in runs.groupby(keys, sort=False):
+    for setting, group in runs[runs["role"] == "run"].groupby(keys, sort=False):
         row = {**dict(zip(keys, setting, strict=True)), "runs": len(group)}
-        for metric in METRICS:
+        for metric in (*METRICS, ABOVE_IDLE):
             values = group[metric].dropna()
             row[metric] = values.mean()
             row[interval_column(metric)] = statistics.half_width(values.to_numpy(float), level)
         row["peak_power_w"] = group["peak_power_w"].max()
+        row["idle_power_w"] = group["idle_power_w"].mean()
         rows.append(row | {name: flags.join(group[name]) for name in ("source", "flags")})
     return pd.DataFrame(rows)

@@ -9,6 +9,7 @@ import typer
 from wattsweep import __version__
 from wattsweep.cli.compare import compare
 from wattsweep.cli.doctor import doctor
+from wattsweep.cli.energy import energy, execute
 from wattsweep.cli.workflow import init, run
 from wattsweep.errors import WattsweepError
 
@@ -23,6 +24,8 @@ app.command()(init)
 app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})(run)
 app.command()(doctor)
 app.command()(compare)
+app.command()(energy)
+app.command("exec", context_settings={"allow_interspersed_args": False})(execute)
 
 
 def _show_version(asked: bool) -> None:

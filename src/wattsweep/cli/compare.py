@@ -1,12 +1,11 @@
 """`wattsweep compare`."""
 
-import json
-import math
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from wattsweep.cli.options import AsJson, Decimal, check_decimal, print_json
 from wattsweep.errors import WattsweepError
 
 
@@ -28,10 +27,11 @@ def compare(
         bool, typer.Option("--unpaired", help="Ignore a `round` or `repeat` column.")
     ] = False,
     significance_level: Annotated[float, typer.Option(help="For verdicts and intervals.")] = 0.05,
-    decimal: Annotated[
-        str | None, typer.Option(metavar="MARK", help="`.` or `,` where the file leaves it open.")
-    ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print rows as JSON.")] = False,
+    equivalence_margin: Annotated[
+        float, typer.Option(help="The share within which two labels count as equivalent.")
+    ] = 0.01,
+    decimal: Decimal = None,
+    as_json: AsJson = False,
 ) -> None:
     """Test each label of a table against a baseline label.
 
@@ -39,7 +39,7 @@ def compare(
     one of wattsweep's axes are never pooled.
     """
     from wattsweep.analysis.any_table import compare_table
-    from wattsweep.analysis.comparison import RESULT_COLUMNS
+    from wattsweep.analysis.comparison import RESULT_COLUMNS, Criteria
     from wattsweep.report.terminal import print_comparisons
     from wattsweep.samples.tables import read_table
 
@@ -48,10 +48,17 @@ def compare(
             f"--significance-level is {significance_level:g}. Give a share between 0 and 0.5, "
             "such as 0.05."
         )
-    if decimal not in (None, ".", ","):
-        raise WattsweepError(f"--decimal is {decimal!r}. Give `.` or `,`.")
+    if not 0 <= equivalence_margin < 0.5:
+        raise WattsweepError(
+            f"--equivalence-margin is {equivalence_margin:g}. Give a share below 0.5, such as 0.01 "
+            "for 1%."
+        )
+    check_decimal(decimal)
+    criteria = Criteria(significance_level, equivalence_margin)
     metrics = metric or ["energy_j"]
-    source = read_table(table, [by, *metrics], decimal)
+    source = read_table(
+        table, [by, *metrics], decimal, "Name the columns to use with --by and --metric."
+    )
     comparisons = compare_table(
         source,
         baseline=baseline,
@@ -59,18 +66,11 @@ def compare(
         metrics=metrics,
         within=within or [],
         paired=not unpaired,
-        level=significance_level,
+        criteria=criteria,
     )
     if as_json:
-        rows = [
-            {
-                k: None if isinstance(v, float) and not math.isfinite(v) else v
-                for k, v in row.items()
-            }
-            for row in comparisons.to_dict("records")
-        ]
-        print(json.dumps(rows, indent=2))
+        print_json(comparisons.to_dict("records"))
     else:
         named = {"label", "baseline", source.column(by), *RESULT_COLUMNS}
         settings = [column for column in comparisons.columns if column not in named]
-        print_comparisons(comparisons, settings, significance_level)
+        print_comparisons(comparisons, settings, criteria)

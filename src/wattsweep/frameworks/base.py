@@ -1,7 +1,7 @@
 """What a framework does for a measurement."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -12,7 +12,9 @@ from wattsweep.devices import Device
 from wattsweep.kernels.base import Launch
 
 Loop = Callable[[int], None]
-"""Launches a kernel so many times, and returns once the last launch has finished."""
+"""Makes so many passes, of one launch per input set, and returns once the last has finished."""
+
+Buffers = Mapping[str, Any]
 
 
 class Framework(ABC):
@@ -20,6 +22,10 @@ class Framework(ABC):
 
     name: ClassVar[str]
     remedy: ClassVar[str]  # for when it fails or cannot see a device that it serves
+    sync_modes: ClassVar[tuple[Sync, ...]]
+
+    compiler_options: tuple[str, ...]
+    """The same arithmetic everywhere: subnormals kept, exact division and roots, FMA allowed."""
 
     @staticmethod
     @abstractmethod
@@ -50,13 +56,26 @@ class Framework(ABC):
         """Copy part of a buffer to the host."""
 
     @abstractmethod
-    def loop(self, program: Any, launch: Launch, buffers: Mapping[str, Any], sync: Sync) -> Loop:
+    def write(self, buffer: Any, first: int, values: NDArray[Any]) -> None:
+        """Copy from the host into part of a buffer."""
+
+    @abstractmethod
+    def duplicate(self, buffer: Any) -> Any:
+        """The same values at another address."""
+
+    @abstractmethod
+    def loop(self, program: Any, launch: Launch, sets: Sequence[Buffers], sync: Sync) -> Loop:
         """With `event`, each launch waits on the one before and the host stays one event behind.
 
-        With `none`, launches are queued with nothing between them.
+        With `none`, launches are queued with nothing between them. With `graph`, they are replayed
+        from recorded graphs.
         """
 
+    @abstractmethod
+    def is_interpreted(self, sync: Sync) -> bool:
+        """Whether Python makes each launch, for want of a C compiler."""
 
-def bind(launch: Launch, buffers: Mapping[str, Any]) -> tuple[Any, ...]:
+
+def bind(launch: Launch, buffers: Buffers) -> tuple[Any, ...]:
     """The launch's arguments, with buffers in place of their names."""
     return tuple(buffers[a] if isinstance(a, str) else a for a in launch.arguments)

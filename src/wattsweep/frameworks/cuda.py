@@ -1,7 +1,8 @@
 """CUDA, through CuPy and NVRTC."""
 
 import uuid
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,8 @@ from numpy.typing import NDArray
 
 from wattsweep.axes import Sync
 from wattsweep.devices import Device, Limits, pci_address
-from wattsweep.frameworks.base import Framework, Loop, bind
+from wattsweep.frameworks import builds, cuda_loops, native
+from wattsweep.frameworks.base import Buffers, Framework, Loop, bind
 from wattsweep.kernels.base import Launch
 
 PRELUDE = """\
@@ -25,9 +27,12 @@ PRELUDE = """\
 typedef unsigned long long u64;
 """
 
+IEEE_OPTIONS = ("--ftz=false", "--prec-div=true", "--prec-sqrt=true", "--fmad=true")
+
 
 class Cuda(Framework):
     name = "cuda"
+    sync_modes = ("event", "none", "graph")
     remedy = (
         "Install the CuPy that fits the CUDA version in `nvidia-smi`: `make setup` in a checkout, "
         "or else `pip install 'cupy-cuda12x[ctk]'` or `pip install 'cupy-cuda13x[ctk]'`."
@@ -50,6 +55,8 @@ class Cuda(Framework):
         self._cupy = cupy
         cupy.cuda.Device(self.devices().index(device)).use()
         cupy.cuda.set_allocator(None)  # a pool would keep one size's memory from the next
+        self.compiler_options = (f"-arch={_architecture(cupy.cuda)}", *IEEE_OPTIONS)
+        self._loops = native.load("cuda")
 
     def versions(self) -> dict[str, str]:
         cuda = self._cupy.cuda
@@ -61,8 +68,15 @@ class Cuda(Framework):
         }
 
     def compile(self, source: str) -> Any:
-        module = self._cupy.RawModule(code=PRELUDE + source)
-        module.compile()
+        # Not through RawModule, which always adds -ftz=true.
+        cuda, source, options = self._cupy.cuda, PRELUDE + source, self.compiler_options
+
+        def build(path: Path) -> None:
+            path.write_bytes(compile_with_nvrtc(cuda.nvrtc, source, options))
+
+        module = cuda.Module()
+        ingredients = (source, options, cuda.nvrtc.getVersion())
+        module.load(builds.cached(".bin", ingredients, build).read_bytes())
         return module
 
     def allocate(self, elements: int, dtype: np.dtype[Any]) -> Any:
@@ -71,29 +85,45 @@ class Cuda(Framework):
     def read(self, buffer: Any, first: int, elements: int, dtype: np.dtype[Any]) -> NDArray[Any]:
         return np.asarray(buffer[first : first + elements].get(), dtype)
 
-    def loop(self, program: Any, launch: Launch, buffers: Mapping[str, Any], sync: Sync) -> Loop:
-        kernel = program.get_function(launch.entry)
-        grid, block, arguments = launch.grid, launch.block, bind(launch, buffers)
-        stream = self._cupy.cuda.get_current_stream()
-        events = [self._cupy.cuda.Event(disable_timing=True) for _ in range(2)]
+    def write(self, buffer: Any, first: int, values: NDArray[Any]) -> None:
+        buffer[first : first + len(values)].set(values)
 
-        def queued(launches: int) -> None:
-            for _ in range(launches):
-                kernel(grid, block, arguments)
-            stream.synchronize()
+    def duplicate(self, buffer: Any) -> Any:
+        copy = self.allocate(buffer.size, buffer.dtype)
+        copy.data.copy_from_device(buffer.data, buffer.nbytes)
+        return copy
 
-        def chained(launches: int) -> None:
-            this, previous = events
-            for launched in range(launches):
-                kernel(grid, block, arguments)
-                this.record(stream)
-                stream.wait_event(this)
-                if launched:
-                    previous.synchronize()
-                this, previous = previous, this
-            stream.synchronize()
+    def loop(self, program: Any, launch: Launch, sets: Sequence[Buffers], sync: Sync) -> Loop:
+        cuda, kernel = self._cupy.cuda, program.get_function(launch.entry)
+        arguments = [bind(launch, buffers) for buffers in sets]
+        if sync == "graph":
+            return cuda_loops.replayed(cuda, kernel, launch, arguments)
+        if self._loops is None:
+            return cuda_loops.interpreted(cuda, kernel, launch, arguments, sync)
+        return cuda_loops.compiled(self._loops, cuda, kernel, launch, arguments, sync)
 
-        return {"event": chained, "none": queued}[sync]
+    def is_interpreted(self, sync: Sync) -> bool:
+        return self._loops is None and sync != "graph"
+
+
+def compile_with_nvrtc(nvrtc: Any, source: str, options: tuple[str, ...]) -> bytes:
+    """Machine code, or PTX for a virtual architecture."""
+    program = nvrtc.createProgram(source, "kernel.cu", (), ())
+    try:
+        nvrtc.compileProgram(program, options)
+        is_virtual = any(option.startswith("-arch=compute_") for option in options)
+        return bytes((nvrtc.getPTX if is_virtual else nvrtc.getCUBIN)(program))
+    except nvrtc.NVRTCError as error:
+        raise RuntimeError(nvrtc.getProgramLog(program) or str(error)) from error
+    finally:
+        nvrtc.destroyProgram(program)
+
+
+def _architecture(cuda: Any) -> str:
+    """The card's own; for a card newer than NVRTC, PTX that the driver finishes."""
+    capability, known = int(cuda.Device().compute_capability), cuda.nvrtc.getSupportedArchs()
+    older = [architecture for architecture in known if architecture < capability]
+    return f"compute_{max(older)}" if older and capability not in known else f"sm_{capability}"
 
 
 def _describe(properties: Mapping[str, Any]) -> Device:

@@ -5,7 +5,7 @@ import re
 import struct
 import uuid
 import warnings
-from collections.abc import Mapping
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 
 from wattsweep.axes import Sync
 from wattsweep.devices import Device, Limits, pci_address
-from wattsweep.frameworks.base import Framework, Loop, bind
+from wattsweep.frameworks import native, opencl_loops
+from wattsweep.frameworks.base import Buffers, Framework, Loop, bind
 from wattsweep.kernels.base import Launch
 
 PRELUDE = """\
@@ -32,6 +33,7 @@ PRELUDE = """\
 typedef ulong u64;
 """
 
+_EXACT_DIVISION = "-cl-fp32-correctly-rounded-divide-sqrt"
 _VENDORS = {0x10DE: "nvidia", 0x1002: "amd"}
 _DEVICE_UUID_KHR = 0x106A
 _DEVICE_PCI_BUS_INFO_KHR = 0x410F
@@ -40,6 +42,7 @@ _NVIDIA_GRID_SHAPE = (2**31 - 1, 65535, 65535)  # enforced, though OpenCL has no
 
 class OpenCl(Framework):
     name = "opencl"
+    sync_modes = ("event", "none")
     remedy = (
         "For an NVIDIA GPU, /etc/OpenCL/vendors/nvidia.icd must hold the line "
         "`libnvidia-opencl.so.1`. For the CPU, install PoCL (`pip install 'pyopencl[pocl]'`, or "
@@ -61,6 +64,10 @@ class OpenCl(Framework):
         self._handle = next(handle for found, handle in _handles() if found == device)
         self._context = self._cl.Context([self._handle])
         self._queue = self._cl.CommandQueue(self._context)
+        exact = pyopencl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT
+        # Subnormals and FMA are OpenCL's defaults.
+        self.compiler_options = (_EXACT_DIVISION,) if self._handle.single_fp_config & exact else ()
+        self._loops = native.load("opencl")
 
     def versions(self) -> dict[str, str]:
         return {
@@ -72,7 +79,8 @@ class OpenCl(Framework):
     def compile(self, source: str) -> Any:
         with warnings.catch_warnings():  # NVIDIA's compiler remarks on every kernel
             warnings.simplefilter("ignore", self._cl.CompilerWarning)
-            return self._cl.Program(self._context, PRELUDE + source).build()
+            program = self._cl.Program(self._context, PRELUDE + source)
+            return program.build(list(self.compiler_options))
 
     def allocate(self, elements: int, dtype: np.dtype[Any]) -> Any:
         flags = self._cl.mem_flags.READ_WRITE
@@ -83,26 +91,27 @@ class OpenCl(Framework):
         self._cl.enqueue_copy(self._queue, values, buffer, src_offset=first * dtype.itemsize)
         return values
 
-    def loop(self, program: Any, launch: Launch, buffers: Mapping[str, Any], sync: Sync) -> Loop:
+    def write(self, buffer: Any, first: int, values: NDArray[Any]) -> None:
+        self._cl.enqueue_copy(self._queue, buffer, values, dst_offset=first * values.itemsize)
+
+    def duplicate(self, buffer: Any) -> Any:
+        copy = self.allocate(buffer.size, np.dtype("uint8"))
+        self._cl.enqueue_copy(self._queue, copy, buffer)
+        return copy
+
+    def loop(self, program: Any, launch: Launch, sets: Sequence[Buffers], sync: Sync) -> Loop:
         kernel = self._cl.Kernel(program, launch.entry)
-        kernel.set_args(*bind(launch, buffers))
-        enqueue, queue, block = self._cl.enqueue_nd_range_kernel, self._queue, launch.block
-        threads = tuple(blocks * side for blocks, side in zip(launch.grid, block, strict=True))
+        stride = opencl_loops.Stride.of([bind(launch, buffers) for buffers in sets])
+        kernel.set_args(*stride.first)
+        self._queue.finish()  # copies that are still under way
+        if self._loops is None:
+            enqueue = self._cl.enqueue_nd_range_kernel
+            return opencl_loops.interpreted(enqueue, self._queue, kernel, launch, stride, sync)
+        loops, loader = self._loops, _loader()
+        return opencl_loops.compiled(loops, loader, self._queue, kernel, launch, stride, sync)
 
-        def queued(launches: int) -> None:
-            for _ in range(launches):
-                enqueue(queue, kernel, threads, block)
-            queue.finish()
-
-        def chained(launches: int) -> None:
-            previous = enqueue(queue, kernel, threads, block)
-            for _ in range(launches - 1):
-                this = enqueue(queue, kernel, threads, block, None, [previous])
-                previous.wait()
-                previous = this
-            queue.finish()
-
-        return {"event": chained, "none": queued}[sync]
+    def is_interpreted(self, sync: Sync) -> bool:
+        return self._loops is None
 
 
 def _handles() -> list[tuple[Device, Any]]:
@@ -148,11 +157,16 @@ def _pci_address(handle: Any) -> str | None:
 
 
 def _query(handle: Any, parameter: int, size_bytes: int) -> bytes | None:
-    """clGetDeviceInfo for extensions that PyOpenCL does not wrap, through the loader it links."""
-    import pyopencl._cl
-
+    """clGetDeviceInfo for extensions that PyOpenCL does not wrap."""
     value = ctypes.create_string_buffer(size_bytes)
-    status = ctypes.CDLL(pyopencl._cl.__file__).clGetDeviceInfo(
+    status = _loader().clGetDeviceInfo(
         ctypes.c_void_p(handle.int_ptr), parameter, ctypes.c_size_t(size_bytes), value, None
     )
     return value.raw if status == 0 else None
+
+
+def _loader() -> ctypes.CDLL:
+    """The OpenCL loader that PyOpenCL links, which need not be the system's."""
+    import pyopencl._cl
+
+    return ctypes.CDLL(pyopencl._cl.__file__)

@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cache
 from importlib import resources
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,6 +22,19 @@ DTYPES: dict[Precision, np.dtype[Any]] = {"f32": np.dtype("float32"), "f64": np.
 Read = Callable[[str, int, int], NDArray[Any]]
 """Copies from the device: (buffer name, first element, number of elements)."""
 
+COLD_BYTES = 256 * 2**20  # several times the last cache of an H100 or H200
+
+
+class Inputs(Protocol):
+    @property
+    def errors_cancel(self) -> bool:
+        """Whether signs and mantissas are random, so that a sum's rounding errors stay small."""
+
+    def values_at(
+        self, buffer: str, indices: NDArray[Any], dtype: np.dtype[Any]
+    ) -> NDArray[np.float64]:
+        """What the buffer starts out with at `indices`, exactly, widened to float64."""
+
 
 @dataclass(frozen=True)
 class Launch:
@@ -33,12 +46,20 @@ class Launch:
 
 @dataclass(frozen=True)
 class Problem:
-    """A kernel at one size. Every buffer starts out holding seeded random values."""
+    """A kernel at one size. Every buffer starts out holding the `input` axis's values."""
 
     dtype: np.dtype[Any]
     buffer_elements: Mapping[str, int]
+    inputs: tuple[str, ...]  # the buffers that are only read: an input set has a copy of each
     launch: Launch
     shared_bytes: int
+
+    @property
+    def set_bytes(self) -> int:
+        return sum(self.buffer_elements[name] for name in self.inputs) * self.dtype.itemsize
+
+    def sets(self, input_sets: str) -> int:
+        return -(-COLD_BYTES // self.set_bytes) if input_sets == "auto" else int(input_sets)
 
 
 @dataclass(frozen=True)
@@ -69,7 +90,13 @@ class Kernel(ABC):
 
     @abstractmethod
     def check(
-        self, configuration: Configuration, size: int, seed: int, launches: int, read: Read
+        self,
+        configuration: Configuration,
+        size: int,
+        inputs: Inputs,
+        seed: int,
+        launches: int,
+        read: Read,
     ) -> Check:
         """Compare the output after `launches` launches with a reference made on the host."""
 

@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wattsweep.axes import Configuration
-from wattsweep.kernels import inputs
 from wattsweep.kernels.base import (
     DTYPES,
     Check,
+    Inputs,
     Kernel,
     Launch,
     Problem,
@@ -71,19 +71,32 @@ class Gemm(Kernel):
         return Problem(
             dtype=dtype,
             buffer_elements=dict.fromkeys("abc", size * size),
+            inputs=("a", "b"),
             launch=Launch(self.name, grid, block, arguments),
             shared_bytes=2 * math.prod(block) * dtype.itemsize if self.tiled else 0,
         )
 
     def check(
-        self, configuration: Configuration, size: int, seed: int, launches: int, read: Read
+        self,
+        configuration: Configuration,
+        size: int,
+        inputs: Inputs,
+        seed: int,
+        launches: int,
+        read: Read,
     ) -> Check:
         dtype = DTYPES[configuration.precision]
         generator = np.random.default_rng([seed, size])
         rows, columns = _lines_to_check(size, generator), _lines_to_check(size, generator)
-        expected, magnitude = reference(rows, columns, size, seed, launches, dtype)
-        found = np.stack([read("c", int(row) * size, size)[columns] for row in rows])
-        tolerance = _TOLERANCE_EPSILONS * float(np.finfo(dtype).eps) * magnitude
+        expected, magnitude = reference(rows, columns, size, inputs, launches, dtype)
+        if len(rows) == size:
+            found = read("c", 0, size * size).reshape(size, size)
+        else:
+            found = np.stack([read("c", int(row) * size, size)[columns] for row in rows])
+        # Where they do not cancel, each term of a sum can add its own rounding error.
+        roundings = _TOLERANCE_EPSILONS + (0 if inputs.errors_cancel else size)
+        limits = np.finfo(dtype)
+        tolerance = roundings * (float(limits.eps) * magnitude + float(limits.tiny))
         return Check(found.size, float(np.max(np.abs(found - expected) / tolerance)))
 
 
@@ -91,15 +104,15 @@ def reference(
     rows: NDArray[np.int64],
     columns: NDArray[np.int64],
     size: int,
-    seed: int,
+    inputs: Inputs,
     launches: int,
     dtype: np.dtype[Any],
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """C at `rows` x `columns` after `launches` launches, and the summed magnitude of its terms."""
     inner = np.arange(size, dtype=np.int64)
-    a = inputs.values_at("a", rows[:, None] * size + inner, seed, dtype)
-    b_transposed = inputs.values_at("b", inner * size + columns[:, None], seed, dtype)
-    c = inputs.values_at("c", rows[:, None] * size + columns, seed, dtype)
+    a = inputs.values_at("a", rows[:, None] * size + inner, dtype)
+    b_transposed = inputs.values_at("b", inner * size + columns[:, None], dtype)
+    c = inputs.values_at("c", rows[:, None] * size + columns, dtype)
     kept = BETA**launches
     gain = ALPHA * (1 - kept) / (1 - BETA)
     # einsum, since BLAS would leave threads spinning into the next run.

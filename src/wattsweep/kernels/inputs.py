@@ -1,39 +1,100 @@
-"""Seeded random inputs that the device generates and the host can recompute one by one.
+"""The values of the `input` axis. The host can tell each element without reading it back.
 
-A value depends on the seed, the buffer's name and its index alone. So every framework gets the
-same bits, and neither filling nor checking a matrix moves it between host and device.
+So every framework gets the same bits, and checking an output moves no input between host and
+device.
 """
 
 import hashlib
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from wattsweep.kernels.base import Launch, source_text
+from wattsweep.kernels.input_files import InputFile, read_input_file
+
+RANDOM, ZEROS = "random", "zeros"
 
 _FILL_BLOCK = 64
 _FILL_MOST_BLOCKS = 16384
 
 
+def inputs_for(value: str, seed: int) -> "RandomInputs | HostInputs":
+    if value == RANDOM:
+        return RandomInputs(seed)
+    return Zeros() if value == ZEROS else FileInputs(read_input_file(value))
+
+
+@dataclass(frozen=True)
+class RandomInputs:
+    """Made on the device. A value depends on the seed, the buffer's name and its index alone."""
+
+    seed: int
+    errors_cancel = True
+
+    def definition(self) -> object:
+        return fill_source()
+
+    def fill_launch(self, buffer: str, elements: int) -> Launch:
+        blocks = min(-(-elements // _FILL_BLOCK), _FILL_MOST_BLOCKS)
+        threads = np.uint64(blocks * _FILL_BLOCK)
+        arguments = (buffer, np.uint64(elements), self._key(buffer), threads)
+        return Launch("fill_random", (blocks,), (_FILL_BLOCK,), arguments)
+
+    def values_at(
+        self, buffer: str, indices: NDArray[Any], dtype: np.dtype[Any]
+    ) -> NDArray[np.float64]:
+        bits = np.finfo(dtype).nmant + 1
+        words = splitmix64(self._key(buffer), indices) >> np.uint64(64 - bits)
+        return words.astype(np.float64) / 2.0 ** (bits - 1) - 1
+
+    def _key(self, buffer: str) -> np.uint64:
+        digest = hashlib.sha256(f"{self.seed}/{buffer}".encode()).digest()
+        return np.uint64(int.from_bytes(digest[:8], "little"))
+
+
+class HostInputs(ABC):
+    """Copied from the host."""
+
+    errors_cancel = False
+
+    @abstractmethod
+    def definition(self) -> object: ...
+
+    @abstractmethod
+    def pattern(self, buffer: str) -> NDArray[Any]:
+        """The values that are repeated to fill a buffer."""
+
+    def values_at(
+        self, buffer: str, indices: NDArray[Any], dtype: np.dtype[Any]
+    ) -> NDArray[np.float64]:
+        pattern = self.pattern(buffer)
+        return np.asarray(pattern[indices % len(pattern)].astype(dtype), np.float64)
+
+
+class Zeros(HostInputs):
+    def definition(self) -> object:
+        return ZEROS
+
+    def pattern(self, buffer: str) -> NDArray[Any]:
+        return np.zeros(1)
+
+
+@dataclass(frozen=True)
+class FileInputs(HostInputs):
+    file: InputFile
+
+    def definition(self) -> object:
+        return self.file.digest
+
+    def pattern(self, buffer: str) -> NDArray[Any]:
+        return self.file.values(buffer)
+
+
 def fill_source() -> str:
     return source_text("fill_random")
-
-
-def fill_launch(buffer: str, elements: int, seed: int) -> Launch:
-    blocks = min(-(-elements // _FILL_BLOCK), _FILL_MOST_BLOCKS)
-    threads = np.uint64(blocks * _FILL_BLOCK)
-    arguments = (buffer, np.uint64(elements), _key(buffer, seed), threads)
-    return Launch("fill_random", (blocks,), (_FILL_BLOCK,), arguments)
-
-
-def values_at(
-    buffer: str, indices: NDArray[Any], seed: int, dtype: np.dtype[Any]
-) -> NDArray[np.float64]:
-    """What the device's fill leaves at `indices`, exactly, widened to float64."""
-    bits = np.finfo(dtype).nmant + 1
-    words = splitmix64(_key(buffer, seed), indices) >> np.uint64(64 - bits)
-    return words.astype(np.float64) / 2.0 ** (bits - 1) - 1
 
 
 def splitmix64(key: np.uint64, indices: NDArray[Any]) -> NDArray[np.uint64]:
@@ -41,8 +102,3 @@ def splitmix64(key: np.uint64, indices: NDArray[Any]) -> NDArray[np.uint64]:
     z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return z ^ (z >> np.uint64(31))
-
-
-def _key(buffer: str, seed: int) -> np.uint64:
-    digest = hashlib.sha256(f"{seed}/{buffer}".encode()).digest()
-    return np.uint64(int.from_bytes(digest[:8], "little"))

@@ -10,18 +10,24 @@ from datetime import UTC, datetime
 import numpy as np
 
 from wattsweep import __version__
+from wattsweep.axes import Configuration
 from wattsweep.devices import Device
 from wattsweep.errors import WattsweepError
 from wattsweep.frameworks import FRAMEWORKS
 from wattsweep.frameworks.base import Framework
+from wattsweep.kernels.inputs import ZEROS
+from wattsweep.measurement import calibrating
+from wattsweep.measurement.batches import Batches
 from wattsweep.measurement.lock import exclusive
-from wattsweep.measurement.protocol import timed_run
+from wattsweep.measurement.meter import Meter
 from wattsweep.measurement.workload import Program, Workload
-from wattsweep.samples.record import Marks, Sample
+from wattsweep.samples.calibration import Calibration
+from wattsweep.samples.record import Role, Sample, StoppingRule
 from wattsweep.sensors.sampler import Sampler, sampling
 
-_EMPTY_WARMUP_S = 0.005
-_EMPTY_DURATION_S = 0.02
+_EMPTY_BATCH_S = 0.003
+_EMPTY_DURATION_S = 0.015
+_STEP_LOAD_SIZES = {"gpu": 1024, "cpu": 64}  # fills the device, for about a millisecond
 
 
 @dataclass(frozen=True)
@@ -30,11 +36,12 @@ class Request:
 
     size: int
     repeat: int
+    role: Role
     sitting: str
     definition: str
     seed: int
-    warmup_s: float
-    duration_s: float
+    rule: StoppingRule
+    warm_first: bool
 
 
 @dataclass(frozen=True)
@@ -43,52 +50,76 @@ class Bench:
     framework: Framework
     sampler: Sampler
 
-    def run(self, program: Program, request: Request, empty_launch_s: float) -> Sample:
-        workload = Workload(program, request.size, request.seed)
-        self.sampler.collect()  # what came before is no part of this run
+    def calibrate(self) -> Calibration:
+        load = Configuration("gemm_naive", self.framework.name, "f32", "none", "64", "default")
+        workload = Workload(Program(self.framework, load), _STEP_LOAD_SIZES[self.device.kind], 0)
+        return calibrating.calibrate(self.sampler, workload.loop)
+
+
+class Rig:
+    """A program on a bench, with what all of its runs have in common."""
+
+    def __init__(
+        self, bench: Bench, configuration: Configuration, calibration: Calibration
+    ) -> None:
+        self._bench = bench
+        self.program = Program(bench.framework, configuration)
+        self.meter = Meter(bench.sampler, calibration)
+        self._empty_launch_s = _time_empty_launch_s(self.program)
+        self._idle_power_w = self.meter.idle_power_w()
+
+    def run(self, request: Request) -> Sample:
+        configuration, framework = self.program.configuration, self._bench.framework
+        if configuration.input == ZEROS:  # from which a kernel that does nothing is right too
+            trial = Workload(self.program, request.size, request.seed, plain=True)
+            trial.loop(1)
+            trial.verify()
+            del trial
+        workload = Workload(self.program, request.size, request.seed)
+        warmup_s = self.meter.warm(workload.loop) if request.warm_first else 0.0
         measured_at = datetime.now(UTC).isoformat(timespec="seconds")
-        origin_s = time.monotonic()
-        timing = timed_run(workload.loop, warmup_s=request.warmup_s, duration_s=request.duration_s)
-        readings = self.sampler.collect(origin_s)
-        check = workload.verify(timing.all_launches)
+        marks, readings = self.meter.run(workload.loop, request.rule, len(workload.sets))
+        check = workload.verify()
         return Sample(
-            configuration=program.configuration,
+            configuration=configuration,
             size=request.size,
             repeat=request.repeat,
+            role=request.role,
             sitting=request.sitting,
             measured_at=measured_at,
             definition=request.definition,
-            protocol={key: getattr(request, key) for key in ("seed", "warmup_s", "duration_s")},
-            device=self.device,
-            sensor=self.sampler.sensor,
+            protocol={"seed": request.seed, **request.rule.model_dump()},
+            device=self._bench.device,
+            sensor=self._bench.sampler.sensor,
             versions={
                 "wattsweep": __version__,
                 "python": platform.python_version(),
                 "numpy": np.__version__,
-                **self.framework.versions(),
+                **framework.versions(),
             },
-            marks=Marks(
-                warmup_start_s=round(timing.warmup_start_s - origin_s, 9),
-                start_s=round(timing.start_s - origin_s, 9),
-                end_s=round(timing.end_s - origin_s, 9),
-                launches=timing.launches,
-                empty_launch_s=empty_launch_s,
-            ),
+            compiler_options=framework.compiler_options,
+            interpreted=framework.is_interpreted(configuration.sync),
+            sets=len(workload.sets),
+            calibration=self.meter.calibration,
+            idle_power_w=self._idle_power_w,
+            warmup_s=round(warmup_s, 3),
+            marks=marks.model_copy(update={"empty_launch_s": self._empty_launch_s}),
             checked_elements=check.elements,
             worst_error=check.worst_error,
             readings=readings,
         )
 
+    def warm(self, size: int, seed: int) -> float:
+        return self.meter.warm(Workload(self.program, size, seed).loop)
 
-def time_empty_launch_s(program: Program) -> float:
-    """What a launch costs at size 1, where launching is all there is.
 
-    It also gets a driver's lazy compilation done before anything is measured.
-    """
-    workload = Workload(program, size=1, seed=0)
+def _time_empty_launch_s(program: Program) -> float:
+    """What a launch costs at size 1, where launching is all there is."""
+    workload = Workload(program, size=1, seed=0, plain=True)
     workload.loop(1)
-    timing = timed_run(workload.loop, warmup_s=_EMPTY_WARMUP_S, duration_s=_EMPTY_DURATION_S)
-    return (timing.end_s - timing.start_s) / timing.launches
+    batches = Batches(workload.loop, _EMPTY_BATCH_S, time.monotonic)
+    batches.fill(_EMPTY_DURATION_S)
+    return float(np.median((np.diff(batches.bounds_s) / batches.passes)[-3:]))
 
 
 @contextmanager

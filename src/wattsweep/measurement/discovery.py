@@ -88,5 +88,5 @@ def try_framework(framework: str, device: Device) -> dict[str, str]:
     ):
         workload = Workload(Program(bench.framework, configuration), size=10, seed=0)
         workload.loop(2)
-        workload.verify(2)
+        workload.verify()
         return bench.framework.versions()

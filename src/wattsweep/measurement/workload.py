@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from wattsweep.axes import Configuration
@@ -9,6 +10,8 @@ from wattsweep.errors import WattsweepError
 from wattsweep.frameworks.base import Framework
 from wattsweep.kernels import KERNELS, inputs
 from wattsweep.kernels.base import Check
+
+_COPIED_ELEMENTS = 2**24  # at a time, so that the host needs little memory
 
 
 class Program:
@@ -27,31 +30,61 @@ class Program:
 
 
 class Workload:
-    """One size of a program. Its device memory lives as long as it does."""
+    """One size of a program. Its device memory lives as long as it does.
 
-    def __init__(self, program: Program, size: int, seed: int) -> None:
+    A `plain` one has one set of random inputs, whatever the configuration says.
+    """
+
+    def __init__(self, program: Program, size: int, seed: int, *, plain: bool = False) -> None:
         self._program, self._size, self._seed = program, size, seed
-        framework, binary = program.framework, program.binary(size)
-        self.problem = problem = program.kernel.problem(program.configuration, size)
-        self.buffers = {}
-        for name, elements in problem.buffer_elements.items():
-            self.buffers[name] = framework.allocate(elements, problem.dtype)
-            fill = inputs.fill_launch(name, elements, seed)
-            framework.loop(binary, fill, self.buffers, "none")(1)
-        self.loop = framework.loop(binary, problem.launch, self.buffers, program.configuration.sync)
+        framework, configuration = program.framework, program.configuration
+        self.problem = problem = program.kernel.problem(configuration, size)
+        self._inputs = inputs.inputs_for(inputs.RANDOM if plain else configuration.input, seed)
+        self.buffers = {name: self._filled(name, n) for name, n in problem.buffer_elements.items()}
+        self.sets = [self.buffers] + [
+            self.buffers
+            | {name: framework.duplicate(self.buffers[name]) for name in problem.inputs}
+            for _ in range(0 if plain else problem.sets(configuration.input_sets) - 1)
+        ]
+        self._loop = framework.loop(
+            program.binary(size), problem.launch, self.sets, configuration.sync
+        )
+        self.launches = 0
+
+    def loop(self, passes: int) -> None:
+        self._loop(passes)
+        self.launches += passes * len(self.sets)
 
     def read(self, buffer: str, first: int, elements: int) -> NDArray[Any]:
         framework = self._program.framework
         return framework.read(self.buffers[buffer], first, elements, self.problem.dtype)
 
-    def verify(self, launches: int) -> Check:
-        """Raise unless the output is what `launches` launches should have left."""
+    def verify(self) -> Check:
+        """Raise unless the output is what the launches so far should have left."""
         kernel, configuration = self._program.kernel, self._program.configuration
-        check = kernel.check(configuration, self._size, self._seed, launches, self.read)
+        check = kernel.check(
+            configuration, self._size, self._inputs, self._seed, self.launches, self.read
+        )
         if not check.worst_error <= 1:
+            suspect = "the driver or the card"
+            if isinstance(self._inputs, inputs.FileInputs):
+                suspect = f"that the input's values overflow {configuration.precision}"
             raise WattsweepError(
                 f"the output is wrong ({check.worst_error:.3g} times the tolerance off the "
-                "reference), so the run was not kept. If the kernel is unedited, suspect the "
-                "driver or the card."
+                f"reference), so the run was not kept. If the kernel is unedited, suspect "
+                f"{suspect}."
             )
         return check
+
+    def _filled(self, name: str, elements: int) -> Any:
+        framework, dtype = self._program.framework, self.problem.dtype
+        buffer = framework.allocate(elements, dtype)
+        if isinstance(self._inputs, inputs.RandomInputs):
+            fill = self._inputs.fill_launch(name, elements)
+            framework.loop(self._program.binary(self._size), fill, [{name: buffer}], "none")(1)
+            return buffer
+        pattern = self._inputs.pattern(name)[:elements].astype(dtype)
+        chunk = np.tile(pattern, -(-min(elements, _COPIED_ELEMENTS) // len(pattern)))
+        for first in range(0, elements, len(chunk)):
+            framework.write(buffer, first, chunk[: elements - first])
+        return buffer

@@ -9,7 +9,7 @@ from wattsweep.pipeline.sitting import Sitting
 
 # Only a job's own module is imported, so that a measuring job never waits for pandas.
 _MODULES = {
-    "probe": "measuring",
+    "probe": "probing",
     "measure": "measuring",
     "integrate": "analysing",
     "aggregate": "analysing",

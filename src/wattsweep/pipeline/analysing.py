@@ -1,21 +1,24 @@
 """The jobs that turn sample files into tables."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from wattsweep.analysis.comparison import ROUND_COLUMNS, Design
+from wattsweep.analysis.comparison import ROUND_COLUMNS, Criteria, Design
 from wattsweep.analysis.comparison import compare as compare_runs
+from wattsweep.analysis.drift import find_drift
 from wattsweep.analysis.runs import METRICS, run_row
 from wattsweep.analysis.summary import summarise
-from wattsweep.axes import AXES, label
+from wattsweep.axes import AXES, CONFIGURATION_AXES, Configuration, label
 from wattsweep.errors import WattsweepError
 from wattsweep.pipeline.sitting import Sitting, nothing_measured
 from wattsweep.samples.record import Sample, read_sample
 from wattsweep.samples.result_tables import read_results, write_results
-from wattsweep.study.plan import Plan, Run, Sweep
+from wattsweep.study import anchors
+from wattsweep.study.plan import Plan, Run
+from wattsweep.study.sweeps import Sweep
 
 
 def integrate(sitting: Sitting, output: Path) -> None:
@@ -27,8 +30,7 @@ def integrate(sitting: Sitting, output: Path) -> None:
             "sample": run.path.relative_to(plan.campaign.root).as_posix(),
         }
         for sweep in plan.sweeps
-        for run in plan.runs_of(sweep)
-        if run.path.exists()
+        for run in anchors.existing(plan.runs_of(sweep))
     ]
     if not rows:
         raise nothing_measured(plan.campaign)
@@ -39,29 +41,51 @@ def aggregate(sitting: Sitting, runs: Path, output: Path) -> None:
     write_results(output, summarise(read_results(runs), sitting.study.significance_level))
 
 
-def compare(sitting: Sitting, runs: Path, output: Path) -> None:
-    table, level = read_results(runs), sitting.study.significance_level
-    parts = [
-        compare_runs(table[table["experiment"] == sweep.name], _design(sweep), level)
-        for sweep in sitting.plan().sweeps
-    ]
-    columns = [*(column for column in parts[0] if column not in AXES), *AXES]
-    write_results(output, pd.concat([part for part in parts if len(part)] or parts)[columns])
+def compare(sitting: Sitting, runs: Path, comparisons: Path, control: Path, drift: Path) -> None:
+    table, study = read_results(runs), sitting.study
+    criteria = Criteria(study.significance_level, study.equivalence_margin)
+    sweeps = [(s, table[table["experiment"] == s.name]) for s in sitting.plan().sweeps]
+    for path, analyse in ((comparisons, _comparisons), (control, _control), (drift, _drift)):
+        parts = [analyse(sweep, own, criteria) for sweep, own in sweeps]
+        columns = sorted(parts[0], key=lambda c: AXES.index(c) if c in AXES else -1)
+        write_results(path, pd.concat([part for part in parts if len(part)] or parts)[columns])
 
 
-def _design(sweep: Sweep) -> Design:
+def _comparisons(sweep: Sweep, runs: pd.DataFrame, criteria: Criteria) -> pd.DataFrame:
     def name(run: Mapping[Any, Any]) -> str:
         return label(run, [*sweep.swept, "size"])
 
     within = [axis for axis in AXES if axis not in sweep.baseline]
-    return Design(sweep.name, sweep.baseline, within, ROUND_COLUMNS, METRICS, name)
+    design = Design(sweep.name, sweep.baseline, within, ROUND_COLUMNS, METRICS, name)
+    compared = {c for one in sweep.sizes if (twin := sweep.twin(one)) for c in (one, twin)}
+    return compare_runs(_only(runs[runs["role"] != "control"], compared), design, criteria)
+
+
+def _control(sweep: Sweep, runs: pd.DataFrame, criteria: Criteria) -> pd.DataFrame:
+    def name(run: Mapping[Any, Any]) -> str:
+        return label(run, [*sweep.swept, "size"]) + " (control)" * bool(run["is_control"])
+
+    runs = _only(runs, {sweep.control}).assign(is_control=lambda own: own["role"] == "control")
+    design = Design(sweep.name, {"is_control": False}, AXES, ROUND_COLUMNS, METRICS, name)
+    return compare_runs(runs, design, criteria).drop(columns="is_control")
+
+
+def _drift(sweep: Sweep, runs: pd.DataFrame, criteria: Criteria) -> pd.DataFrame:
+    table = find_drift(runs, criteria)
+    table.insert(0, "experiment", sweep.name)
+    return table
+
+
+def _only(runs: pd.DataFrame, configurations: Container[Configuration | None]) -> pd.DataFrame:
+    points = runs[list(CONFIGURATION_AXES)].to_numpy()
+    return runs.loc[[Configuration(*point) in configurations for point in points]]
 
 
 def _planned_sample(plan: Plan, run: Run) -> Sample:
     sample = read_sample(run.path)
-    definition = plan.definitions[run.configuration.kernel]
-    found = (sample.configuration, sample.size, sample.repeat, sample.definition)
-    if found != (run.configuration, run.size, run.repeat, definition):
+    definition = plan.definition(run.configuration)
+    found = (sample.configuration, sample.size, sample.repeat, sample.role, sample.definition)
+    if found != (run.configuration, run.size, run.repeat, run.role, definition):
         raise WattsweepError(
             f"{run.path}: holds another run than its name says. Move it away to measure this one."
         )

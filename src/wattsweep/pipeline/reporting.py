@@ -3,10 +3,13 @@
 from pathlib import Path
 
 from wattsweep import files
+from wattsweep.analysis.comparison import Criteria
 from wattsweep.pipeline.sitting import Sitting
 from wattsweep.report.results import Results
 from wattsweep.samples.result_tables import read_results
 from wattsweep.study.plan import Plan
+
+_TABLES = ("runs", "summary", "comparisons", "control", "drift")
 
 
 def plot(sitting: Sitting, output: Path) -> None:
@@ -50,13 +53,14 @@ def _gap(plan: Plan) -> str | None:
 
 def _experiments(plan: Plan) -> list[Results]:
     """Those that have any runs."""
-    root, level = plan.campaign.root, plan.study.significance_level
-    tables = [read_results(root / f"{name}.csv") for name in ("runs", "summary", "comparisons")]
+    root = plan.campaign.root
+    criteria = Criteria(plan.study.significance_level, plan.study.equivalence_margin)
+    tables = [read_results(root / f"{name}.csv") for name in _TABLES]
     found = [
         Results(
-            *(sweep.name, sweep.swept, sweep.baseline, sweep.note, level, root),
+            *(sweep.name, sweep.swept, sweep.baseline, sweep.note, criteria, root),
             *(table[table["experiment"] == sweep.name] for table in tables),
         )
         for sweep in plan.sweeps
     ]
-    return [results for results in found if len(results.runs)]
+    return [results for results in found if len(results.summary)]

@@ -7,6 +7,7 @@ from typing import Any
 
 from wattsweep import resources
 from wattsweep.pipeline.sitting import Sitting
+from wattsweep.study import anchors
 from wattsweep.study.campaign import Hardware
 from wattsweep.study.loading import load_study
 from wattsweep.study.plan import Plan
@@ -33,20 +34,21 @@ class Schedule:
         plan = self._plan()
         if plan is None or self.sitting.study.device not in ("auto", plan.hardware.device.kind):
             return True
-        return bool(plan.missing())
+        is_refused = not all(sweep.sizes for sweep in plan.sweeps)  # which the probe says by name
+        return is_refused or bool(anchors.pending(plan, self.sitting.name))
 
     def pending_jobs(self) -> list[tuple[str, int]]:
         """Key and repeat of each configuration that lacks a run, in measuring order."""
         plan = self._plan()
-        missing = plan.missing() if plan else []
-        return list(dict.fromkeys((run.configuration.key, run.repeat) for run in missing))
+        missing = anchors.pending(plan, self.sitting.name) if plan else []
+        return list(dict.fromkeys((run.entrant.key, run.repeat) for run in missing))
 
     def position(self, key: str, repeat: int) -> int:
         return self._positions[key, repeat]
 
     def existing_samples(self) -> list[str]:
         plan = self._plan()
-        return [str(run.path) for run in (plan.runs if plan else []) if run.path.exists()]
+        return [str(run.path) for run in anchors.existing(plan.runs if plan else [])]
 
     def analysis_digest(self) -> str:
         """Changes with the study, a sample file or the analysis code."""

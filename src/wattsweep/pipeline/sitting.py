@@ -55,5 +55,5 @@ class Sitting(BaseModel):
 def nothing_measured(campaign: Campaign) -> WattsweepError:
     return WattsweepError(
         f"{campaign.samples} holds no run of this study. Measure first with `snakemake` or "
-        "`wattsweep run`. For older samples, use their campaign, seed, warmup_s and duration_s."
+        "`wattsweep run`. For older samples, use their campaign, seed, warmup and stopping rule."
     )

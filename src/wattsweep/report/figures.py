@@ -52,13 +52,14 @@ def plots(results: Results) -> list[Plot]:
         if results.comparisons["ratio"][results.comparisons["metric"] == metric].notna().any():
             caption = (
                 f"{heading}, as a ratio to {results.baseline_label}; below 1 is less. {bars} "
-                f"Filled markers are differences that hold after Holm's correction.{doubts}"
+                f"Filled markers are differences that hold after Holm's correction, and the "
+                f"shaded band is the margin of equivalence.{doubts}"
             )
             found.append(Plot(f"{stem}-relative.png", caption, partial(_relative, results, metric)))
     if results.runs[POWER].notna().any():
         caption = (
             f"{'Estimated power' if results.estimated else 'Power'} over time at the largest size, "
-            "a line per run. The shaded part is warm-up and does not count."
+            "a line per run. The shaded part is the lead-in, which does not count."
         )
         found.append(Plot(f"{results.slug}-trace.png", caption, partial(_traces, results)))
     return found
@@ -109,7 +110,7 @@ def _relative(results: Results, metric: str, figure: Figure) -> None:
         y=rows["ratio"],
         low=rows["ci_low"],
         high=rows["ci_high"],
-        filled=rows["verdict"] != "inconclusive",
+        filled=rows["verdict"].isin(["lower", "higher"]),
     )
     # An interval from two noisy rounds can span decades; it may leave the panel.
     bottom = max(data[["y", "low"]].min().min(), data["y"].min() / 2)
@@ -118,6 +119,8 @@ def _relative(results: Results, metric: str, figure: Figure) -> None:
     margin = (top / bottom) ** 0.05
     for panel in _over_size(results, data, figure, _DODGE_OCTAVES):
         panel.axhline(1, color="0.25", linewidth=1, zorder=1.5)
+        band = results.criteria.margin
+        panel.axhspan(1 - band, 1 + band, color="0.5", alpha=0.15, linewidth=0)
         if top > 4 * bottom:
             panel.set_yscale("log")
             panel.yaxis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5)))

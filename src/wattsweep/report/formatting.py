@@ -31,19 +31,28 @@ QUANTITIES = {
 }
 
 
-def amount(value: float, half_width: float, unit: str, like: float | None = None) -> str:
-    """`2.428 ± 0.012 J`: two digits of the half-width, or three of a value that has none.
+def amount(
+    value: float, half_width: float, unit: str, like: float | None = None, digits: int = 3
+) -> str:
+    """`2.428 ± 0.012 J`: two digits of the half-width, or `digits` of a value that has none.
 
     It takes the prefix that suits `like`, so that a column can keep to one.
     """
-    if not math.isfinite(value) or value <= 0:
+    if not math.isfinite(value) or value == 0:
         return ABSENT
+    if value < 0:  # energy above an idle power that was measured on a warmer card
+        return "-" + amount(-value, half_width, unit, like, digits)
     exponent = min(max(3 * math.floor(math.log10(like or value) / 3), -9), 3)
     value, half_width = value / 10**exponent, half_width / 10**exponent
     if not half_width > 0:
-        return f"{value:.{_decimals(value, 3)}f} {_PREFIXES[exponent]}{unit}"
+        return f"{value:.{_decimals(value, digits)}f} {_PREFIXES[exponent]}{unit}"
     decimals = min(_decimals(half_width, 2), _decimals(value, 6))
     return f"{value:.{decimals}f} ± {half_width:.{decimals}f} {_PREFIXES[exponent]}{unit}"
+
+
+def lone_amount(value: float, unit: str) -> str:
+    """Four digits of a single value."""
+    return amount(value, math.nan, unit, digits=4) if value else f"0 {unit}"
 
 
 def change(ratio: float) -> str:
@@ -54,6 +63,23 @@ def change_with_interval(comparison: Mapping[Any, Any]) -> str:
     ratio, low, high = (comparison[column] for column in ("ratio", "ci_low", "ci_high"))
     interval = f" [{change(low)[:-1]}, {change(high)[:-1]}]" if math.isfinite(high) else ""
     return change(ratio) + interval
+
+
+def parts(comparison: Mapping[Any, Any]) -> str:
+    """An energy difference as its two factors."""
+    if not math.isfinite(comparison["time_ratio"]):
+        return ""
+    return f"{change(comparison['time_ratio'])}, {change(comparison['power_ratio'])}"
+
+
+def repeats_needed(comparison: Mapping[Any, Any]) -> str:
+    if math.isfinite(count := comparison["repeats_needed"]):
+        return f"{count:.0f}"
+    return "over 1000" if math.isfinite(comparison["p_equivalence"]) else ""
+
+
+def percent(share: float) -> str:
+    return f"{100 * share:.2g}%" if share < 0.1 else f"{100 * share:.0f}%"
 
 
 def verdict(comparison: Mapping[Any, Any]) -> str:

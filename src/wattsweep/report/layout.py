@@ -14,7 +14,10 @@ from wattsweep.axes import label
 from wattsweep.report.results import Results
 
 # The first that is swept gets the colours, and the last gets the line styles.
-_BY_PREFERENCE = ("framework", "block_size", "clock_mhz", "kernel", "precision", "sync")
+_BY_PREFERENCE = (
+    *("framework", "block_size", "clock_mhz", "input", "input_sets"),
+    *("kernel", "precision", "sync"),
+)
 _FRAMEWORK_COLOURS = {"cuda": "#de8f05", "opencl": "#0173b2"}
 _STYLES = [("o", "-"), ("s", "--"), ("^", ":"), ("D", "-."), ("v", (0, (5, 1, 1, 1, 1, 1)))]
 _PANEL_WIDTH_IN, _PANEL_HEIGHT_IN = 4.6, 3.0

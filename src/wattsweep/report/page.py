@@ -10,10 +10,12 @@ import pandas as pd
 
 from wattsweep import __version__
 from wattsweep.analysis import flags
-from wattsweep.report import formatting
+from wattsweep.analysis.methods import SOURCE_NAMES
+from wattsweep.report import formatting, remarks
 from wattsweep.report.figures import plots
 from wattsweep.report.ranking import ranking
 from wattsweep.report.results import Results
+from wattsweep.samples.calibration import Calibration
 from wattsweep.samples.record import read_sample
 
 
@@ -45,6 +47,8 @@ def render_page(
         version=__version__,
         formatting=formatting,
         ranking=ranking,
+        remarks=remarks,
+        calibrations=_calibrations(runs, experiments[0].root),
         plots=plots,
         embedded=lambda name: base64.b64encode((figures / name).read_bytes()).decode(),
     )
@@ -67,6 +71,23 @@ def _doubts(runs: pd.DataFrame, experiments: Sequence[Results]) -> list[dict[str
     ]
 
 
+def _calibrations(runs: pd.DataFrame, root: Path) -> list[dict[str, object]]:
+    """Each card's, as its samples carry it, with the idle power of the runs that used it."""
+    found: dict[tuple[str, str], tuple[Calibration, list[float]]] = {}
+    for (_, card), group in runs.groupby(["sitting", "device_uuid"]):
+        calibration = read_sample(root / group["sample"].iloc[0]).calibration
+        _, idle_w = found.setdefault((card, repr(calibration)), (calibration, []))
+        idle_w += list(group["idle_power_w"].dropna())
+    return [
+        {
+            "card": card,
+            "responses": {SOURCE_NAMES[channel]: r for channel, r in calibration.items()},
+            "idle_w": idle_w,
+        }
+        for (card, _), (calibration, idle_w) in found.items()
+    ]
+
+
 def _sittings(runs: pd.DataFrame, root: Path) -> list[dict[str, object]]:
     rows = []
     for (sitting, card), group in runs.groupby(["sitting", "device_uuid"]):
@@ -74,5 +95,9 @@ def _sittings(runs: pd.DataFrame, root: Path) -> list[dict[str, object]]:
         for path in group.drop_duplicates("framework")["sample"]:
             sample = read_sample(root / path)
             versions |= sample.sensor.details | sample.versions
+            options = " ".join(sample.compiler_options) or "none"
+            versions[f"{sample.configuration.framework} options"] = options
+            if limit_w := sample.sensor.power_limit_w:
+                versions["power limit"] = f"{limit_w:g} W"
         rows.append({"name": sitting, "card": card, "runs": len(group), "versions": versions})
     return rows

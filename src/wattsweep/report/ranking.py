@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from wattsweep.analysis.runs import ENERGY
+from wattsweep.analysis.runs import ABOVE_IDLE, ENERGY
 from wattsweep.analysis.summary import interval_column
 from wattsweep.axes import AXES
 from wattsweep.report import formatting
@@ -17,9 +17,12 @@ class Entry:
     rank: str
     label: str
     amounts: list[str]  # in the order of QUANTITIES
+    above_idle: str
     runs: str
     change: str  # of energy, against the baseline
+    parts: str  # of that change: time and power
     verdict: str
+    repeats_needed: str
     flags: str
 
 
@@ -32,7 +35,7 @@ def ranking(results: Results, size: int) -> list[Entry]:
     entries = []
     for rank, row in enumerate(rows.to_dict("records"), start=1):
         comparison = by_setting.get(_setting(row))
-        is_baseline = comparison is None and bool(results.baseline)
+        is_baseline = bool(results.baseline) and results.baseline.items() <= row.items()
         entries.append(
             Entry(
                 rank=str(rank) if row[ENERGY] > 0 else "",
@@ -43,6 +46,11 @@ def ranking(results: Results, size: int) -> list[Entry]:
                     )
                     for metric, quantity in QUANTITIES.items()
                 ],
+                above_idle=formatting.amount(
+                    row[ABOVE_IDLE], row[interval_column(ABOVE_IDLE)], "J", typical[ENERGY]
+                ),
+                parts=formatting.parts(comparison) if comparison else "",
+                repeats_needed=formatting.repeats_needed(comparison) if comparison else "",
                 runs=formatting.run_count(row["runs"], comparison),
                 change=formatting.change_with_interval(comparison) if comparison else "",
                 verdict=formatting.verdict(comparison) if comparison else "baseline" * is_baseline,

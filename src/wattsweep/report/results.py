@@ -9,8 +9,9 @@ from typing import Any
 
 import pandas as pd
 
+from wattsweep.analysis.comparison import Criteria
 from wattsweep.analysis.methods import ESTIMATED
-from wattsweep.axes import CONFIGURATION_AXES, label
+from wattsweep.axes import CONFIGURATION_AXES, DEFAULTS, label
 
 
 @dataclass(frozen=True)
@@ -19,11 +20,13 @@ class Results:
     swept: tuple[str, ...]
     baseline: Mapping[str, str]
     note: str | None
-    level: float  # of significance
+    criteria: Criteria
     root: Path  # what the `sample` column is relative to
     runs: pd.DataFrame
     summary: pd.DataFrame
     comparisons: pd.DataFrame
+    control: pd.DataFrame
+    drift: pd.DataFrame
 
     @property
     def slug(self) -> str:
@@ -43,7 +46,7 @@ class Results:
 
     @property
     def confidence(self) -> str:
-        return f"{100 * (1 - self.level):g}%"
+        return f"{100 * (1 - self.criteria.level):g}%"
 
     @property
     def baseline_label(self) -> str:
@@ -53,7 +56,7 @@ class Results:
     def fixed_label(self) -> str:
         """What all of its configurations have in common."""
         run = self.runs.iloc[0].to_dict()
-        fixed = [a for a in CONFIGURATION_AXES if a not in self.swept and run[a] != "default"]
+        fixed = [a for a in CONFIGURATION_AXES if a not in self.swept and run[a] != DEFAULTS.get(a)]
         return label(run, fixed)
 
     def label(self, row: Mapping[Any, Any]) -> str:

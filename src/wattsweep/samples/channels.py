@@ -8,3 +8,12 @@ ENERGY = "energy_j"
 TEMPERATURE = "temperature_c"
 CLOCK = "clock_mhz"
 CLOCK_EVENT_REASONS = "clock_event_reasons"
+PROCESSES = "processes"
+
+POWER = (POWER_BUFFER, ENERGY, POWER_INSTANT, POWER_AVERAGE, POWER_ESTIMATED)
+"""Those that give power, best first."""
+
+SAMPLED = (POWER_BUFFER, POWER_ESTIMATED)
+"""Every value of these is a new one. The others are polled, and stand still between updates."""
+
+ALL = (*POWER, TEMPERATURE, CLOCK, CLOCK_EVENT_REASONS, PROCESSES)

@@ -4,14 +4,27 @@ import json
 from pathlib import Path
 from typing import Literal, Self
 
-from pydantic import BaseModel, ConfigDict, PositiveInt, ValidationError, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    PositiveInt,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from wattsweep import files
 from wattsweep.axes import Configuration
 from wattsweep.devices import Device
 from wattsweep.errors import WattsweepError
+from wattsweep.samples.calibration import Calibration
 
 FORMAT_VERSION = 1
+
+Role = Literal["run", "anchor", "control"]
+"""An anchor repeats a run so that it has a partner. A control is the baseline a second time."""
 
 
 class _Part(BaseModel):
@@ -30,25 +43,50 @@ class Series(_Part):
 
 
 class Marks(_Part):
-    """Host times. The load is unbroken from `warmup_start_s` to `end_s`."""
+    """Host times. The load is unbroken from `load_start_s` to `end_s`."""
 
-    warmup_start_s: float
+    load_start_s: float
     start_s: float
     end_s: float
     launches: PositiveInt  # between start_s and end_s
     empty_launch_s: float | None = None  # the same loop with next to nothing to compute
+    scatter: float | None = None  # what the stopping rule saw; never an interval
+    settled: bool = True
 
     @model_validator(mode="after")
     def _ordered(self) -> Self:
-        if not self.warmup_start_s <= self.start_s < self.end_s:
+        if not self.load_start_s <= self.start_s < self.end_s:
             raise ValueError("the marks are out of order")
         return self
+
+    @property
+    def launch_s(self) -> float:
+        return (self.end_s - self.start_s) / self.launches
+
+
+class StoppingRule(_Part):
+    """When a run ends. The durations are of the whole load, lead-in included."""
+
+    min_duration_s: float = Field(default=0.3, ge=0.01, le=3600)
+    max_duration_s: float = Field(default=2.0, ge=0.01, le=3600, validate_default=True)
+    stop_precision: float = Field(default=0.01, gt=0, le=0.5)
+
+    @field_validator("max_duration_s")
+    @classmethod
+    def _not_below_minimum(cls, most_s: float, info: ValidationInfo) -> float:
+        if most_s < (least_s := info.data.get("min_duration_s", 0)):
+            raise ValueError(
+                f"{most_s:g} is below min_duration_s. Raise it to {least_s:g} or more."
+            )
+        return most_s
 
 
 class SensorInfo(_Part):
     name: str
     device_uuid: str  # the card whose power is read
     estimated: bool
+    shared: bool = False
+    power_limit_w: float | None = None
     details: dict[str, str]
 
 
@@ -61,10 +99,17 @@ class Sample(_Part):
     sitting: str
     measured_at: str
     definition: str  # the hash in the file's path
-    protocol: dict[str, int | float]
+    role: Role = "run"
+    protocol: dict[str, int | float | str]
     device: Device
     sensor: SensorInfo
     versions: dict[str, str]
+    compiler_options: tuple[str, ...] = ()
+    interpreted: bool = False  # Python made the launches
+    sets: PositiveInt = 1  # of inputs
+    calibration: Calibration = {}
+    idle_power_w: float | None = None
+    warmup_s: float = 0  # spent on the temperature just before this run
     marks: Marks
     checked_elements: int
     worst_error: float  # in tolerances

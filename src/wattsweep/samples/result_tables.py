@@ -12,7 +12,7 @@ from wattsweep.axes import CONFIGURATION_AXES
 _TEXT_COLUMNS = {
     *CONFIGURATION_AXES,
     *("experiment", "label", "baseline", "metric", "test", "verdict"),
-    *("sitting", "device", "device_uuid", "source", "flags", "sample"),
+    *("sitting", "device", "device_uuid", "source", "flags", "sample", "role", "drifts"),
 }
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 

@@ -5,7 +5,8 @@ import io
 import re
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import compress
 from pathlib import Path
 
 from wattsweep.errors import WattsweepError, unknown
@@ -31,11 +32,11 @@ class Table:
     decimal_mark: str | None
 
     def has(self, name: str) -> bool:
-        return _normalised(name) in self.header
+        return normalised(name) in self.header
 
     def column(self, name: str) -> str:
         """The header's name for `name`: `energy_j` for `Energy (J)`."""
-        column = _normalised(name)
+        column = normalised(name)
         if column not in self.header:
             raise WattsweepError(
                 f"{self.path}: {unknown('column', name, filter(None, self.header))}"
@@ -43,6 +44,20 @@ class Table:
         if self.header.count(column) > 1:
             raise WattsweepError(f"{self.path}: two columns are called {name!r}. Rename one.")
         return column
+
+    def where(self, kept: Sequence[bool]) -> "Table":
+        lines, rows = list(compress(self.lines, kept)), list(compress(self.rows, kept))
+        return replace(self, lines=lines, rows=rows)
+
+    def counts(self, name: str) -> list[float]:
+        """As `numbers`, but of whole things, so that 1,837 and 1.837 can only be thousands."""
+        index = self.header.index(self.column(name))
+        rows = [list(row) for row in self.rows]
+        may_be_decimals = all(re.fullmatch(r"\d+[.,]000", row[index]) for row in rows)
+        for row in rows:
+            if not may_be_decimals and re.fullmatch(r"[1-9]\d{0,2}([.,]\d{3})+", row[index]):
+                row[index] = re.sub(r"[.,]", "", row[index])
+        return replace(self, rows=rows).numbers(name)
 
     def texts(self, name: str) -> list[str]:
         index = self.header.index(self.column(name))
@@ -84,14 +99,14 @@ class Table:
         )
 
 
-def read_table(path: Path, required: Sequence[str], decimal_mark: str | None = None) -> Table:
+def read_table(path: Path, required: Sequence[str], decimal_mark: str | None, remedy: str) -> Table:
     """The header is the first row that names all `required` columns, below any titles."""
     text = _COLOUR_CODE.sub("", read_text(path))
-    wanted = {_normalised(name) for name in required}
+    wanted = {normalised(name) for name in required}
     splits = {delimiter: _split(text, delimiter, path) for delimiter in _DELIMITERS}
     for delimiter, rows in splits.items():
         for at, (_, cells) in enumerate(rows):
-            header = [_normalised(cell) for cell in cells]
+            header = [normalised(cell) for cell in cells]
             if wanted <= set(header):
                 _check_quotes(rows[at:], delimiter, path)
                 lines, body = _body(rows[at + 1 :], header, path)
@@ -100,12 +115,11 @@ def read_table(path: Path, required: Sequence[str], decimal_mark: str | None = N
     # The likeliest header has the most of the wanted names, and then the most cells.
     headers = [cells for d in _DELIMITERS.strip(" ") for _, cells in splits[d][:20]]
     if not headers:
-        raise WattsweepError(f"{path}: the file is empty. It needs a header and a row per run.")
-    best = max(headers, key=lambda row: (len(wanted & set(map(_normalised, row))), len(row)))
-    absent = next(name for name in required if _normalised(name) not in map(_normalised, best))
+        raise WattsweepError(f"{path}: the file is empty. It needs a header and rows of data.")
+    best = max(headers, key=lambda row: (len(wanted & set(map(normalised, row))), len(row)))
+    absent = next(name for name in required if normalised(name) not in map(normalised, best))
     raise WattsweepError(
-        f"{path}, header: {unknown('column', absent, filter(None, best))} Name the columns to use "
-        "with --by and --metric."
+        f"{path}, header: {unknown('column', absent, filter(None, best))} {remedy}"
     )
 
 
@@ -143,7 +157,7 @@ def _body(rows: _Rows, header: list[str], path: Path) -> tuple[list[int], list[l
     for line, cells in rows:
         is_comment = cells[0].startswith(("# ", "```")) or (cells[0][:1] == "#" and len(cells) == 1)
         is_rule = all(re.fullmatch(r"(:?-{3,}:?)?", cell) for cell in cells)
-        is_header = list(map(_normalised, cells[:width])) == header[:width]
+        is_header = list(map(normalised, cells[:width])) == header[:width]
         is_units = line == rows[0][0] and all(_UNIT_CELL.fullmatch(cell) for cell in cells)
         if is_comment or is_rule or is_header or is_units:
             continue
@@ -155,9 +169,9 @@ def _body(rows: _Rows, header: list[str], path: Path) -> tuple[list[int], list[l
         lines.append(line)
         body.append([" ".join(cell.split()) for cell in cells] + [""] * (len(header) - len(cells)))
     if not body:
-        raise WattsweepError(f"{path}: there is a header but no data. Add a row per run.")
+        raise WattsweepError(f"{path}: there is a header but no data. Add its rows.")
     return lines, body
 
 
-def _normalised(name: str) -> str:
+def normalised(name: str) -> str:
     return re.sub(r"\W+", "_", name.casefold()).strip("_")

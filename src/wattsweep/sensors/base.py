@@ -29,6 +29,8 @@ class Sensor(ABC):
     poll_interval_s: ClassVar[float]
 
     device_uuid: str
+    shared: bool = False  # it covers more than the device, as a board's does for a MIG slice
+    power_limit_w: float | None = None
     details: dict[str, str]
 
     @abstractmethod
@@ -38,3 +40,7 @@ class Sensor(ABC):
     @abstractmethod
     def poll(self) -> Iterator[Reading]:
         """What can be read now. A reading that fails is left out, never zero."""
+
+    def call_times_s(self) -> dict[str, float]:
+        """The median time that recent calls for each channel took."""
+        return {}

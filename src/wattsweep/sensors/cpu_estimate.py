@@ -15,6 +15,10 @@ IDLE_W_PER_CPU = 1.0
 BUSY_W_PER_CPU = 5.0
 
 
+def power_w(cpus: int, busy_cpus: float) -> float:
+    return cpus * IDLE_W_PER_CPU + busy_cpus * (BUSY_W_PER_CPU - IDLE_W_PER_CPU)
+
+
 class CpuEstimate(Sensor):
     name = "cpu_estimate"
     serves = "cpu"
@@ -44,8 +48,7 @@ class CpuEstimate(Sensor):
             return  # too short for a clock that advances in scheduler ticks
         self._last = now_s, cpu_now_s
         busy_cpus = (cpu_now_s - cpu_then_s) / (now_s - then_s)
-        power_w = self._cpus * IDLE_W_PER_CPU + busy_cpus * (BUSY_W_PER_CPU - IDLE_W_PER_CPU)
-        yield Reading(channels.POWER_ESTIMATED, now_s, round(power_w, 3))
+        yield Reading(channels.POWER_ESTIMATED, now_s, round(power_w(self._cpus, busy_cpus), 3))
 
     def _times_s(self) -> tuple[float, float]:
         return time.monotonic(), time.clock_gettime(self._clock)

@@ -1,7 +1,10 @@
 """NVIDIA's management library. Read-only: nothing here changes a setting."""
 
+import statistics
 import time
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import Any
 
 from wattsweep.errors import WattsweepError
@@ -10,12 +13,8 @@ from wattsweep.sensors.base import Reading, Sensor, Target
 
 _POWER_INSTANT_FIELD = 186
 _UNION_MEMBERS = {0: "dVal", 1: "uiVal", 2: "ulVal", 3: "ullVal", 4: "sllVal", 5: "siVal"}
-_POWER_CHANNELS = {
-    channels.POWER_BUFFER,
-    channels.POWER_INSTANT,
-    channels.POWER_AVERAGE,
-    channels.ENERGY,
-}
+_TIMED_CALLS = 50
+_PROCESSES_INTERVAL_S = 0.1
 _REMEDY = (
     "Check that `nvidia-smi --query-gpu=power.draw --format=csv` prints watts; a container "
     "needs NVIDIA_DRIVER_CAPABILITIES=compute,utility."
@@ -42,7 +41,12 @@ class Nvml(Sensor):
         except nvml.NVMLError as error:
             raise WattsweepError(f"NVML cannot read {target.name}: {error}. {_REMEDY}") from error
 
+        self.shared = self._is_partitioned()
+        with suppress(nvml.NVMLError):
+            self.power_limit_w = nvml.nvmlDeviceGetEnforcedPowerLimit(handle) / 1e3
         self._last_stamp_us = 0
+        self._processes_due_s = 0.0
+        self._calls_s: dict[str, deque[float]] = defaultdict(lambda: deque(maxlen=_TIMED_CALLS))
         self._readers: dict[str, Callable[[], float]] = {
             channels.ENERGY: lambda: nvml.nvmlDeviceGetTotalEnergyConsumption(handle) / 1e3,
             channels.POWER_INSTANT: self._instant_power_w,
@@ -51,17 +55,45 @@ class Nvml(Sensor):
             channels.CLOCK: lambda: nvml.nvmlDeviceGetClockInfo(handle, nvml.NVML_CLOCK_SM),
             channels.CLOCK_EVENT_REASONS: self._clock_event_reasons,
         }
-        if not any(r.channel in _POWER_CHANNELS and r.value > 0 for r in self.poll()):
+        if not any(r.channel in channels.POWER and r.value > 0 for r in self.poll()):
             raise WattsweepError(f"NVML gives no power or energy for {target.name}. {_REMEDY}")
 
     def poll(self) -> Iterator[Reading]:
         for channel, read in self._readers.items():
-            try:
-                value = read()
-            except self._nvml.NVMLError:
-                continue
-            yield Reading(channel, time.monotonic(), value)
+            yield from self._read(channel, read)
+        if time.monotonic() >= self._processes_due_s:
+            self._processes_due_s = time.monotonic() + _PROCESSES_INTERVAL_S
+            yield from self._read(channels.PROCESSES, self._processes)
         yield from self._buffered()
+
+    def call_times_s(self) -> dict[str, float]:
+        return {channel: statistics.median(calls_s) for channel, calls_s in self._calls_s.items()}
+
+    def _read(self, channel: str, read: Callable[[], float]) -> Iterator[Reading]:
+        asked_s = time.monotonic()
+        try:
+            value = read()
+        except self._nvml.NVMLError:
+            return
+        now_s = time.monotonic()
+        self._calls_s[channel].append(now_s - asked_s)
+        yield Reading(channel, now_s, value)
+
+    def _is_partitioned(self) -> bool:
+        try:
+            current, _ = self._nvml.nvmlDeviceGetMigMode(self._handle)
+        except self._nvml.NVMLError:  # a card that has no MIG
+            return False
+        return bool(current == self._nvml.NVML_DEVICE_MIG_ENABLE)
+
+    def _processes(self) -> float:
+        """Only their number: in a container, the driver's process ids are not ours."""
+        nvml, handle = self._nvml, self._handle
+        computing = [p.pid for p in nvml.nvmlDeviceGetComputeRunningProcesses(handle)]
+        drawing = []
+        with suppress(nvml.NVMLError):
+            drawing = [p.pid for p in nvml.nvmlDeviceGetGraphicsRunningProcesses(handle)]
+        return len(computing) + len(set(drawing) - set(computing))
 
     def _find(self, target: Target) -> Any:
         nvml = self._nvml
@@ -79,13 +111,14 @@ class Nvml(Sensor):
         )
 
     def _buffered(self) -> Iterator[Reading]:
-        nvml = self._nvml
+        nvml, asked_s = self._nvml, time.monotonic()
         try:
             value_type, samples = nvml.nvmlDeviceGetSamples(
                 self._handle, nvml.NVML_TOTAL_POWER_SAMPLES, self._last_stamp_us
             )
         except nvml.NVMLError:  # NOT_FOUND, when there is nothing new
             return
+        self._calls_s[channels.POWER_BUFFER].append(time.monotonic() - asked_s)
         epoch_to_monotonic_s = time.monotonic() - time.time()
         for sample in sorted(samples, key=lambda sample: sample.timeStamp):
             if sample.timeStamp > self._last_stamp_us:

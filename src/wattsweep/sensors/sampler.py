@@ -8,35 +8,55 @@ import os
 import select
 import subprocess
 import sys
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict
+from functools import cached_property
 from typing import IO, Any
 
-from wattsweep.devices import Device
+from wattsweep.devices import Identity
 from wattsweep.errors import WattsweepError
 from wattsweep.samples.record import SensorInfo, Series
-from wattsweep.sensors import sensor_for
+from wattsweep.sensors import journal, sensor_for
 from wattsweep.sensors.base import Target
 
 _REPLY_TIMEOUT_S = 60
 
 
 class Sampler:
-    def __init__(self, requests: IO[bytes], replies: IO[bytes]) -> None:
-        self._requests, self._replies = requests, replies
+    def __init__(self, requests: IO[bytes], replies: IO[bytes], journal: int) -> None:
+        self._requests, self._replies, self._journal = requests, replies, journal
+        self._first_byte = 0
+        self.call_s: dict[str, float] = {}
+        """The median time that a call for each channel took, as of the last `collect`."""
+
+    @cached_property
+    def sensor(self) -> SensorInfo:
+        """Waits for the process to be ready."""
         greeting = self._reply()
         if "error" in greeting:
             raise WattsweepError(greeting["error"])
-        self.sensor = SensorInfo(**greeting)
+        return SensorInfo(**greeting)
 
     def collect(self, origin_s: float = 0.0) -> dict[str, Series]:
         """The readings since the last call, timed from `origin_s` on time.monotonic()."""
+        assert self.sensor
         with suppress(BrokenPipeError):  # the missing reply says so
             os.write(self._requests.fileno(), b"?")
+        reply = self._reply()
+        columns = journal.read(self._journal, self._first_byte, reply["end_byte"])
+        self._first_byte, self.call_s = reply["end_byte"], reply["call_s"]
         return {
             channel: Series(time_s=[round(t - origin_s, 6) for t in times_s], value=values)
-            for channel, (times_s, values) in self._reply().items()
+            for channel, (times_s, values) in columns.items()
+        }
+
+    def peek(self) -> dict[str, Series]:
+        """What `collect` would give, less the poll under way. It does not wait."""
+        return {
+            channel: Series.model_construct(time_s=times_s, value=values)
+            for channel, (times_s, values) in journal.read(self._journal, self._first_byte).items()
         }
 
     def _reply(self) -> Any:
@@ -51,14 +71,29 @@ class Sampler:
 
 
 @contextmanager
-def sampling(device: Device) -> Iterator[Sampler]:
+def sampling(device: Identity) -> Iterator[Sampler]:
+    """It polls from the first `collect` on."""
     target = Target(device.name, device.uuid, device.pci_address, os.getpid())
     module = [sys.executable, "-P", "-m", "wattsweep.sensors.polling"]
     command = [*module, sensor_for(device).name, json.dumps(asdict(target))]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+    with (
+        _memory_file() as file,
+        subprocess.Popen(
+            [*command, str(file.fileno())],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            pass_fds=[file.fileno()],
+        ) as process,
+    ):
         assert process.stdin
         assert process.stdout
         try:
-            yield Sampler(process.stdin, process.stdout)
+            yield Sampler(process.stdin, process.stdout, file.fileno())
         finally:
             process.kill()
+
+
+def _memory_file() -> IO[bytes]:
+    if hasattr(os, "memfd_create"):  # absent from Pythons built for old C libraries
+        return os.fdopen(os.memfd_create("wattsweep-readings"), "rb")
+    return tempfile.TemporaryFile(dir="/dev/shm" if os.access("/dev/shm", os.W_OK) else None)

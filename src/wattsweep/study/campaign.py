@@ -4,13 +4,14 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from wattsweep import files
 from wattsweep.devices import Device
 from wattsweep.errors import WattsweepError
 from wattsweep.frameworks import frameworks_for
-from wattsweep.samples.record import read_sample
+from wattsweep.samples.calibration import Calibration
+from wattsweep.samples.record import SensorInfo, read_sample
 
 
 class Hardware(BaseModel):
@@ -20,6 +21,11 @@ class Hardware(BaseModel):
 
     device: Device
     frameworks: tuple[str, ...]
+
+
+class _Calibrated(BaseModel):
+    sensor: SensorInfo
+    calibration: Calibration = Field(min_length=1)
 
 
 @dataclass(frozen=True)
@@ -51,6 +57,21 @@ class Campaign:
 
     def record_hardware(self, hardware: Hardware) -> None:
         files.replace(self._hardware_file, hardware.model_dump_json(indent=2) + "\n")
+
+    def calibration(self, sensor: SensorInfo) -> Calibration | None:
+        """Of this card, unless its driver has changed since."""
+        with suppress(FileNotFoundError, ValidationError):
+            kept = _Calibrated.model_validate_json(self._calibration_file(sensor).read_bytes())
+            if kept.sensor.details == sensor.details:
+                return kept.calibration
+        return None
+
+    def record_calibration(self, sensor: SensorInfo, calibration: Calibration) -> None:
+        text = _Calibrated(sensor=sensor, calibration=calibration).model_dump_json(indent=2)
+        files.replace(self._calibration_file(sensor), text + "\n")
+
+    def _calibration_file(self, sensor: SensorInfo) -> Path:
+        return self.root / "calibration" / f"{sensor.device_uuid}.json"
 
     def measured_device(self) -> Device | None:
         """The device behind the samples, if there are any."""

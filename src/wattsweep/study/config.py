@@ -12,9 +12,11 @@ from pydantic import (
 )
 
 from wattsweep.analysis.methods import ENERGY_METHODS
-from wattsweep.axes import AXES, CONFIGURATION_AXES, Precision, Sync
+from wattsweep.axes import AXES, CONFIGURATION_AXES, DEFAULTS, Precision, Sync
 from wattsweep.errors import unknown
+from wattsweep.frameworks import FRAMEWORKS
 from wattsweep.kernels import KERNELS
+from wattsweep.samples.record import StoppingRule
 from wattsweep.study import values
 from wattsweep.study.values import AUTO, AXIS_PARSERS
 
@@ -34,8 +36,12 @@ class Experiment(_Strict):
     sync: tuple[Sync, ...] = ("event",)
     block_size: tuple[str, ...] = Field(("256",), validate_default=True)
     clock_mhz: tuple[str, ...] = ("default",)
+    input: tuple[str, ...] = (DEFAULTS["input"],)
+    input_sets: tuple[str, ...] = (DEFAULTS["input_sets"],)
     size: tuple[int | Literal["auto"], ...] = ("auto",)
     baseline: dict[str, str] = {}
+    anchor: bool | None = None  # None: as the study says
+    control: bool | None = None
 
     @field_validator(*AXES, mode="before")
     @classmethod
@@ -52,6 +58,16 @@ class Experiment(_Strict):
         if problems:
             raise ValueError("\n".join(problems))
         return tuple(dict.fromkeys(parsed))
+
+    @field_validator("sync")
+    @classmethod
+    def _fit_frameworks(cls, modes: tuple[Sync, ...], info: ValidationInfo) -> tuple[Sync, ...]:
+        names = info.data.get("framework", (AUTO,))
+        for mode in modes:
+            able = [name for name, framework in FRAMEWORKS.items() if mode in framework.sync_modes]
+            if not {AUTO, *able}.intersection(names):
+                raise ValueError(f"{mode} needs framework {' or '.join(able)}. Add it there.")
+        return modes
 
     @field_validator("block_size")
     @classmethod
@@ -90,14 +106,25 @@ class Experiment(_Strict):
         return baseline
 
 
-class Study(_Strict):
+class Study(_Strict, StoppingRule):
     campaign: Annotated[str, BeforeValidator(values.campaign)] = "local"
     device: Annotated[Literal["auto", "gpu", "cpu"], _one_of("device", AUTO, "gpu", "cpu")] = "auto"
     repeats: int = Field(5, ge=1, le=1000)
     seed: int = Field(1, ge=0)
-    warmup_s: float = Field(0.2, ge=0, le=3600)
-    duration_s: float = Field(0.4, ge=0.01, le=3600)
+    warmup: Annotated[Literal["sitting", "run", "none"], BeforeValidator(values.warmup)] = "sitting"
+    anchor: bool = False
+    control: bool = False
     clock_control: Annotated[str, _one_of("clock control", "none")] = "none"
     energy_method: Annotated[str, _one_of("energy method", *ENERGY_METHODS)] = AUTO
     significance_level: float = Field(0.05, gt=0, lt=0.5)
+    equivalence_margin: float = Field(0.01, ge=0, lt=0.5)
     experiments: dict[str, Experiment] = Field(min_length=1)
+
+    @field_validator("stop_precision", "equivalence_margin", "significance_level", mode="before")
+    @classmethod
+    def _parse_share(cls, given: Any) -> Any:
+        return values.share(given)
+
+    @property
+    def rule(self) -> StoppingRule:
+        return StoppingRule(**{key: getattr(self, key) for key in StoppingRule.model_fields})

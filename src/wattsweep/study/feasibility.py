@@ -3,13 +3,17 @@
 import math
 from collections.abc import Iterator, Mapping
 
+import numpy as np
+
 from wattsweep.axes import Configuration
 from wattsweep.devices import Device, Limits
 from wattsweep.errors import WattsweepError
 from wattsweep.kernels import KERNELS
+from wattsweep.kernels.inputs import FileInputs, inputs_for
 from wattsweep.study.plan import Run
 
 _MOST_NAMED = 4
+_MOST_SETS = 2**15
 
 
 def refuse_infeasible(runs: list[Run], views: Mapping[str, Device]) -> None:
@@ -31,6 +35,11 @@ def refuse_infeasible(runs: list[Run], views: Mapping[str, Device]) -> None:
 def _obstacles(configuration: Configuration, size: int, limits: Limits) -> Iterator[str]:
     problem = KERNELS[configuration.kernel].problem(configuration, size)
     launch, block_size = problem.launch, configuration.block_size
+    if isinstance(inputs := inputs_for(configuration.input, seed=0), FileInputs):
+        patterns = [inputs.pattern(buffer) for buffer in problem.buffer_elements]
+        largest = max(max(float(values.max()), -float(values.min())) for values in patterns)
+        if largest > float(np.finfo(problem.dtype).max):
+            yield f"{configuration.input} overflows {configuration.precision}; scale its values."
     if configuration.precision == "f64" and not limits.fp64:
         yield "there is no fp64 support; use `precision: f32`."
     if math.prod(launch.block) > limits.block_threads or _exceeds(launch.block, limits.block_shape):
@@ -44,10 +53,17 @@ def _obstacles(configuration: Configuration, size: int, limits: Limits) -> Itera
             f"{limits.shared_bytes} exist; lower it."
         )
     buffer_bytes = [count * problem.dtype.itemsize for count in problem.buffer_elements.values()]
-    if sum(buffer_bytes) > limits.memory_bytes:
+    sets = problem.sets(configuration.input_sets)
+    needed_bytes = sum(buffer_bytes) + (sets - 1) * problem.set_bytes
+    if sets > _MOST_SETS:
         yield (
-            f"size {size} needs {_gib(sum(buffer_bytes))} of memory and "
-            f"{_gib(limits.memory_bytes)} exist; lower it."
+            f"size {size} would have {sets} input sets, and {_MOST_SETS} is the most; raise the "
+            "size, or give input_sets a lower number."
+        )
+    elif needed_bytes > limits.memory_bytes:
+        yield (
+            f"size {size}{f' with {sets} input sets' * (sets > 1)} needs {_gib(needed_bytes)} of "
+            f"memory and {_gib(limits.memory_bytes)} exist; lower it."
         )
     elif max(buffer_bytes) > limits.buffer_bytes:
         yield (

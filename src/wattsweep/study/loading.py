@@ -11,9 +11,11 @@ from pydantic_core import ErrorDetails
 from wattsweep.axes import AXES
 from wattsweep.errors import WattsweepError, unknown
 from wattsweep.files import read_text
+from wattsweep.kernels.inputs import inputs_for
 from wattsweep.study.config import Experiment, Study
 
 _OTHER_NAMES = {"alpha": "significance_level", "method": "energy_method", "dtype": "precision"}
+_OTHER_NAMES |= {"duration_s": "min_duration_s", "inputs": "input", "stride": "input_sets"}
 _MERGE = "tag:yaml.org,2002:merge"
 
 
@@ -44,7 +46,7 @@ def load_study(paths: Sequence[Path], overrides: Mapping[str, Any] | None = None
     settings = {key: value for _, content in sources for key, value in content.items()}
     origin = {key: name for name, content in sources for key in content}
     try:
-        return Study.model_validate(settings)
+        study = Study.model_validate(settings)
     except ValidationError as error:
         lines = [
             f"{origin.get(problem['loc'][0], paths[-1])}: "
@@ -53,6 +55,10 @@ def load_study(paths: Sequence[Path], overrides: Mapping[str, Any] | None = None
             for line in _explain(problem).splitlines()
         ]
         raise WattsweepError("\n".join(lines)) from None
+    for experiment in study.experiments.values():
+        for value in experiment.input:
+            inputs_for(value, study.seed)  # reads the files, so that a bad one is refused now
+    return study
 
 
 def read_config(path: Path) -> dict[Any, Any]:
@@ -79,7 +85,8 @@ def _explain(problem: ErrorDetails) -> str:
     if kind == "extra_forbidden":
         valid = Study.model_fields if top_level else Experiment.model_fields
         if top_level and key in AXES:
-            return f"{key} belongs inside an experiment. Move it there."
+            hint = " For when a run ends, use stop_precision." * (key == "precision")
+            return f"{key} belongs inside an experiment. Move it there.{hint}"
         if not top_level and key in Study.model_fields:
             return f"{key} applies to the whole study. Move it to the top level."
         if _OTHER_NAMES.get(key) in valid:

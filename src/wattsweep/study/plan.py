@@ -1,37 +1,49 @@
 """The runs that a study asks for on some hardware: which, in what order, and in which files."""
 
 import hashlib
-import itertools
 import json
 import random
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from wattsweep.axes import CONFIGURATION_AXES, Configuration, label
-from wattsweep.kernels import KERNELS, inputs
+from wattsweep.axes import Configuration
+from wattsweep.kernels import KERNELS
+from wattsweep.kernels.inputs import inputs_for
+from wattsweep.samples.record import Role
 from wattsweep.study.campaign import Campaign, Hardware
-from wattsweep.study.config import Experiment, Study
-from wattsweep.study.values import AUTO
+from wattsweep.study.config import Study
+from wattsweep.study.sweeps import Sweep, resolve
 
 
 @dataclass(frozen=True)
-class Sweep:
-    """An experiment with every `auto` resolved."""
+class Entrant:
+    """What has a place in each round: a configuration, or its second run as a control."""
 
-    name: str
-    sizes: dict[Configuration, tuple[int, ...]]
-    swept: tuple[str, ...]  # the axes, size aside, with more than one value
-    baseline: dict[str, str]
-    note: str | None
+    configuration: Configuration
+    is_control: bool = False
+
+    @property
+    def key(self) -> str:
+        return self.configuration.key + "+control" * self.is_control
 
 
 @dataclass(frozen=True)
 class Run:
-    configuration: Configuration
+    entrant: Entrant
     size: int
     repeat: int
     path: Path
+    is_anchor: bool = False
+
+    @property
+    def configuration(self) -> Configuration:
+        return self.entrant.configuration
+
+    @property
+    def role(self) -> Role:
+        return "control" if self.entrant.is_control else "anchor" if self.is_anchor else "run"
 
 
 class Plan:
@@ -42,33 +54,40 @@ class Plan:
         self.hardware = hardware
         self.campaign = Campaign(study.campaign)
         self.repeats = range(1, study.repeats + 1)
-        self.sweeps = [_resolve(name, e, hardware) for name, e in study.experiments.items()]
-        self.sizes: dict[Configuration, list[int]] = {}
+        self.sweeps = [resolve(name, study, hardware) for name in study.experiments]
+        self.sizes: dict[Entrant, list[int]] = {}
         for sweep in self.sweeps:
-            for configuration, sizes in sweep.sizes.items():
-                self.sizes[configuration] = sorted({*self.sizes.get(configuration, ()), *sizes})
-        self.by_key = {configuration.key: configuration for configuration in self.sizes}
-        kernels = {configuration.kernel for configuration in self.sizes}
-        self.definitions = {kernel: _definition_hash(kernel, study) for kernel in kernels}
+            for entrant in _entrants(sweep):
+                sizes = sweep.sizes[entrant.configuration]
+                self.sizes[entrant] = sorted({*self.sizes.get(entrant, ()), *sizes})
+        self.by_key = {entrant.key: entrant for entrant in self.sizes}
+        self._definitions: dict[tuple[str, str], str] = {}
 
-    def run(self, configuration: Configuration, size: int, repeat: int) -> Run:
-        folder = f"{configuration.key}-{self.definitions[configuration.kernel]}"
-        path = self.campaign.samples / folder / f"n{size}-r{repeat}.json"
-        return Run(configuration, size, repeat, path)
+    def definition(self, configuration: Configuration) -> str:
+        """A hash of all that defines a measurement and is not in its path."""
+        key = (configuration.kernel, configuration.input)
+        if key not in self._definitions:
+            self._definitions[key] = _definition_hash(*key, self.study)
+        return self._definitions[key]
 
-    def job(self, configuration: Configuration, repeat: int) -> list[Run]:
+    def run(self, entrant: Entrant, size: int, repeat: int) -> Run:
+        folder = f"{entrant.configuration.key}-{self.definition(entrant.configuration)}"
+        name = f"n{size}-r{repeat}{'-control' * entrant.is_control}.json"
+        return Run(entrant, size, repeat, self.campaign.samples / folder / name)
+
+    def job(self, entrant: Entrant, repeat: int) -> list[Run]:
         """One process's runs. Sizes ascend, so that equal sweeps warm the device alike."""
-        return [self.run(configuration, size, repeat) for size in self.sizes[configuration]]
+        return [self.run(entrant, size, repeat) for size in self.sizes[entrant]]
 
-    def order(self, repeat: int) -> list[Configuration]:
+    def order(self, repeat: int) -> list[Entrant]:
         """A round, shuffled anew from the seed. Experiments mix, since they can share runs."""
-        order = sorted(self.sizes, key=lambda configuration: configuration.key)
+        order = sorted(self.sizes, key=lambda entrant: entrant.key)
         random.Random(f"{self.study.seed}/{repeat}").shuffle(order)
         return order
 
     @cached_property
-    def jobs(self) -> list[tuple[Configuration, int]]:
-        return [(c, repeat) for repeat in self.repeats for c in self.order(repeat)]
+    def jobs(self) -> list[tuple[Entrant, int]]:
+        return [(entrant, repeat) for repeat in self.repeats for entrant in self.order(repeat)]
 
     @cached_property
     def runs(self) -> list[Run]:
@@ -79,44 +98,26 @@ class Plan:
 
     def runs_of(self, sweep: Sweep) -> list[Run]:
         return [
-            self.run(configuration, size, repeat)
-            for configuration, sizes in sweep.sizes.items()
-            for size in sizes
+            self.run(entrant, size, repeat)
+            for entrant in _entrants(sweep)
+            for size in sweep.sizes[entrant.configuration]
             for repeat in self.repeats
         ]
 
 
-def _definition_hash(kernel: str, study: Study) -> str:
-    """Of all that defines a measurement and is not in its path. No version number belongs here."""
+def _entrants(sweep: Sweep) -> Iterator[Entrant]:
+    yield from map(Entrant, sweep.sizes)
+    if sweep.control:
+        yield Entrant(sweep.control, is_control=True)
+
+
+def _definition_hash(kernel: str, input_values: str, study: Study) -> str:
+    """No version number belongs here."""
     definition = {
         "kernel": KERNELS[kernel].definition(),
-        "inputs": inputs.fill_source(),
+        "inputs": inputs_for(input_values, study.seed).definition(),
         "seed": study.seed,
-        "warmup_s": study.warmup_s,
-        "duration_s": study.duration_s,
+        "warmup": study.warmup,
+        **study.rule.model_dump(),
     }
     return hashlib.sha256(json.dumps(definition, sort_keys=True).encode()).hexdigest()[:8]
-
-
-def _resolve(name: str, experiment: Experiment, hardware: Hardware) -> Sweep:
-    axes = {axis: getattr(experiment, axis) for axis in CONFIGURATION_AXES}
-    frameworks = (hardware.frameworks if f == AUTO else [f] for f in experiment.framework)
-    axes["framework"] = tuple(dict.fromkeys(itertools.chain(*frameworks)))
-    sizes = {}
-    for point in itertools.product(*axes.values()):
-        configuration = Configuration(*point)
-        defaults = KERNELS[configuration.kernel].default_sizes[hardware.device.kind]
-        listed = (defaults if size == "auto" else [size] for size in experiment.size)
-        sizes[configuration] = tuple(sorted(set(itertools.chain(*listed))))
-
-    swept = tuple(axis for axis in axes if len(axes[axis]) > 1)
-    asked = experiment.baseline
-    baseline = {a: v if v in axes[a] else axes[a][0] for a, v in asked.items() if a in swept}
-    note = None
-    if asked.get("framework", AUTO) not in (AUTO, *axes["framework"]):
-        note = f"{asked['framework']} does not run on this device"
-    elif asked and not baseline:
-        note = f"Every configuration has {label(asked, asked)}"
-    baseline = baseline or {axis: axes[axis][0] for axis in swept}
-    note = f"{note}, so the baseline is {label(baseline, baseline)}." if note and baseline else None
-    return Sweep(name, sizes, swept, baseline, note)

@@ -1,5 +1,6 @@
 """Config values as people write them: `FP32`, `OpenCL`, `512M`, `128 x 2`."""
 
+import posixpath
 import re
 from collections.abc import Callable, Iterable, Mapping
 from decimal import Decimal
@@ -9,6 +10,7 @@ from wattsweep.axes import Precision, Sync
 from wattsweep.errors import unknown
 from wattsweep.frameworks import FRAMEWORKS
 from wattsweep.kernels import KERNELS
+from wattsweep.kernels.inputs import RANDOM, ZEROS
 
 AUTO = "auto"
 
@@ -16,7 +18,11 @@ _PRECISION_ALIASES = {
     **dict.fromkeys(("fp32", "float", "float32", "single", "32"), "f32"),
     **dict.fromkeys(("fp64", "double", "float64", "64"), "f64"),
 }
-_SYNC_ALIASES = {"events": "event", **dict.fromkeys(("no", "off", "false"), "none")}
+_SYNC_ALIASES = {
+    "events": "event",
+    "graphs": "graph",
+    **dict.fromkeys(("no", "off", "false"), "none"),
+}
 _SIZE_FACTORS = {"": 1, "k": 2**10, "m": 2**20, "g": 2**30}
 
 
@@ -78,6 +84,43 @@ def clock_mhz(value: Any) -> str:
     return "default"
 
 
+def input_values(value: Any) -> str:
+    """A file is only read once the study is whole, and then from the folder that it runs in."""
+    text = str(value).strip()
+    if text.casefold().endswith((".npy", ".npz")):
+        return posixpath.normpath(text)
+    try:
+        return choice("input", (RANDOM, ZEROS), {"zero": ZEROS, "0": ZEROS})(text)
+    except ValueError as error:
+        raise ValueError(f"{error} Or name a .npy or .npz file, as numpy.save writes.") from None
+
+
+def input_sets(value: Any) -> str:
+    text = _folded(str(value))
+    if text in (AUTO, "cold"):
+        return AUTO
+    if not re.fullmatch(r"[1-9]\d{0,8}", str(value).strip()):
+        raise ValueError(
+            f"{str(value)!r} is no number of input sets. Write a whole number from 1, or auto for "
+            "enough to keep the cache cold."
+        )
+    return text
+
+
+def share(value: Any) -> Any:
+    """`1%` as 0.01."""
+    if match := re.fullmatch(r"\s*(\d*\.?\d+)\s*%\s*", str(value)):
+        return float(Decimal(match[1]) / 100)
+    return value
+
+
+warmup = choice(
+    "warm-up",
+    ("sitting", "run", "none"),
+    dict.fromkeys(("no", "off", "false"), "none") | dict.fromkeys(("yes", "on", "true"), "sitting"),
+)
+
+
 def campaign(value: Any) -> str:
     if isinstance(value, float):  # Snakemake has made 1.1 of `--config campaign=1.10`
         raise ValueError("--config reads this name as a number. Start it with a letter.")
@@ -97,5 +140,7 @@ AXIS_PARSERS: dict[str, Callable[[Any], Any]] = {
     "sync": choice("sync mode", get_args(Sync), _SYNC_ALIASES),
     "block_size": block_size,
     "clock_mhz": clock_mhz,
+    "input": input_values,
+    "input_sets": input_sets,
     "size": size,
 }

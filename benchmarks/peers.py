@@ -1,0 +1,71 @@
+"""Kernel Tuner and Zeus, each used as its manual says, and unable to change a GPU's settings."""
+
+import importlib
+import re
+import uuid
+import warnings
+from collections.abc import Callable
+from typing import Any, NoReturn
+from unittest.mock import patch
+
+import pynvml
+
+from wattsweep.frameworks.base import bind
+from wattsweep.measurement.workload import Workload
+
+
+def forbid_nvml_setters() -> None:
+    """For this process. Kernel Tuner's teardown would otherwise write the power limit back."""
+
+    def refuse(*_: object) -> NoReturn:
+        raise RuntimeError("the benchmark changes no setting of a GPU")
+
+    for name in dir(pynvml):
+        if re.match(r"nvml\w*(Set[A-Z]|Reset|Clear)", name):
+            setattr(pynvml, name, refuse)
+
+
+def kernel_tuner(
+    source: str, workload: Workload, card: str, trials: int
+) -> list[tuple[float, float]]:
+    """Joules per launch and seconds of benchmarking, of one search over identical variants."""
+    import kernel_tuner as tuner
+    from kernel_tuner.observers import nvml
+
+    nvml.nvml.restore_defaults = lambda _: None
+    runtime = importlib.import_module("cupy").cuda.runtime
+    properties = runtime.getDeviceProperties
+
+    def whole_uuid(index: int) -> Any:
+        """CuPy cuts a UUID at a zero byte or overruns it, and Kernel Tuner then fails to start."""
+        return properties(index) | {"uuid": uuid.UUID(card.removeprefix("GPU-")).bytes}
+
+    nvml_index = pynvml.nvmlDeviceGetIndex(pynvml.nvmlDeviceGetHandleByUUID(card))
+    launch = workload.problem.launch
+    variants = {"block_size_x": [launch.block[0]], "block_size_y": [launch.block[1]]}
+    with warnings.catch_warnings(), patch.object(runtime, "getDeviceProperties", whole_uuid):
+        warnings.simplefilter("ignore")  # it cannot check arguments whose types are macros
+        results, _ = tuner.tune_kernel(
+            launch.entry,
+            source,
+            tuple(blocks * side for blocks, side in zip(launch.grid, launch.block, strict=True)),
+            list(bind(launch, workload.buffers)),
+            variants | {"TRIAL": list(range(trials))},
+            lang="cupy",
+            observers=[nvml.NVMLObserver(["nvml_energy"], device=nvml_index)],
+            quiet=True,
+        )
+    return [(float(result["nvml_energy"]), result["benchmark_time"] / 1e3) for result in results]
+
+
+class Zeus:
+    def __init__(self) -> None:
+        from zeus.monitor import ZeusMonitor
+
+        self._monitor: Any = ZeusMonitor(gpu_indices=[0], cpu_indices=[])
+
+    def window_j(self, load: Callable[[], None]) -> float:
+        """The load waits for the device itself."""
+        self._monitor.begin_window("trial", sync_execution=False)
+        load()
+        return float(self._monitor.end_window("trial", sync_execution=False).total_energy)

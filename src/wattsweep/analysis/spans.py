@@ -1,0 +1,165 @@
+"""Energy of a span that has no lead-in: a burst, a single launch, a whole program or log."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from wattsweep.analysis.cross_check import tick_doubt_s
+from wattsweep.analysis.energy import (
+    FEWEST_UPDATES,
+    MOST_UNSEEN_SHARE,
+    Estimate,
+    Evidence,
+    Power,
+    count_updates,
+    steady_estimate,
+)
+from wattsweep.analysis.flags import Flag
+from wattsweep.analysis.traces import Trace, traces_of
+from wattsweep.samples import channels
+from wattsweep.samples.calibration import Calibration, Response
+from wattsweep.samples.record import Series
+
+_QUIET = 0.1  # of the power, by which a margin may vary
+_LEVEL_DOUBT = 0.01
+_MOST_DOUBT = 0.03  # of the energy, for a result with no flag
+_SHORTEST_MARGIN_S = 0.1
+_FLAGGED_UNSEEN_SHARE = 0.05  # of a load that need not be steady
+
+
+@dataclass(frozen=True)
+class Span:
+    start_s: float
+    end_s: float
+    free_from_s: float = -math.inf  # no other known load runs from here to `free_to_s`
+    free_to_s: float = math.inf
+
+
+def margin_s(response: Response) -> float:
+    """How much steady power before a span, and after the rise that follows it, tells its level."""
+    return response.window_s + max(1.25 * response.period_s, _SHORTEST_MARGIN_S)
+
+
+class Recording:
+    """Readings from which many spans can be taken."""
+
+    def __init__(self, readings: Mapping[str, Series], calibration: Calibration) -> None:
+        self._readings = readings
+        self._traces = traces_of(readings, calibration)
+
+    def power(self, span: Span, method: str = "auto") -> Power:
+        """The first estimate that raises no flag, or else the first."""
+        evidence = Evidence(self._readings, self._traces, (span.start_s, span.end_s))
+        estimates = [estimate for estimate in _estimates(evidence, span, method) if estimate]
+        best = min(estimates, key=lambda estimate: bool(estimate.flags), default=None)
+        return evidence.conclude(best, span.start_s)
+
+    def power_before_w(self, span: Span) -> float:
+        for trace in self._traces.values():
+            if len(before := _before(trace, span)):
+                return float(before.power_w.mean())
+        return math.nan
+
+    def whole(self, method: str = "auto") -> tuple[Span, Power]:
+        """From the first power reading to the last."""
+        powers = [s for c, s in self._readings.items() if c in channels.POWER and s.time_s]
+        span = Span(min(s.time_s[0] for s in powers), max(s.time_s[-1] for s in powers))
+        evidence = Evidence(self._readings, self._traces, (span.start_s, span.end_s))
+        estimates = []
+        for trace in _counter_first(evidence, method):
+            response = trace.response
+            delay_s = response.lag_s + (0 if trace.is_counter else response.window_s / 2)
+            estimates.append(_plain(trace, span.start_s - delay_s, span.end_s - delay_s))
+        best = min(filter(None, estimates), key=lambda e: bool(e.flags), default=None)
+        return span, evidence.conclude(best, span.start_s)
+
+
+def _counter_first(evidence: Evidence, method: str) -> list[Trace]:
+    """Only a counter misses nothing of a load that changes quickly."""
+    return sorted(evidence.allowed(method), key=lambda trace: not trace.is_counter)
+
+
+def _estimates(evidence: Evidence, span: Span, method: str) -> Iterator[Estimate | None]:
+    for trace in _counter_first(evidence, method):
+        yield _bracketed(trace, span, evidence.traces)
+    for trace in evidence.allowed(method):
+        if trace.response.r2 is not None:  # the fit has shown the load to be steady
+            yield steady_estimate(trace, span.start_s, span.start_s, span.end_s)
+    for trace in _counter_first(evidence, method):
+        yield _plain(trace, span.start_s, span.end_s)
+
+
+def _before(trace: Trace, span: Span) -> Trace:
+    from_s = max(span.start_s - margin_s(trace.response), span.free_from_s + trace.tail_s)
+    return trace.inside(from_s, span.start_s)
+
+
+def _bracketed(trace: Trace, span: Span, traces: Mapping[str, Trace]) -> Estimate | None:
+    """All the energy between two quiet margins, less the margins' own.
+
+    However a sensor smears a load out, it keeps the total.
+    """
+    risen_s = span.end_s + trace.tail_s
+    before = _before(trace, span)
+    after = trace.inside(risen_s, min(risen_s + margin_s(trace.response), span.free_to_s))
+    if not len(before) or not len(after):
+        return None
+    from_s, to_s = before.last_s, after.first_s
+    before_w, after_w = float(before.power_w.mean()), float(after.power_w.mean())
+    margins_j = before_w * (span.start_s - from_s) + after_w * (to_s - span.end_s)
+    energy_j = trace.mean_w(from_s, to_s) * (to_s - from_s) - margins_j
+    duration_s = span.end_s - span.start_s
+    mean_w, level_w = energy_j / duration_s, max(before_w, after_w)
+
+    swing_w = 0.0
+    for witness in traces.values():
+        for margin in (
+            witness.inside(before.from_s[0], span.start_s),
+            witness.inside(span.end_s + witness.tail_s, after.to_s[-1]),
+        ):
+            swing_w = max(swing_w, float(np.ptp(margin.power_w)) if len(margin) else 0)
+    if energy_j <= 0 or swing_w > _QUIET * max(mean_w, level_w):
+        return None
+    unseen_s = trace.unseen_s(from_s, to_s)
+    if unseen_s > MOST_UNSEEN_SHARE * duration_s:
+        return None
+    response = trace.response
+    # A reading whose window is shorter than its period is blind in between.
+    blind_s = unseen_s + (
+        0 if trace.is_counter else max(response.period_s / 2, response.period_s - response.window_s)
+    )
+    margins_s = to_s - from_s - duration_s
+    doubt_j = (
+        (_LEVEL_DOUBT * level_w + swing_w / 4) * margins_s
+        + blind_s * abs(mean_w - level_w)
+        + (tick_doubt_s(trace) * level_w if trace.is_counter else 0)
+    )
+    return Estimate(
+        trace.channel, mean_w, (Flag.TOO_FEW_SAMPLES,) * (doubt_j > _MOST_DOUBT * energy_j)
+    )
+
+
+def _plain(trace: Trace, start_s: float, end_s: float) -> Estimate | None:
+    """The integral between the marks, into which a little of the power around them leaks."""
+    duration_s = end_s - start_s
+    unseen_s = trace.unseen_s(start_s, end_s)
+    if duration_s <= 0 or unseen_s > MOST_UNSEEN_SHARE * duration_s:
+        return None
+    mean_w, response = trace.mean_w(start_s, end_s), trace.response
+    blur_s = max(response.window_s, response.period_s)
+    leak_j = 0.0
+    for mark_s in (start_s, end_s):
+        near = trace.inside(mark_s - 2 * blur_s, mark_s + 2 * blur_s)
+        leak_j += float(np.ptp(near.power_w)) * blur_s / 4 if len(near) else 0
+    flags = []
+    if (
+        count_updates(trace, start_s, end_s) < FEWEST_UPDATES
+        or unseen_s > _FLAGGED_UNSEEN_SHARE * duration_s
+    ):
+        flags.append(Flag.TOO_FEW_SAMPLES)
+    elif leak_j > _MOST_DOUBT * mean_w * duration_s:
+        slow = response.window_s > 2 * response.period_s
+        flags.append(Flag.LAGGING_READING if slow else Flag.TOO_FEW_SAMPLES)
+    return Estimate(trace.channel, mean_w, tuple(flags))

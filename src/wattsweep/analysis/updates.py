@@ -1,0 +1,79 @@
+"""When a polled reading was updated, which its polls show only late and unevenly."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[np.float64]
+
+_ENOUGH_FOR_A_PERIOD = 30  # updates
+_NEARLY_ALL = 0.75
+_MOST_SPREAD = 0.6  # of a period, among the delays of updates that lie on one grid
+
+
+@dataclass(frozen=True)
+class Updates:
+    times_s: Array
+    values: Array
+    doubt_s: float  # by how much the time between two of them may be off
+
+
+def changes(values: Array) -> NDArray[np.intp]:
+    return np.flatnonzero(np.diff(values)) + 1
+
+
+def period_s(times_s: Array) -> float:
+    """The regular step between times, some of them late and some absent. NaN without two."""
+    steps_s = np.diff(times_s)
+    if not (steps_s := steps_s[steps_s > 0]).size:
+        return math.nan
+    median_s = np.sort(steps_s)[(len(steps_s) - 1) // 2]
+    rough_s = float(steps_s[np.abs(steps_s / median_s - 1) < 0.6].mean())
+    ticks = _ticks(times_s, rough_s)
+    fitted_s = float(np.polyfit(ticks, times_s - times_s[0], 1)[0])
+    return fitted_s if _on_grid(times_s - ticks * fitted_s, fitted_s) else rough_s
+
+
+def counter_updates(times_s: Array, energy_j: Array, calibrated_period_s: float | None) -> Updates:
+    """Snapped to the regular grid that a counter ticks on, if it has one."""
+    at = changes(energy_j)
+    seen_s = times_s[at]
+    if len(at) >= _NEARLY_ALL * (len(energy_j) - 1) > 0:
+        at = np.concatenate([[0], at])  # polls bring news, so the first is as fresh as any
+        return Updates(times_s[at], energy_j[at], 0.0)
+    if len(at) < 2:
+        return Updates(seen_s, energy_j[at], 0.0)
+    step_s = calibrated_period_s if len(at) < _ENOUGH_FOR_A_PERIOD else period_s(seen_s)
+    if step_s:
+        grid_s = _ticks(seen_s, step_s) * step_s
+        if _on_grid(seen_s - grid_s, step_s):  # a poll is never early
+            return Updates(grid_s + (seen_s - grid_s).min(), energy_j[at], 0.0)
+    return Updates(seen_s, energy_j[at], float(np.percentile(seen_s - times_s[at - 1], 90)))
+
+
+def held(times_s: Array, values: Array, step_s: float) -> tuple[Array, Array]:
+    """A polled power as a value per update, with the updates that repeated a value put back."""
+    firsts = np.concatenate([[0], changes(values)])
+    lasts = np.append(firsts[1:] - 1, len(values) - 1)
+    # A log that has only the changes does not say how long a value stood.
+    until_s = np.maximum(times_s[lasts], np.append(times_s[firsts[1:]] - step_s, -np.inf))
+    counts = 1 + np.floor((times_s[lasts] - times_s[firsts]) / step_s).astype(np.intp)
+    repeats = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
+    filled_s = np.repeat(times_s[firsts], counts) + repeats * step_s
+    ends = np.cumsum(counts)
+    late = until_s > filled_s[ends - 1] + step_s
+    return (
+        np.insert(filled_s, ends[late], until_s[late]),
+        np.insert(np.repeat(values[firsts], counts), ends[late], values[firsts][late]),
+    )
+
+
+def _ticks(times_s: Array, step_s: float) -> Array:
+    steps = np.maximum(np.round(np.diff(times_s) / step_s), 1)
+    return np.concatenate([[0.0], np.cumsum(steps)])
+
+
+def _on_grid(delays_s: Array, step_s: float) -> bool:
+    return bool(np.ptp(delays_s) < _MOST_SPREAD * step_s)

@@ -1,0 +1,29 @@
+"""What several commands have in common."""
+
+import json
+import math
+from collections.abc import Iterable, Mapping
+from typing import Annotated, Any
+
+import typer
+
+from wattsweep.errors import WattsweepError
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print rows as JSON.")]
+Decimal = Annotated[
+    str | None, typer.Option(metavar="MARK", help="`.` or `,` where a file leaves it open.")
+]
+
+
+def check_decimal(mark: str | None) -> None:
+    if mark not in (None, ".", ","):
+        raise WattsweepError(f"--decimal is {mark!r}. Give `.` or `,`.")
+
+
+def print_json(rows: Iterable[Mapping[Any, Any]]) -> None:
+    """What is unknown is null."""
+    print(json.dumps([{k: _finite(v) for k, v in row.items()} for row in rows], indent=2))
+
+
+def _finite(value: Any) -> Any:
+    return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -1,0 +1,44 @@
+// The launch loops of cuda.py. The driver's functions come as pointers, so no header is needed.
+struct plan {
+    int (*launch)(void *function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
+                  unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
+                  void *stream, void **arguments, void **extra);
+    int (*record)(void *event, void *stream);
+    int (*stream_wait)(void *stream, void *event, unsigned flags);
+    int (*host_wait)(void *event);
+    int (*finish)(void *stream);
+    void *function, *stream, *events[2];
+    unsigned grid[3], block[3];
+    void **arguments;  // a row of `width` pointers for each input set
+    long long width, sets;
+};
+
+#define TRY(call) do { int status = (call); if (status) return status; } while (0)
+
+static int launch(const struct plan *p, long long set)
+{
+    return p->launch(p->function, p->grid[0], p->grid[1], p->grid[2], p->block[0], p->block[1],
+                     p->block[2], 0, p->stream, p->arguments + set * p->width, 0);
+}
+
+int queued(const struct plan *p, long long passes)
+{
+    for (long long pass = 0; pass < passes; pass++)
+        for (long long set = 0; set < p->sets; set++)
+            TRY(launch(p, set));
+    return p->finish(p->stream);
+}
+
+int chained(const struct plan *p, long long passes)
+{
+    int now = 0;
+    for (long long pass = 0; pass < passes; pass++)
+        for (long long set = 0; set < p->sets; set++, now = !now) {
+            TRY(launch(p, set));
+            TRY(p->record(p->events[now], p->stream));
+            TRY(p->stream_wait(p->stream, p->events[now], 0));
+            if (pass || set)
+                TRY(p->host_wait(p->events[!now]));
+        }
+    return p->finish(p->stream);
+}

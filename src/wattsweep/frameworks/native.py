@@ -1,0 +1,62 @@
+"""Launch loops in C, which keep the interpreter and its bindings out of a measurement."""
+
+import ctypes
+import os
+import platform
+import shlex
+import shutil
+import subprocess
+from collections.abc import Iterator
+from dataclasses import dataclass
+from importlib import resources
+from pathlib import Path
+
+from wattsweep.axes import Sync
+from wattsweep.frameworks import builds
+
+_OPTIONS = ("-O2", "-shared", "-fPIC", "-x", "c")
+_ENTRIES = {"event": "chained", "none": "queued"}
+
+
+class _NoCompiler(Exception):
+    pass
+
+
+def load(name: str) -> ctypes.CDLL | None:
+    """`loops/<name>.c` as a library, or None if it is not cached and nothing compiles it."""
+    source = (resources.files(__package__) / "loops" / f"{name}.c").read_bytes()
+
+    def build(path: Path) -> None:
+        for compiler in _compilers():
+            command = [*compiler, *_OPTIONS, "-", "-o", str(path)]
+            if subprocess.run(command, input=source, capture_output=True).returncode == 0:
+                return
+        raise _NoCompiler
+
+    try:
+        return ctypes.CDLL(str(builds.cached(".so", (source, _OPTIONS, platform.machine()), build)))
+    except (_NoCompiler, OSError):
+        return None
+
+
+def _compilers() -> Iterator[list[str]]:
+    for command in (shlex.split(os.environ.get("CC", "")), ["cc"], ["gcc"], ["clang"]):
+        if command and shutil.which(command[0]):
+            yield command
+
+
+def addresses(library: ctypes.CDLL, *functions: str) -> tuple[int | None, ...]:
+    return tuple(ctypes.cast(library[name], ctypes.c_void_p).value for name in functions)
+
+
+@dataclass(frozen=True)
+class NativeLoop:
+    library: ctypes.CDLL
+    sync: Sync
+    plan: ctypes.Structure
+    owners: object  # of all that the plan points to
+
+    def __call__(self, passes: int) -> None:
+        entry = getattr(self.library, _ENTRIES[self.sync])
+        if status := entry(ctypes.byref(self.plan), ctypes.c_longlong(passes)):
+            raise RuntimeError(f"a launch ended with error code {status}")

@@ -1,0 +1,107 @@
+"""`wattsweep exec`: the energy of a whole program, on each GPU that it can see."""
+
+import math
+import os
+import resource
+import signal
+import subprocess
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+from wattsweep.analysis import conditions
+from wattsweep.analysis.energy import Power
+from wattsweep.analysis.flags import Flag
+from wattsweep.analysis.logs import energy_row
+from wattsweep.analysis.methods import ESTIMATED
+from wattsweep.errors import WattsweepError
+from wattsweep.measurement import visible
+from wattsweep.measurement.observing import Observation, observe
+from wattsweep.samples.record import SensorInfo
+from wattsweep.sensors import cpu_estimate
+from wattsweep.sensors.sampler import sampling
+
+
+class CannotStart(WattsweepError):
+    def __init__(self, program: str, error: OSError) -> None:
+        missing = isinstance(error, FileNotFoundError)
+        remedy = "Check the name; a program in this folder needs ./ before it."
+        if not missing:
+            remedy = "Make it executable with chmod +x, or name its interpreter first."
+        super().__init__(f"cannot start {program!r}: {error.strerror}. {remedy}")
+        self.status = 127 if missing else 126  # as in a shell
+
+
+class Execution:
+    """A program that shares our terminal. `status` is what a shell would call its exit code."""
+
+    def __init__(self, command: Sequence[str], stdout: int | None) -> None:
+        self._command, self._stdout = command, stdout
+        self.status: int | None = None
+
+    def __call__(self) -> None:
+        try:
+            process = subprocess.Popen(self._command, stdout=self._stdout, close_fds=False)
+        except OSError as error:
+            raise CannotStart(self._command[0], error) from error
+        with _signals_left_to(process):
+            status = process.wait()
+        self.status = status if status >= 0 else 128 - status
+
+
+def measure_program(execution: Execution, *, on_cpu: bool) -> list[dict[str, Any]]:
+    driver = None if on_cpu else visible.driver_or_none("pass --cpu")
+    if driver is None:
+        return [_estimated(execution)]
+    with ExitStack() as stack:
+        started = [(gpu, stack.enter_context(sampling(gpu))) for gpu in driver.devices()]
+        # MIG slices of one card share its sensor, which must count once.
+        cards = {sampler.sensor.device_uuid: (gpu, sampler) for gpu, sampler in started}.values()
+        observations = observe([sampler for _, sampler in cards], execution)
+    return [
+        _row(gpu.name, sampler.sensor, observed)
+        for (gpu, sampler), observed in zip(cards, observations, strict=True)
+    ]
+
+
+def _row(name: str, sensor: SensorInfo, observed: Observation) -> dict[str, Any]:
+    readings, duration_s = observed.readings, observed.span.end_s
+    doubts = [
+        *conditions.sensor_flags(sensor),
+        *conditions.clock_events(readings, 0, duration_s),
+        # The program may start any number of its own, so only those before it are strangers.
+        *conditions.company(readings, -math.inf, 0, own_processes=0),
+    ]
+    row = energy_row(name, duration_s, observed.power, doubts, observed.idle_power_w)
+    return row | {"device_uuid": sensor.device_uuid}
+
+
+def _estimated(execution: Execution) -> dict[str, Any]:
+    def children_s() -> float:
+        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+        return usage.ru_utime + usage.ru_stime
+
+    start_s, start_cpu_s = time.monotonic(), children_s()
+    execution()
+    duration_s, cpus = time.monotonic() - start_s, len(os.sched_getaffinity(0))
+    mean_w = cpu_estimate.power_w(cpus, (children_s() - start_cpu_s) / duration_s)
+    power = Power(mean_w, math.nan, ESTIMATED, (Flag.ESTIMATED,))
+    return energy_row(visible.cpu().name, duration_s, power, [], cpu_estimate.power_w(cpus, 0))
+
+
+@contextmanager
+def _signals_left_to(process: subprocess.Popen[bytes]) -> Iterator[None]:
+    """The terminal sends Ctrl-C to the program too. What is sent to us alone is passed on."""
+
+    def handle(number: int, _frame: object) -> None:
+        if number in (signal.SIGTERM, signal.SIGHUP):
+            process.send_signal(number)
+
+    numbers = (signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGHUP)
+    before = {number: signal.signal(number, handle) for number in numbers}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

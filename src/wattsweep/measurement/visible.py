@@ -1,0 +1,56 @@
+"""The devices behind somebody else's code, found without a framework."""
+
+import platform
+from collections.abc import Callable
+from functools import partial
+from typing import Literal
+
+from wattsweep.devices import Identity
+from wattsweep.errors import WattsweepError
+from wattsweep.frameworks.cuda_driver import CudaDriver
+from wattsweep.measurement import discovery
+
+Wait = Callable[[], object]
+
+
+def cpu() -> Identity:
+    return Identity("cpu", "other", f"CPU of {platform.node()}", None, None)
+
+
+def driver_or_none(remedy: str) -> CudaDriver | None:
+    """None on a machine with no sign of a GPU."""
+    driver = CudaDriver.load()
+    if driver is None and (sign := discovery.sign_of_gpu()):
+        raise WattsweepError(
+            f"this machine has a GPU ({sign}), but the CUDA driver sees none. Check `nvidia-smi` "
+            f"and CUDA_VISIBLE_DEVICES. For an estimate of the CPU, {remedy}."
+        )
+    return driver
+
+
+def device_in_use(
+    wanted: int | Literal["cpu"] | None, synchronize: Wait | None, *, has_run: bool
+) -> tuple[Identity, Wait]:
+    """The device that this process works on, and how to wait for it."""
+    driver = None if wanted == "cpu" else driver_or_none('pass device="cpu"')
+    if driver is None and wanted in (None, "cpu"):
+        return cpu(), synchronize or (lambda: None)
+    gpus = driver.devices() if driver else []
+    if driver is None or (wanted is not None and wanted not in range(len(gpus))):
+        raise WattsweepError(
+            f'device is {wanted!r}, and CUDA sees {len(gpus)} GPUs. Pass an index from 0, or "cpu".'
+        )
+    used = [index for index in range(len(gpus)) if driver.is_in_use(index)]
+    choices = [int(wanted)] if wanted is not None else used or list(range(len(gpus)))
+    if len(choices) > 1:
+        raise WattsweepError(
+            f"the function could be using any of the GPUs {', '.join(map(str, choices))}. Say "
+            "which with device=."
+        )
+    (index,) = choices
+    if has_run and synchronize is None and index not in used:
+        raise WattsweepError(
+            f"the function has not used CUDA on GPU {index}. Put its data on that GPU, or pass "
+            'device= for another or "cpu". For OpenCL, pass synchronize=queue.finish.'
+        )
+    return gpus[index], synchronize or partial(driver.synchronize, index)

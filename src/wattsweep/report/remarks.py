@@ -1,0 +1,50 @@
+"""What an experiment says about its own steadiness, for the terminal and the page alike."""
+
+import pandas as pd
+
+from wattsweep.analysis.drift import RATIOS, two_levels
+from wattsweep.analysis.runs import ENERGY
+from wattsweep.report import formatting
+from wattsweep.report.formatting import QUANTITIES
+from wattsweep.report.results import Results
+
+
+def drift_notice(results: Results) -> str | None:
+    drift = results.drift
+    if drift.empty or not drift["drifts"].iloc[0]:
+        return None
+    spreads, modes = [], ""
+    for metric in drift["drifts"].iloc[0].split(";"):
+        ratios, name = drift[RATIOS[metric]], QUANTITIES[metric].name
+        spreads.append(f"{formatting.percent(ratios.max() / ratios.min() - 1)} in {name}")
+        if (high := two_levels(ratios)) is not None:
+            modes = (
+                f" {name.capitalize()} has two levels: low in rounds {_numbers(drift[~high])} and "
+                f"high in {_numbers(drift[high])}."
+            )
+    return (
+        f"Drift: whole rounds differ by up to {', '.join(spreads)}.{modes} Paired verdicts cancel "
+        "what a round has in common; the absolute figures mix the rounds."
+    )
+
+
+def _numbers(rounds: pd.DataFrame) -> str:
+    return ", ".join(map(str, rounds["repeat"].unique()))
+
+
+def noise_floor(results: Results) -> str | None:
+    control = results.control
+    energy = control[(control["metric"] == ENERGY) & control["ratio"].notna()]
+    if energy.empty:
+        return None
+    row = energy.sort_values("size").iloc[-1].to_dict()
+    text = (
+        f"Noise floor: against itself at n={row['size']}, the baseline's energy is "
+        f"{formatting.change_with_interval(row)} ({formatting.verdict(row)})."
+    )
+    if false := control["verdict"].isin(["lower", "higher"]).sum():
+        text += (
+            f" {false} of the control's {len(control)} tests found a difference where there is "
+            "none: distrust verdicts of that size."
+        )
+    return text

@@ -1,0 +1,43 @@
+"""A table for the terminal. Cells are plain text, never markup."""
+
+import sys
+from collections.abc import Iterable, Sequence
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from wattsweep.analysis import flags
+
+_VERDICT_STYLES = {"lower": "green", "higher": "red"}
+_UNBOUNDED_WIDTH = 10_000
+
+
+def print_table(
+    header: list[str], rows: list[list[str]], left: set[str], spare: Sequence[str]
+) -> None:
+    """Empty columns are left out, and `spare` ones in turn while the terminal is too narrow."""
+    console = Console(width=None if sys.stdout.isatty() else _UNBOUNDED_WIDTH)
+    shown = [index for index in range(len(header)) if any(row[index] for row in rows)]
+    for name in (name for name in spare if header.index(name) in shown):
+        if sum(max(len(row[i]) for row in [header, *rows]) + 2 for i in shown) > console.width:
+            shown.remove(header.index(name))
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for index in shown:
+        justify_left = header[index] in left
+        table.add_column(
+            header[index], justify="left" if justify_left else "right", overflow="fold"
+        )
+    for row in rows:
+        table.add_row(*(Text(row[i], style=_style(header[i], row[i])) for i in shown))
+    console.print(table)
+
+
+def _style(column: str, cell: str) -> str:
+    return _VERDICT_STYLES.get(cell, "") if column == "verdict" else ""
+
+
+def explain_flags(cells: Iterable[str]) -> None:
+    for flag in sorted(flags.split(cells) & flags.EXPLANATIONS.keys()):
+        print(f"{flag}: {' '.join(flags.EXPLANATIONS[flag])}")
