@@ -170,7 +170,7 @@ def _choose_test(
             statistics.paired_ratio(values, base, criteria.level),
             statistics.paired_equivalence_p(values, base, criteria.margin),
             float(np.log(values / base).std(ddof=1)),
-            (Flag.PARTLY_PAIRED,) * (len(shared) < fewest),
+            Flag.PARTLY_PAIRED.when(len(shared) < fewest),
         )
     return _Test(
         "welch",

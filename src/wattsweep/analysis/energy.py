@@ -120,7 +120,7 @@ def steady_estimate(
         return None
     from_s = max(from_s, part.first_s)
     is_thin = count_updates(part, from_s, to_s) < FEWEST_UPDATES
-    flags = (Flag.TOO_FEW_SAMPLES,) * (is_thin or unseen_share > _FLAGGED_UNSEEN_SHARE)
+    flags = Flag.TOO_FEW_SAMPLES.when(is_thin or unseen_share > _FLAGGED_UNSEEN_SHARE)
     return Estimate(trace.channel, part.mean_w(from_s, to_s), flags)
 
 
@@ -148,4 +148,4 @@ def _papers_estimate(trace: Trace, series: Series, marks: Marks) -> Estimate | N
     rise_s = trace.response.rise_s
     stale_s = max(marks.load_start_s + rise_s - marks.start_s, 0)
     lagging = stale_s**2 > _TOLERATED_STALE_SHARE * 2 * rise_s * duration_s
-    return Estimate(trace.channel, mean_w, (Flag.LAGGING_READING,) * lagging)
+    return Estimate(trace.channel, mean_w, Flag.LAGGING_READING.when(lagging))

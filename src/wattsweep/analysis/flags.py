@@ -25,6 +25,9 @@ class Flag(StrEnum):
     PARTLY_PAIRED = "partly_paired"
     MIXED_SOURCES = "mixed_sources"
 
+    def when(self, condition: object) -> tuple["Flag", ...]:
+        return (self,) if condition else ()
+
 
 EXPLANATIONS: dict[str, tuple[str, str]] = {
     Flag.ESTIMATED: (

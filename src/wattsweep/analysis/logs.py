@@ -34,7 +34,7 @@ def energy_row(
         "energy_above_idle_j": (power.mean_w - idle_power_w) * duration_s,
         "source": power.source,
         "flags": flags.join(
-            [*power.flags, *doubts, *[Flag.ESTIMATED] * (power.source == ESTIMATED)]
+            [*power.flags, *doubts, *Flag.ESTIMATED.when(power.source == ESTIMATED)]
         ),
     }
 
@@ -45,7 +45,7 @@ def sample_row(sample: Sample, method: str) -> Row:
     power = run_power(sample.readings, marks, method, sample.calibration)
     doubts = [
         *run_flags(sample.readings, marks, sample.sensor),
-        *[Flag.PYTHON_LOOP] * sample.interpreted,
+        *Flag.PYTHON_LOOP.when(sample.interpreted),
     ]
     duration_s, idle_power_w = marks.end_s - marks.start_s, sample.idle_power_w or math.nan
     row = energy_row(sample.device.name, duration_s, power, doubts, idle_power_w)

@@ -44,7 +44,7 @@ def run_row(sample: Sample, method: str) -> dict[str, Any]:
         "temperature_c": conditions.median(readings, channels.TEMPERATURE, *span),
         "observed_clock_mhz": conditions.median(readings, channels.CLOCK, *span),
         "source": ESTIMATED if sample.sensor.estimated else power.source,
-        "flags": flags.join([*doubts, *[Flag.PYTHON_LOOP] * sample.interpreted]),
+        "flags": flags.join([*doubts, *Flag.PYTHON_LOOP.when(sample.interpreted)]),
     }
 
 

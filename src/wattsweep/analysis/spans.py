@@ -127,17 +127,18 @@ def _bracketed(trace: Trace, span: Span, traces: Mapping[str, Trace]) -> Estimat
         return None
     response = trace.response
     # A reading whose window is shorter than its period is blind in between.
-    blind_s = unseen_s + (
-        0 if trace.is_counter else max(response.period_s / 2, response.period_s - response.window_s)
+    blind_s = (
+        0 if trace.is_counter else response.period_s - min(response.window_s, response.period_s / 2)
     )
     margins_s = to_s - from_s - duration_s
     doubt_j = (
         (_LEVEL_DOUBT * level_w + swing_w / 4) * margins_s
         + blind_s * abs(mean_w - level_w)
+        + unseen_s * max(mean_w, level_w)
         + (tick_doubt_s(trace) * level_w if trace.is_counter else 0)
     )
     return Estimate(
-        trace.channel, mean_w, (Flag.TOO_FEW_SAMPLES,) * (doubt_j > _MOST_DOUBT * energy_j)
+        trace.channel, mean_w, Flag.TOO_FEW_SAMPLES.when(doubt_j > _MOST_DOUBT * energy_j)
     )
 
 
@@ -148,9 +149,9 @@ def _plain(trace: Trace, start_s: float, end_s: float) -> Estimate | None:
     if duration_s <= 0 or unseen_s > MOST_UNSEEN_SHARE * duration_s:
         return None
     mean_w, response = trace.mean_w(start_s, end_s), trace.response
-    blur_s = max(response.window_s, response.period_s)
     leak_j = 0.0
     for mark_s in (start_s, end_s):
+        blur_s = trace.blur_s(mark_s)
         near = trace.inside(mark_s - 2 * blur_s, mark_s + 2 * blur_s)
         leak_j += float(np.ptp(near.power_w)) * blur_s / 4 if len(near) else 0
     flags = []

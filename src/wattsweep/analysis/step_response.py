@@ -18,6 +18,7 @@ _LEAST_R2 = 0.9
 _FEWEST_VALUES = 10
 _MOST_VALUES = 1500
 _ZOOMS = 4
+_LONGEST_TAIL_PERIODS = 5
 _RISEN = 0.02  # of the step
 
 
@@ -60,7 +61,7 @@ def _fit(channel: str, series: Series, steps: Array) -> Response | None:
     r2 = 1 - np.square(residuals_w).mean() / power_w.var()
     if r2 < _LEAST_R2 or np.median(heights_w) <= 0:
         return None
-    tail_s = _tail_s(times_s - lag_s - window_s, residuals_w, steps, heights_w, assumed.period_s)
+    tail_s = _tail_s(times_s - lag_s, window_s, residuals_w, steps, heights_w, assumed.period_s)
     return Response(
         period_s=assumed.period_s,
         window_s=window_s,
@@ -92,7 +93,12 @@ def _search(
 
 
 def _tail_s(
-    from_s: Array, residuals_w: Array, steps: Array, heights_w: Array, period_s: float
+    to_s: Array,
+    window_s: float,
+    residuals_w: Array,
+    steps: Array,
+    heights_w: Array,
+    period_s: float,
 ) -> float:
     """How long after its window has passed a falling edge a reading is still too high.
 
@@ -100,7 +106,10 @@ def _tail_s(
     """
     tails_s = [0.0]
     for (_, end_s), height_w in zip(steps, heights_w, strict=True):
-        ages_s = from_s - end_s
-        high = (ages_s > 0) & (ages_s < 5 * period_s) & (residuals_w > _RISEN * height_w)
+        ages_s, next_s = to_s - window_s - end_s, steps[steps[:, 0] >= end_s, 0].min(initial=np.inf)
+        idle = (
+            (ages_s > 0) & (ages_s < _LONGEST_TAIL_PERIODS * period_s) & (to_s < next_s - period_s)
+        )
+        high = idle & (residuals_w > _RISEN * height_w)
         tails_s.append(ages_s[high].max(initial=0))
     return float(np.percentile(tails_s, 75)) + period_s / 2

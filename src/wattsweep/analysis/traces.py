@@ -85,9 +85,15 @@ class Trace:
             end_s - start_s
         )
 
+    def blur_s(self, time_s: float) -> float:
+        """Over how long the trace smears a change of power at this time."""
+        response, at = self.response, min(int(np.searchsorted(self.to_s, time_s)), len(self) - 1)
+        unknown_lag_s = USUAL_PERIOD_S if response.r2 is None else 0
+        return max(response.period_s, float(self.to_s[at] - self.from_s[at])) + unknown_lag_s
+
     def unseen_s(self, start_s: float, end_s: float) -> float:
         """How much of a span lies in gaps, or before or after the trace."""
-        slack_s = 0.0 if self.is_counter else 2 * self.response.period_s
+        slack_s = 0.0 if self.is_counter else 1.25 * self.response.period_s
         holes_from_s = np.concatenate([[-np.inf], self.to_s + slack_s])
         holes_to_s = np.append(self.from_s, np.inf)
         holes_s = np.minimum(holes_to_s, end_s) - np.maximum(holes_from_s, start_s)

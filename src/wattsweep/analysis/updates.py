@@ -39,12 +39,15 @@ def period_s(times_s: Array) -> float:
 def counter_updates(times_s: Array, energy_j: Array, calibrated_period_s: float | None) -> Updates:
     """Snapped to the regular grid that a counter ticks on, if it has one."""
     at = changes(energy_j)
-    seen_s = times_s[at]
     if len(at) >= _NEARLY_ALL * (len(energy_j) - 1) > 0:
         at = np.concatenate([[0], at])  # polls bring news, so the first is as fresh as any
         return Updates(times_s[at], energy_j[at], 0.0)
     if len(at) < 2:
-        return Updates(seen_s, energy_j[at], 0.0)
+        return Updates(times_s[at], energy_j[at], 0.0)
+    # An update that was found after a pause in the polls could have come at any time in it.
+    waits_s = times_s[at] - times_s[at - 1]
+    at = at[waits_s <= max(_MOST_SPREAD * period_s(times_s[at]), 2 * np.median(waits_s))]
+    seen_s = times_s[at]
     step_s = calibrated_period_s if len(at) < _ENOUGH_FOR_A_PERIOD else period_s(seen_s)
     if step_s:
         grid_s = _ticks(seen_s, step_s) * step_s
@@ -57,8 +60,10 @@ def held(times_s: Array, values: Array, step_s: float) -> tuple[Array, Array]:
     """A polled power as a value per update, with the updates that repeated a value put back."""
     firsts = np.concatenate([[0], changes(values)])
     lasts = np.append(firsts[1:] - 1, len(values) - 1)
-    # A log that has only the changes does not say how long a value stood.
-    until_s = np.maximum(times_s[lasts], np.append(times_s[firsts[1:]] - step_s, -np.inf))
+    until_s, waits_s = times_s[lasts], times_s[firsts[1:]] - times_s[lasts[:-1]]
+    if len(waits_s) and np.median(waits_s) > step_s / 2:
+        # A log of changes alone: a value stood until the update before the next.
+        until_s = np.maximum(until_s, np.append(times_s[firsts[1:]] - step_s, -np.inf))
     counts = 1 + np.floor((times_s[lasts] - times_s[firsts]) / step_s).astype(np.intp)
     repeats = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
     filled_s = np.repeat(times_s[firsts], counts) + repeats * step_s

@@ -114,7 +114,7 @@ def measure(
             # One after the other, since analysis between them would let the card cool.
             recorded = [meter.run(calls.loop, rule) for _ in range(repeats)]
             runs = [_analysed(meter, *run) for run in recorded]
-    doubts = [Flag.LAUNCH_BOUND] * (identity.kind == "gpu" and not once and calls.host_bound)
+    doubts = Flag.LAUNCH_BOUND.when(identity.kind == "gpu" and not once and calls.host_bound)
     return _summed_up(runs, idle_power_w, warmup_s, identity, doubts, significance_level)
 
 
@@ -192,7 +192,7 @@ def _summed_up(
     idle_power_w: float,
     warmup_s: float,
     device: Identity,
-    doubts: list[Flag],
+    doubts: tuple[Flag, ...],
     level: float,
 ) -> Measurement:
     from wattsweep.analysis.statistics import half_width

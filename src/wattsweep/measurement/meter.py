@@ -100,7 +100,7 @@ class Meter:
         return marks, self.sampler.collect(origin_s)
 
     def _until_enough(self, batches: Batches, rule: StoppingRule) -> tuple[stopping.Window, bool]:
-        due_s, capped = rule.min_duration_s, False
+        due_s, most_drift, capped = rule.min_duration_s, rule.stop_precision, False
         while True:
             batches.add()
             # The margin keeps a batch that runs a little slow from passing the maximum.
@@ -120,11 +120,15 @@ class Meter:
             is_unjudged = math.isnan(candidates[-1].scatter)
             for window in candidates:
                 is_one_long_launch = is_unjudged and batches.next_s >= rule.min_duration_s
-                is_enough = is_one_long_launch or window.is_within(rule.stop_precision)
-                if is_enough and (is_last or not capped):
+                is_steady = window.scatter <= rule.stop_precision and window.drift <= most_drift
+                if (is_steady or is_one_long_launch) and (is_last or not capped):
                     return window, True
             if is_last:
                 return windows[-1], is_unjudged and len(trace) > 0
+            if windows[0].drift > rule.stop_precision and not capped:
+                most_drift = (
+                    rule.stop_precision / 2
+                )  # what is still decaying hides more than it shows
             due_s = batches.elapsed_s * _RECHECK_AFTER
 
     def _is_capped(self, readings: Mapping[str, Series], trace: Trace, batches: Batches) -> bool:

@@ -20,9 +20,6 @@ class Window:
     scatter: float  # two standard errors of energy per pass, as a share of it; NaN if unknown
     drift: float  # how far either half is from the whole, likewise
 
-    def is_within(self, precision: float) -> bool:
-        return self.scatter <= precision and self.drift <= precision
-
 
 def shortest_window_s(response: Response) -> float:
     return (FEWEST_UPDATES + 1.5) * response.period_s
