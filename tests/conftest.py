@@ -1,7 +1,13 @@
+import ctypes
 import functools
+import os
+import subprocess
+import sys
 
 import pytest
+from builders import TESTS
 
+from wattsweep import cli
 from wattsweep.frameworks import FRAMEWORKS
 from wattsweep.measurement import discovery
 
@@ -41,3 +47,33 @@ def gpu_framework(request):
 @pytest.fixture(scope="session")
 def cpu_framework():
     return opened("opencl", "cpu")
+
+
+@pytest.fixture(scope="session")
+def driver(tmp_path_factory):
+    path = tmp_path_factory.mktemp("driver") / "libcuda.so.1"
+    subprocess.run(
+        ["cc", "-shared", "-fPIC", TESTS / "standins" / "driver.c", "-o", path], check=True
+    )
+    library = ctypes.CDLL(str(path))
+    library.take_calls.restype = ctypes.c_char_p
+    return library
+
+
+@pytest.fixture
+def nvml(monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(TESTS / "standins"), prepend=os.pathsep)
+    return lambda lacking: monkeypatch.setenv("NVML_LACKS", lacking)
+
+
+@pytest.fixture
+def wattsweep_command(monkeypatch, capsys):
+    """Gives the exit code, stdout and stderr."""
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["wattsweep", *map(str, arguments)])
+        with pytest.raises(SystemExit) as ended:
+            cli.main()
+        return ended.value.code, *capsys.readouterr()
+
+    return run

@@ -69,6 +69,9 @@ class Card:
 
         return loop
 
+    def begin(self):
+        self._collected_s = self.monotonic()
+
     def collect(self, origin_s=0.0):
         readings, self._collected_s = self.peek(origin_s), self.monotonic()
         return readings

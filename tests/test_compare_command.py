@@ -1,9 +1,6 @@
 import json
-import sys
 
 import pytest
-
-from wattsweep import cli
 
 CLEAN = (
     "label,energy_j\ncuda,10.5\ncuda,10.25\ncuda,9.25\nopencl,20.5\nopencl,20.25\nopencl,19.25\n"
@@ -12,15 +9,11 @@ SEMICOLONS = CLEAN.replace(",", ";").replace(".", ",")
 
 
 @pytest.fixture
-def command(tmp_path, monkeypatch, capsys):
+def command(tmp_path, wattsweep_command):
     def run(content, *arguments, baseline="cuda"):
         path = tmp_path / "table.csv"
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        line = ["wattsweep", "compare", str(path), "--baseline", baseline, *arguments]
-        monkeypatch.setattr(sys, "argv", line)
-        with pytest.raises(SystemExit) as ended:
-            cli.main()
-        return ended.value.code, *capsys.readouterr()
+        return wattsweep_command("compare", path, "--baseline", baseline, *arguments)
 
     return run
 

@@ -1,10 +1,14 @@
 import numpy as np
 import pandas as pd
 import pytest
+import verdicts
 from scipy import stats
+from statsmodels.stats.multitest import multipletests
+from statsmodels.stats.weightstats import ttost_paired
 
 from wattsweep.analysis import statistics
-from wattsweep.analysis.comparison import ROUND_COLUMNS, Design, compare
+from wattsweep.analysis.comparison import ROUND_COLUMNS, Criteria, Design, compare
+from wattsweep.analysis.runs import ENERGY, METRICS, POWER, TIME
 from wattsweep.report import formatting
 
 # The first worked example of Wikipedia's "Welch's t-test": t = -2.46, df = 25.0, p = 0.021.
@@ -24,7 +28,7 @@ def runs(**values):
 
 def compared(table, rounds=ROUND_COLUMNS, metrics=("e",), level=0.05):
     design = Design("x", {"name": "base"}, [], rounds, metrics, lambda run: run["name"])
-    return compare(table, design, level)
+    return compare(table, design, Criteria(level))
 
 
 def test_welch_gives_the_published_example():
@@ -124,3 +128,68 @@ def test_fiellers_interval_agrees_with_welch_and_covers_the_truth():
         assert (ratio.low < 1 < ratio.high) == (test.p > 0.05)
         covered.append(ratio.low < truth < ratio.high)
     assert 0.93 < np.mean(covered) < 0.99
+
+
+@pytest.mark.parametrize("rounds", [ROUND_COLUMNS, ()], ids=["paired", "welch"])
+@pytest.mark.parametrize(
+    ("effect", "verdict"),
+    [(1, "equivalent"), (1.005, "equivalent"), (1.012, "higher"), (0.98, "lower")],
+)
+def test_equivalence_takes_precedence_over_a_difference_within_the_margin(rounds, effect, verdict):
+    row = compared(runs(base=SCATTER, new=effect * SCATTER[::-1]), rounds).iloc[0]
+    assert (row.verdict, row.p_adjusted < 0.05) == (verdict, effect != 1)
+
+
+def test_the_two_one_sided_tests_are_those_of_statsmodels():
+    base, new = DRIFTING, DRIFTING * 1.007 * SCATTER
+    expected, *_ = ttost_paired(np.log(new), np.log(base), np.log(0.99), np.log(1.01))
+    assert compared(runs(base=base, new=new)).p_equivalence[0] == pytest.approx(expected)
+    upper = stats.ttest_ind(A2, 1.3 * np.array(A1), equal_var=False, alternative="less")
+    assert statistics.unpaired_equivalence_p(np.array(A2), np.array(A1), 0.3) == pytest.approx(
+        upper.pvalue
+    )
+
+
+def test_wide_scatter_and_separate_sittings_never_show_equivalence():
+    assert compared(runs(base=DRIFTING, new=DRIFTING[::-1])).verdict[0] == "inconclusive"
+    table = runs(base=SCATTER, new=SCATTER)
+    table.loc[table.name == "new", "sitting"] = "later"
+    assert compared(table).verdict[0] == "inconclusive"
+
+
+@pytest.mark.parametrize(("effect", "scatter"), [(1.02, 0.03), (0.97, 0.01), (1.001, 0.012)])
+def test_the_repeats_needed_reach_a_verdict_nine_times_in_ten(effect, scatter):
+    logs = np.log(effect) + scatter * stats.zscore(np.arange(3), ddof=1)
+    needed = int(
+        compared(runs(base=DRIFTING[:3], new=DRIFTING[:3] * np.exp(logs))).repeats_needed[0]
+    )
+    fresh = np.exp(np.random.default_rng(1).normal(np.log(effect), scatter, (600, needed)))
+    ones = np.ones(needed)
+    if abs(effect - 1) < 0.01:
+        p_values = [statistics.paired_equivalence_p(row, ones, 0.01) for row in fresh]
+    else:
+        p_values = stats.ttest_1samp(np.log(fresh), 0, axis=1).pvalue
+    assert 0.87 < np.mean(np.array(p_values) < 0.05) < 0.995
+
+
+def test_an_energy_difference_is_the_product_of_its_time_and_power_parts():
+    table = runs(base=DRIFTING, new=0.8 * DRIFTING * SCATTER).rename(columns={"e": POWER})
+    table[TIME] = np.where(table.name == "new", 1.5, 1) * np.tile(SCATTER, 2)
+    table[ENERGY] = table[TIME] * table[POWER]
+    energy, time, power = compared(table, metrics=METRICS).itertuples()
+    assert (energy.time_ratio, energy.power_ratio) == pytest.approx((time.ratio, power.ratio))
+    assert formatting.parts(energy._asdict()) == "+50.0%, -20.0%"
+
+
+def test_holm_agrees_with_statsmodels():
+    p_values = np.random.default_rng(1).uniform(0, 0.2, 30) ** 2
+    assert statistics.holm(p_values) == pytest.approx(multipletests(p_values, method="holm")[1])
+
+
+@pytest.mark.parametrize("drift", [0, 0.03])
+def test_verdicts_hold_their_rates_under_drift(drift):
+    """benchmarks/verdicts.py runs 10,000, and so has narrower bounds."""
+    found = verdicts.rates(drift, experiments=200)
+    assert found.false_verdicts <= 0.06
+    assert 0.91 <= found.coverage <= 0.99
+    assert found.found >= 0.9

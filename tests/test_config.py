@@ -22,8 +22,13 @@ def test_config_yaml_spells_out_every_key_with_its_default():
     assert shipped.model_dump(exclude={"experiments"}) == study().model_dump(
         exclude={"experiments"}
     )
-    for model in (shipped, shipped.experiments["frameworks"]):
-        assert model.model_fields_set == set(type(model).model_fields)
+    experiment = shipped.experiments["frameworks"]
+    assert shipped.model_fields_set == set(type(shipped).model_fields)
+    assert experiment.model_fields_set | {"anchor", "control"} == set(type(experiment).model_fields)
+
+
+def test_a_share_may_be_written_in_percent():
+    assert study(stop_precision="0.5 %", equivalence_margin="2%").rule.stop_precision == 0.005
 
 
 @pytest.mark.parametrize(
@@ -66,7 +71,14 @@ def test_values_read_as_people_mean_them(load, axis, written, meant):
         (MINIMAL + "    kernel: gemm_shared", "line 4: 'kernel' is given twice"),
         (MINIMAL + "\tsize: 64", "line 4"),
         (MINIMAL + "repeats: 0", "repeats: Input should be greater than or equal to 1"),
-        (MINIMAL + "duration_s: nan", "finite"),
+        (MINIMAL + "max_duration_s: nan", "finite"),
+        (MINIMAL + "duration_s: 1", "Did you mean 'min_duration_s'"),
+        (MINIMAL + "min_duration_s: 3", "max_duration_s: 2 is below min_duration_s"),
+        (MINIMAL + "warmup: always", "Valid: sitting, run, none"),
+        (MINIMAL + "    input: data.csv", "name a .npy or .npz file"),
+        (MINIMAL + "    input: absent.npy", "absent.npy: No such file"),
+        (MINIMAL + "    input_sets: 0", "no number of input sets"),
+        (MINIMAL + "    framework: opencl\n    sync: graph", "graph needs framework cuda"),
         (MINIMAL + "campaign: ../elsewhere", "cannot name a folder"),
         (MINIMAL + "energy_method: trapezoidal", "Did you mean 'trapezoid'?"),
         ("experiments: {e: {size: 64}}", "experiments.e.kernel: this key is required"),

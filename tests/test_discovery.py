@@ -7,10 +7,10 @@ import pytest
 from builders import CPU, gpu, sample, study
 
 from wattsweep.errors import WattsweepError
-from wattsweep.measurement import diagnosis, discovery
+from wattsweep.measurement import bench, diagnosis, discovery
 from wattsweep.measurement.discovery import Survey
 from wattsweep.measurement.lock import exclusive
-from wattsweep.pipeline import measuring
+from wattsweep.pipeline import probing
 from wattsweep.pipeline.sitting import Sitting
 from wattsweep.samples.record import write_sample
 
@@ -34,7 +34,7 @@ def machine(tmp_path, monkeypatch):
 
 def probe(experiment=None, **settings):
     sitting = Sitting(name="s", study=study(experiment, **settings))
-    measuring.probe(sitting)
+    probing.probe(sitting)
     return sitting.campaign.hardware()
 
 
@@ -45,11 +45,11 @@ def test_frameworks_are_matched_by_identity_and_not_by_index(machine):
 
 def test_a_job_takes_the_probed_card_or_the_same_model(monkeypatch):
     cards = [gpu(0, name="Other"), gpu(4), gpu(2)]
-    monkeypatch.setattr(measuring.FRAMEWORKS["cuda"], "devices", lambda: cards)
-    assert measuring._device_here("cuda", gpu(4)) == gpu(4)
-    assert measuring._device_here("cuda", gpu(7)) == gpu(2)
+    monkeypatch.setattr(bench.FRAMEWORKS["cuda"], "devices", lambda: cards)
+    assert bench._find("cuda", gpu(4)) == gpu(4)
+    assert bench._find("cuda", gpu(7)) == gpu(2)
     with pytest.raises(WattsweepError, match="does not see"):
-        measuring._device_here("cuda", gpu(name="Third"))
+        bench._find("cuda", gpu(name="Third"))
 
 
 def test_without_any_gpu_the_cpu_is_used(machine):

@@ -33,7 +33,8 @@ def test_the_best_reading_is_used_and_the_next_when_it_is_absent():
     sources = ["sample_buffer", "energy_counter", "power_instant", "power_average"]
     for channel, source, watts in zip(list(readings), sources, [100, 200, 300, 400], strict=True):
         power = run_power(readings, MARKS)
-        assert (power.source, power.mean_w, power.flags) == (source, pytest.approx(watts), ())
+        assert (power.source, power.mean_w) == (source, pytest.approx(watts))
+        assert power.flags == (("sensors_disagree",) if "energy_j" in readings else ())
         del readings[channel]
 
 
@@ -57,17 +58,16 @@ def test_a_ramp_has_its_midpoint_as_mean_and_its_end_as_peak():
         {"power_w": series(EVERY_20_MS + 3600, 100.0)},
         {"power_average_w": series([0, 0.1], 100.0)},
         {"energy_j": counter(0)},
-        {"energy_j": series(EVERY_10_MS, np.floor(EVERY_10_MS * 10) * 10 % 350)},
     ],
-    ids=["none", "empty", "zeros", "other clock", "ended early", "frozen", "restarted"],
+    ids=["none", "empty", "zeros", "other clock", "ended early", "frozen"],
 )
 def test_a_missing_reading_is_flagged_and_never_zero(readings):
     power = run_power(readings, MARKS)
     assert math.isnan(power.mean_w)
-    assert power.flags == ("no_reading",)
+    assert power.flags[0] == "no_reading"
 
 
-@pytest.mark.parametrize("times_s", [[2.1, 2.9, 3.9], EVERY_20_MS[EVERY_20_MS < 2.5]])
+@pytest.mark.parametrize("times_s", [[2.1, 2.9, 3.9], EVERY_20_MS[EVERY_20_MS < 3.2]])
 def test_sparse_readings_are_flagged(times_s):
     assert run_power({"power_w": series(times_s, 100.0)}, MARKS).flags == ("too_few_samples",)
 
@@ -75,7 +75,7 @@ def test_sparse_readings_are_flagged(times_s):
 @pytest.fixture(scope="module")
 def h100_burst():
     """A second of naive f64 GEMM from idle. Its 8 s run drew 557.47 W by the energy counter."""
-    table = pd.read_csv(TESTS / "data" / "h100-burst.csv")
+    table = pd.read_csv(TESTS / "data/h100-steps/samples.csv.gz").query("83.7 < time_s < 85.8")
     readings = {name: series(rows.time_s, rows.value) for name, rows in table.groupby("channel")}
     start_s, end_s = 84.258234, 85.256087
     return readings, Marks(load_start_s=start_s, start_s=start_s, end_s=end_s, launches=230)

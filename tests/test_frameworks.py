@@ -7,8 +7,8 @@ from unittest.mock import MagicMock
 import pytest
 from builders import gpu
 
+from wattsweep.frameworks import cuda_driver, cuda_loops, native, opencl_loops
 from wattsweep.frameworks.cuda import Cuda
-from wattsweep.frameworks.opencl import OpenCl
 from wattsweep.kernels.base import Launch
 
 LAUNCH = Launch("k", (2, 3), (16, 4), ())
@@ -45,35 +45,35 @@ def test_a_uuid_that_cupy_cuts_or_overruns_still_identifies_the_card(cupy, raw, 
     assert not device.is_same(gpu())
 
 
-@pytest.mark.parametrize(
-    ("sync", "expected"),
-    [
-        ("none", "launch launch launch finish"),
-        ("event", "launch rec0 wait0 launch rec1 wait1 host0 launch rec0 wait0 host1 finish"),
-    ],
-)
-def test_cuda_keeps_the_host_one_event_behind(cupy, sync, expected):
+CUDA_CALLS = {
+    "none": "launch launch launch finish",
+    "event": "launch rec0 wait0 launch rec1 wait1 host0 launch rec0 wait0 host1 finish",
+}
+OPENCL_CALLS = {"none": "0[] 1[] 2[] finish", "event": "0[] 1[0] host0 2[1] host1 finish"}
+
+
+@pytest.mark.parametrize("sync", CUDA_CALLS)
+def test_cuda_keeps_the_host_one_event_behind_in_c_and_in_python(driver, monkeypatch, sync):
     calls = []
 
     def note(text):
         return lambda *_: calls.append(text)
 
-    cupy.cuda.Event.side_effect = [
-        SimpleNamespace(n=n, record=note(f"rec{n}"), synchronize=note(f"host{n}")) for n in (0, 1)
+    cuda = MagicMock()
+    cuda.Event.side_effect = 2 * [
+        SimpleNamespace(ptr=n, record=note(f"rec{n}"), synchronize=note(f"host{n}")) for n in (0, 1)
     ]
-    cupy.cuda.get_current_stream.return_value = SimpleNamespace(
-        wait_event=lambda event: calls.append(f"wait{event.n}"), synchronize=note("finish")
+    cuda.get_current_stream.return_value = SimpleNamespace(
+        ptr=0, wait_event=lambda event: calls.append(f"wait{event.ptr}"), synchronize=note("finish")
     )
-    program = SimpleNamespace(get_function=lambda _: note("launch"))
-    Cuda(Cuda.devices()[0]).loop(program, LAUNCH, {}, sync)(3)
-    assert " ".join(calls) == expected
+    cuda_loops.interpreted(cuda, note("launch"), LAUNCH, [()], sync)(3)
+    monkeypatch.setattr(cuda_driver, "LIBRARY", driver._name)
+    cuda_loops.compiled(native.load("cuda"), cuda, SimpleNamespace(ptr=1), LAUNCH, [()], sync)(3)
+    assert " ".join(calls) == driver.take_calls().decode().strip() == CUDA_CALLS[sync]
 
 
-@pytest.mark.parametrize(
-    ("sync", "expected"),
-    [("none", "0[] 1[] 2[] finish"), ("event", "0[] 1[0] host0 2[1] host1 finish")],
-)
-def test_opencl_keeps_the_host_one_event_behind(sync, expected):
+@pytest.mark.parametrize("sync", OPENCL_CALLS)
+def test_opencl_keeps_the_host_one_event_behind_in_c_and_in_python(driver, sync):
     calls, numbers = [], iter(range(3))
 
     def enqueue(queue, kernel, threads, block, offset=None, wait_for=()):
@@ -82,8 +82,32 @@ def test_opencl_keeps_the_host_one_event_behind(sync, expected):
         calls.append(f"{n}{[event.n for event in wait_for]}")
         return SimpleNamespace(n=n, wait=lambda: calls.append(f"host{n}"))
 
-    framework = object.__new__(OpenCl)
-    framework._cl = SimpleNamespace(Kernel=MagicMock(), enqueue_nd_range_kernel=enqueue)
-    framework._queue = SimpleNamespace(finish=lambda: calls.append("finish"))
-    framework.loop(None, LAUNCH, {}, sync)(3)
-    assert " ".join(calls) == expected
+    handle = SimpleNamespace(int_ptr=1, finish=lambda: calls.append("finish"))
+    arguments = (handle, handle, LAUNCH, opencl_loops.Stride.of([()]), sync)
+    opencl_loops.interpreted(enqueue, *arguments)(3)
+    opencl_loops.compiled(native.load("opencl"), driver, *arguments)(3)
+    assert driver.unreleased_events() == 0
+    assert " ".join(calls) == driver.take_calls().decode().strip() == OPENCL_CALLS[sync]
+
+
+def test_a_launch_that_fails_in_c_is_an_error(driver, monkeypatch):
+    monkeypatch.setattr(cuda_driver, "LIBRARY", driver._name)
+    cuda, no_kernel = MagicMock(), SimpleNamespace(ptr=0)
+    cuda.Event().ptr = cuda.get_current_stream().ptr = 0
+    with pytest.raises(RuntimeError, match="error code 400"):
+        cuda_loops.compiled(native.load("cuda"), cuda, no_kernel, LAUNCH, [()], "none")(3)
+
+
+def test_without_a_compiler_only_a_cached_loop_is_found(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    monkeypatch.setenv("CC", "false")  # a compiler that fails gives way to the next
+    assert native.load("cuda")
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert (bool(native.load("cuda")), native.load("opencl")) == (True, None)
+    assert len(list(tmp_path.glob("wattsweep/*"))) == 1
+
+
+def test_a_cache_that_cannot_be_written_does_no_harm(tmp_path, monkeypatch):
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "file"))
+    assert native.load("opencl").chained

@@ -136,6 +136,15 @@ def test_an_overshoot_that_looks_steady_is_waited_out_at_the_power_limit(hopper)
     assert energy_j == pytest.approx(1.4, rel=0.003)
 
 
+@pytest.mark.parametrize("max_duration_s", [2, 2.5, 3.3])
+def test_a_limiter_that_rings_is_averaged_over_whole_periods(hopper, max_duration_s):
+    card = Card(power_limit_w=700)
+    loop = card.kernel(2e-3, lambda age_s: 700 + 100 * math.sin(2 * math.pi * age_s))
+    meter = Meter(card, hopper, card)
+    _, energy_j, flags = measured(meter, loop, max_duration_s=max_duration_s)
+    assert (energy_j, flags) == (pytest.approx(1.4, rel=0.005), set())
+
+
 def test_scatter_in_time_lengthens_a_run_until_the_precision_is_met(hopper):
     def duration_s(stop_precision):
         card, draw = Card(), np.random.default_rng(2).normal

@@ -5,16 +5,18 @@ import os
 import shutil
 import subprocess
 import sys
+from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 import yaml
 from builders import CPU, ROOT, plan
 
 EXPERIMENT = {"kernel": "gemm_naive", "sync": ["event", "none"], "size": [20, 33]}
-PROTOCOL = {"repeats": 2, "warmup_s": 0.04, "duration_s": 0.1}
+PROTOCOL = {"repeats": 2, "min_duration_s": 0.1}
 SETTINGS = {"campaign": "my run", "device": "cpu", **PROTOCOL}
 
 
@@ -104,6 +106,7 @@ def test_compare_gives_the_pipelines_numbers_from_runs_csv(first_run):
     options += ["--by=sync", "--baseline=event", "--json"]
     ended = project.call("wattsweep", "compare", project.results / "runs.csv", *options)
     columns = ["ratio", "ci_low", "ci_high", "t", "df", "p", "p_adjusted", "verdict", "flags"]
+    columns += ["p_equivalence", "time_ratio"]
     pd.testing.assert_frame_equal(
         pd.DataFrame(json.loads(ended.stdout))[columns], expected[columns]
     )
@@ -133,6 +136,34 @@ def test_an_addition_measures_only_itself(project, experiment, settings, expecte
     assert project.newly_measured("measure") == sorted(expected * 2)
 
 
+def test_an_anchor_and_a_control_are_measured_beside_an_added_configuration(project):
+    np.save(project.folder / "my input.npy", np.arange(5))
+    experiment = {"sync": "event", "size": 20, "input": ["random", "my input.npy"]}
+    project.configure(experiment, anchor=True, control=True)
+    kinds = Counter([*name.split("-"), "new"][2] for name in project.newly_measured())
+    assert kinds == {"new": 2, "anchor": 2, "control": 2}
+    for name in ("comparisons.csv", "control.csv"):
+        assert set(pd.read_csv(project.results / name).pairs) == {2}
+    assert "Nothing to be done" in project.call("snakemake").stderr
+
+
+def test_the_sensor_is_calibrated_once_and_every_sample_carries_the_result(first_run):
+    project, ended = first_run
+    (kept,) = (json.loads(path.read_text()) for path in project.results.glob("calibration/*"))
+    assert ended.stderr.count("Calibrating") == 1
+    for content in project.samples().values():
+        assert json.loads(content)["calibration"] == kept["calibration"]
+        assert not json.loads(content)["interpreted"]
+
+
+def test_without_a_compiler_python_launches_and_the_runs_say_so(project):
+    project.inject("from wattsweep.frameworks import native; native.load = lambda name: None")
+    project.configure({"sync": "none", "size": 21}, repeats=1)
+    assert "No C compiler" in project.call("snakemake", "measure").stderr
+    (path,) = project.results.glob("samples/*/n21-*")
+    assert "python_loop" in project.call("wattsweep", "energy", path).stdout
+
+
 def test_a_deleted_sample_is_measured_again_and_reaches_the_tables(project):
     next(project.results.glob("samples/*/n33-r2.json")).unlink()
     assert project.newly_measured("measure", "report") == ["f64/n33-r2"]
@@ -149,7 +180,7 @@ def test_a_new_significance_level_measures_nothing_even_without_snakemakes_memor
 
 
 def test_report_rebuilds_everything_from_the_samples_alone(project):
-    names = ["runs.csv", "summary.csv", "comparisons.csv", "report.html"]
+    names = ["runs.csv", "summary.csv", "comparisons.csv", "drift.csv", "report.html"]
     before = [(project.results / name).read_bytes() for name in names]
     for path in project.results.iterdir():
         if path.name != "samples":
@@ -184,6 +215,8 @@ def test_bad_and_impossible_studies_are_refused_before_any_measurement(project):
     assert "Did you mean 'f32'?" in project.call("wattsweep", "run", status=2).stderr
     project.configure({"size": [21, "512M"]})
     assert "Refused: gemm_naive-opencl" in project.call("wattsweep", "run", status=1).stderr
+    project.configure({"sync": "graph"})
+    assert "nothing that runs on" in project.call("wattsweep", "run", status=1).stderr
     assert project.samples() == before
 
 
@@ -212,7 +245,7 @@ def test_the_wheel_runs_in_an_empty_folder(tmp_path):
 @pytest.mark.gpu
 def test_cuda_and_opencl_agree_on_a_real_gpu(tmp_path):
     project = Project(tmp_path)
-    project.configure({"sync": "none", "size": 1024}, device="gpu", warmup_s=0.2, duration_s=0.4)
+    project.configure({"sync": "none", "size": 1024}, device="gpu", min_duration_s=0.3)
     project.call("wattsweep", "run")
     runs = pd.read_csv(project.results / "runs.csv")
     assert (runs.device_uuid.nunique(), "estimated" in set(runs.source)) == (1, False)

@@ -1,10 +1,13 @@
 import dataclasses
+import re
 
+import numpy as np
 import pytest
 from builders import CPU, LIMITS, ROOT, gpu, plan
 
 from wattsweep.errors import WattsweepError
 from wattsweep.kernels import gemm
+from wattsweep.kernels.input_files import read_input_file
 from wattsweep.study.feasibility import refuse_infeasible
 from wattsweep.study.loading import load_study
 
@@ -47,7 +50,10 @@ def test_experiments_share_the_runs_that_they_have_in_common():
 def test_a_shared_configuration_does_not_always_run_first():
     experiments = {"a": {"kernel": "gemm_naive"}, "b": {"kernel": ["gemm_naive", "gemm_shared"]}}
     both = plan(device=CPU, experiments=experiments, repeats=20)
-    assert {both.order(r)[0].kernel for r in both.repeats} == {"gemm_naive", "gemm_shared"}
+    assert {both.order(r)[0].configuration.kernel for r in both.repeats} == {
+        "gemm_naive",
+        "gemm_shared",
+    }
 
 
 def test_a_baseline_that_picks_out_nothing_is_replaced_with_a_note():
@@ -58,12 +64,21 @@ def test_a_baseline_that_picks_out_nothing_is_replaced_with_a_note():
 
 def test_sample_paths_stay_the_same_from_release_to_release():
     """If this fails, every user's samples have gone stale. Do not just update it."""
-    assert {path.parent.name[-8:] for path in paths(plan(DEFAULT))} == {"eb62b87a", "77e26545"}
-    path = "results/local/samples/gemm_naive-cuda-f64-event-b256-eb62b87a/n64-r1.json"
+    assert {path.parent.name[-8:] for path in paths(plan(DEFAULT))} == {"7f6101c4", "afaa947d"}
+    path = "results/local/samples/gemm_naive-cuda-f64-event-b256-afaa947d/n64-r1.json"
     assert path in map(str, paths(plan()))
 
 
-@pytest.mark.parametrize("change", [{"seed": 2}, {"duration_s": 1}, {"warmup_s": 1}])
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"seed": 2},
+        {"min_duration_s": 1},
+        {"max_duration_s": 3},
+        {"stop_precision": 0.1},
+        {"warmup": "run"},
+    ],
+)
 def test_another_protocol_measures_anew(change):
     assert not paths(plan()) & paths(plan(**change))
 
@@ -75,7 +90,11 @@ def test_an_edited_kernel_is_measured_anew(monkeypatch):
 
 
 def test_analysis_settings_keep_the_samples():
-    assert paths(plan()) == paths(plan(significance_level=0.01, energy_method="trapezoid"))
+    assert paths(plan()) == paths(
+        plan(
+            significance_level=0.01, energy_method="trapezoid", equivalence_margin=0.1, anchor=True
+        )
+    )
 
 
 @pytest.mark.parametrize(
@@ -85,6 +104,8 @@ def test_analysis_settings_keep_the_samples():
         ({"size": "4G"}, {}, "of memory"),
         ({"size": 52_000}, {}, "20.1 GiB of memory in one buffer"),
         ({"block_size": 4096}, {}, "block_size 4096 exceeds the limit of 1024"),
+        ({"size": 8192, "input_sets": 200}, {}, "with 200 input sets needs"),
+        ({"size": 8, "input_sets": "auto"}, {}, "262144 input sets"),
         ({}, {"fp64": False}, "no fp64"),
         ({"kernel": "gemm_shared"}, {"shared_bytes": 4095}, "4096 bytes of shared memory"),
         ({"size": 66_000, "block_size": 1, "precision": "f32"}, {}, "too many blocks"),
@@ -95,3 +116,50 @@ def test_what_the_device_cannot_run_is_refused_by_name(experiment, limits, messa
     refuse_infeasible(plan({"framework": "cuda", "precision": "f32"}).runs, views)
     with pytest.raises(WattsweepError, match=f"{message}.*Refused: gemm_.*-cuda-"):
         refuse_infeasible(plan({"framework": "cuda", **experiment}).runs, views)
+
+
+def test_a_sync_mode_that_a_framework_lacks_is_left_out_with_a_note():
+    (sweep,) = plan({"framework": ["opencl", "cuda"], "sync": ["graph", "none"]}).sweeps
+    assert [f"{c.framework} {c.sync}" for c in sweep.sizes] == [
+        "opencl none",
+        "cuda graph",
+        "cuda none",
+    ]
+    assert sweep.baseline == {"framework": "opencl", "sync": "none"}
+    assert sweep.note == "opencl has no sync=graph."
+
+
+def test_an_input_file_is_known_by_its_values(tmp_path):
+    def measured_with(values, name="a b$.npy"):
+        np.save(tmp_path / name, values)
+        read_input_file.cache_clear()
+        return paths(plan({"input": str(tmp_path / name)}))
+
+    first = measured_with(np.arange(4))
+    assert first == measured_with(np.arange(4.0).reshape(2, 2))
+    assert not first & (
+        measured_with(np.arange(5)) | paths(plan()) | paths(plan({"input": "zeros"}))
+    )
+    assert all(re.fullmatch(r"[\w-]+", path.parent.name) for path in first)
+
+
+@pytest.mark.parametrize(
+    ("save", "message"),
+    [
+        (lambda file: file.write(b"1,2,3"), "not a whole .npy"),
+        (lambda file: None, "not a whole .npy"),
+        (lambda file: np.save(file, np.array([{}])), "not a whole .npy"),
+        (lambda file: np.save(file, [1j]), "no real numbers"),
+        (lambda file: np.save(file, []), "no real numbers"),
+        (lambda file: np.savez(file), "no real numbers"),
+        (lambda file: np.savez(file, a=[1], b=[np.nan]), "NaN or infinity in 'b'"),
+        (lambda file: np.savez(file, a=[1], b=[2]), "no array 'c', only a, b"),
+        (lambda file: np.save(file, [1e300]), "overflows f32"),
+    ],
+)
+def test_a_bad_input_file_is_refused_before_any_run(tmp_path, save, message):
+    with (tmp_path / "in.npz").open("wb") as file:
+        save(file)
+    planned = plan({"input": str(tmp_path / "in.npz"), "precision": "f32", "framework": "cuda"})
+    with pytest.raises(WattsweepError, match=message):
+        refuse_infeasible(planned.runs, {"cuda": gpu()})

@@ -4,67 +4,24 @@ import os
 import re
 from pathlib import Path
 
-import numpy as np
 import pytest
-from builders import CPU, gpu, plan, sample, series
+from builders import CPU, plan
+from campaigns import NAME, ROOT, analyse, campaign, page
 from matplotlib.figure import Figure
 
 from wattsweep.analysis import flags
 from wattsweep.errors import WattsweepError
-from wattsweep.pipeline import analysing, reporting
+from wattsweep.pipeline import reporting
 from wattsweep.pipeline.schedule import Schedule
-from wattsweep.pipeline.sitting import Sitting
 from wattsweep.report import figures, formatting
+from wattsweep.report.ranking import ranking
 from wattsweep.report.terminal import print_ranking
-from wattsweep.samples.record import Marks, write_sample
 from wattsweep.samples.result_tables import read_results
-
-ROOT = Path("results/local")
-NAME = "=<b>$\\x$ [red] ../é"
 
 
 @pytest.fixture(autouse=True)
 def _in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-
-
-def campaign(experiment, estimated=False, **settings):
-    """CUDA draws 100 W and OpenCL 110 W, give or take; a launch takes `size` ms."""
-    experiment = {"kernel": "gemm_naive", "size": [10, 20], **experiment}
-    planned = plan(experiments={NAME: experiment}, **settings)
-    generator = np.random.default_rng(0)
-    sensor = sample().sensor.model_copy(update={"estimated": estimated})
-    for run in planned.runs:
-        watts = {"cuda": 100, "opencl": 110}[run.configuration.framework] * generator.normal(
-            1, 1e-3
-        )
-        channel = "power_estimated_w" if estimated else "power_w"
-        made_up = sample(
-            configuration=run.configuration,
-            size=run.size,
-            repeat=run.repeat,
-            definition=planned.definitions[run.configuration.kernel],
-            device=gpu(),
-            sensor=sensor,
-            marks=Marks(load_start_s=0, start_s=1, end_s=2, launches=1000 // run.size),
-            readings={channel: series(np.arange(0, 2, 0.02), watts)},
-        )
-        write_sample(run.path, made_up)
-    return Sitting(name="s", study=planned.study)
-
-
-def analyse(sitting):
-    analysing.integrate(sitting, ROOT / "runs.csv")
-    analysing.aggregate(sitting, ROOT / "runs.csv", ROOT / "summary.csv")
-    analysing.compare(sitting, ROOT / "runs.csv", ROOT / "comparisons.csv")
-    return reporting._experiments(sitting.plan())[0]
-
-
-def page(sitting):
-    analyse(sitting)
-    reporting.plot(sitting, ROOT / "figures")
-    reporting.render(sitting, ROOT / "figures", ROOT / "report.html")
-    return (ROOT / "report.html").read_text()
 
 
 def drawn(results, ending):
@@ -124,7 +81,7 @@ def test_an_estimate_is_labelled_in_every_table_and_figure(capsys):
     for plot in figures.plots(results):
         assert "estimated" in drawn(results, plot.filename).get_suptitle()
     tables = re.findall(r"(?s)<table>.*?</table>", html)
-    assert all("estimated" in table for table in tables[:-1])  # the last is provenance
+    assert all("estimated" in table for table in tables if re.search("Energy|energy|Power", table))
     reporting.print_rankings(sitting)
     assert "energy (estimated)" in capsys.readouterr().out
 
@@ -191,3 +148,24 @@ def test_every_flag_has_its_cause_and_remedy_here_and_in_the_manual():
 )
 def test_amounts_are_rounded_to_the_precision_earned(value, half_width, text):
     assert formatting.amount(value, half_width, "J") == text
+
+
+def test_the_page_shows_the_calibration_idle_power_and_compiler_options():
+    sitting = campaign({})
+    html = page(sitting)
+    assert re.search(r"sample_buffer</td>\s*<td[^>]*>20.0</td>\s*<td[^>]*>25.0<", html)
+    assert "40.0 to 40.0 W" in html
+    assert "cuda options --ftz=false" in html
+    summary = analyse(sitting).summary.query("framework == 'cuda' and size == 10")
+    assert summary.energy_above_idle_j.item() == pytest.approx(0.6, rel=0.005)
+
+
+def test_a_configuration_whose_baseline_cannot_run_is_not_compared_or_called_a_baseline():
+    results = analyse(campaign({"sync": ["graph", "none"], "baseline": {"sync": "graph"}}))
+    assert set(results.comparisons.framework) == {"cuda"}
+    verdicts = {entry.label: entry.verdict for entry in ranking(results, 10)}
+    assert verdicts == {
+        "cuda sync=graph": "baseline",
+        "cuda sync=none": "equivalent",
+        "opencl sync=none": "",
+    }

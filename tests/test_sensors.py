@@ -8,21 +8,15 @@ from builders import CPU, TESTS, gpu
 from conftest import survey
 
 from wattsweep.analysis.energy import run_power
+from wattsweep.analysis.runs import run_flags
 from wattsweep.errors import WattsweepError
 from wattsweep.samples.record import Marks
-from wattsweep.sensors import cpu_estimate
+from wattsweep.sensors import cpu_estimate, journal
 from wattsweep.sensors.base import Reading, Target
-from wattsweep.sensors.polling import Recording
 from wattsweep.sensors.sampler import sampling
 
 NVML_CHANNELS = {"power_w", "energy_j", "power_instant_w", "power_average_w"}
-NVML_CHANNELS |= {"temperature_c", "clock_mhz", "clock_event_reasons"}
-
-
-@pytest.fixture
-def nvml(monkeypatch):
-    monkeypatch.setenv("PYTHONPATH", str(TESTS / "standins"), prepend=os.pathsep)
-    return lambda lacking: monkeypatch.setenv("NVML_LACKS", lacking)
+NVML_CHANNELS |= {"temperature_c", "clock_mhz", "clock_event_reasons", "processes"}
 
 
 def listen(device, duration_s=0.5):
@@ -97,11 +91,34 @@ def test_the_sampler_does_not_outlive_a_killed_job():
     assert ended.returncode == -9
 
 
-def test_a_standing_value_keeps_its_first_and_last_poll():
-    recording = Recording()
-    for time_s, value in enumerate([1, 1, 1, 1, 2, 3, 3, 3]):
-        recording.add(Reading("energy_j", time_s, value))
-    assert recording.series["energy_j"] == ([0, 3, 4, 5, 7], [1, 1, 2, 3, 3])
+def test_a_standing_value_keeps_its_first_and_last_poll(tmp_path):
+    with (tmp_path / "journal").open("w+b") as file:
+        writer = journal.Writer(file.fileno())
+        for time_s, value in enumerate([1, 1, 1, 1, 2, 3, 3, 3]):
+            writer.add([Reading("energy_j", time_s, value)])
+        cut = writer.cut()
+        writer.add([Reading("energy_j", 8, 3), Reading("power_w", 8, 5), Reading("power_w", 9, 5)])
+        assert journal.read(file.fileno(), 0, cut) == {
+            "energy_j": ([0, 3, 4, 5, 7], [1, 1, 2, 3, 3])
+        }
+        assert journal.read(file.fileno(), cut) == {
+            "energy_j": ([8], [3]),
+            "power_w": ([8, 9], [5, 5]),
+        }
+
+
+def test_mig_and_other_processes_become_flags(nvml, monkeypatch):
+    def flags():
+        sensor, readings, _ = listen(gpu(0), 0.15)
+        marks = Marks(load_start_s=0, start_s=0, end_s=0.15, launches=1)
+        assert sensor.power_limit_w == 900
+        return set(run_flags(readings, marks, sensor))
+
+    monkeypatch.setenv("NVML_PROCESSES", "1")
+    assert flags() == set()
+    monkeypatch.setenv("NVML_PROCESSES", "2")
+    monkeypatch.setenv("NVML_MIG", "1")
+    assert flags() == {"other_process", "shared_sensor"}
 
 
 def test_the_estimate_follows_cpu_load(monkeypatch):

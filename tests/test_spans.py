@@ -13,11 +13,14 @@ from wattsweep.samples.logs import LoggedRun
 
 
 def rows_of(card, bursts, gap_s=0.8):
-    """Each burst is a power and a duration."""
+    """Each burst is a mean power, a duration and perhaps the tilt of a ramp."""
     card.sleep(1.5)
     runs = []
-    for power_w, duration_s in bursts:
-        runs.append(LoggedRun("k", 10, *card.draw(power_w, duration_s)))
+    for power_w, duration_s, *tilt in bursts:
+        start_s = card.monotonic()
+        for share in 1 + sum(tilt) * np.linspace(-1, 1, 10):
+            card.draw(share * power_w, duration_s / 10)
+        runs.append(LoggedRun("k", 10, start_s, card.monotonic()))
         card.sleep(gap_s)
     card.sleep(1.5)
     return list(logs.run_rows("card", card.collect(), runs, "auto"))
@@ -45,8 +48,9 @@ def test_whatever_the_sensor_a_result_without_a_flag_is_right():
         generator = np.random.default_rng(seed)
         card = Card(random_sensor(generator), seed=seed)
         bursts = [(generator.uniform(200, 700), 10 ** generator.uniform(-2, 0.5)) for _ in range(8)]
+        bursts = [(*burst, generator.uniform(-0.4, 0.4) * (seed % 2)) for burst in bursts]
         rows = rows_of(card, bursts, gap_s=generator.choice([0, 0.1, 0.8, 2.5]))
-        for row, (power_w, duration_s) in zip(rows, bursts, strict=True):
+        for row, (power_w, duration_s, _) in zip(rows, bursts, strict=True):
             assert row["energy_j"] > 0 or "no_reading" in row["flags"]
             assert "frozen" not in row["flags"], seed
             assert "disagree" not in row["flags"], seed

@@ -1,6 +1,7 @@
 """Stands in for NVML: eight cards, of which card i draws 100 (i + 1) W.
 
-NVML_LACKS lists what is unsupported: driver, buffer, counter, instant, average.
+NVML_LACKS lists what is unsupported: driver, buffer, counter, instant, average. NVML_PROCESSES is
+how many have each card open, and NVML_MIG turns MIG on.
 """
 
 import os
@@ -8,7 +9,7 @@ import time
 from types import SimpleNamespace
 
 NVML_SUCCESS = NVML_TOTAL_POWER_SAMPLES = 0
-NVML_CLOCK_SM = 1
+NVML_CLOCK_SM = NVML_DEVICE_MIG_ENABLE = 1
 
 _UUIDS = [f"GPU-{i}{i}{i}{i}0000-1111-2222-3333-444444444444" for i in range(8)]
 _ADDRESSES = [f"0000:{0x10 + i:02x}:00.0" for i in range(8)]
@@ -98,3 +99,20 @@ def nvmlDeviceGetClockInfo(card, clock):
 
 def nvmlDeviceGetCurrentClocksEventReasons(card):
     return 0
+
+
+def nvmlDeviceGetEnforcedPowerLimit(card):
+    return 900_000
+
+
+def nvmlDeviceGetMigMode(card):
+    if "NVML_MIG" not in os.environ:
+        raise NVMLError("Not Supported")
+    return [1, 1]
+
+
+def nvmlDeviceGetComputeRunningProcesses(card):
+    return [SimpleNamespace(pid=pid) for pid in range(int(os.environ.get("NVML_PROCESSES", 0)))]
+
+
+nvmlDeviceGetGraphicsRunningProcesses = nvmlDeviceGetComputeRunningProcesses

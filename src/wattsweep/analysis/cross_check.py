@@ -38,7 +38,7 @@ def compare(traces: Mapping[str, Trace], start_s: float, end_s: float) -> tuple[
         )
         # Neither reading knows the span's ends exactly, which matters less the longer it is.
         tick_s = tick_doubt_s(counter)
-        blur_s = max(trace.response.window_s, trace.response.period_s) / 2
+        blur_s = trace.blur_s(ticks.last_s) / 2
         unseen_s = power.unseen_s(ticks.first_s, ticks.last_s)
         ends_j = tick_s * ticks.power_w.max() + (blur_s + unseen_s) * np.ptp(power.power_w)
         agree = abs(counted_j - integrated_j) <= _TOLERANCE * integrated_j + ends_j

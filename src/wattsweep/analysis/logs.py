@@ -19,6 +19,7 @@ from wattsweep.samples.record import Sample, Series
 Row = dict[str, Any]
 
 _FITTED_RUNS = 16
+_IDLE_AFTER_S = 1.5
 
 
 def energy_row(
@@ -67,7 +68,9 @@ def run_rows(
 ) -> Iterator[Row]:
     """With no calibration, the first runs serve as its step load."""
     steps = sorted({(run.start_s, run.end_s) for run in runs})
-    recording = Recording(readings, calibration or fit_calibration(readings, steps[:_FITTED_RUNS]))
+    fitted, others = steps[:_FITTED_RUNS], steps[_FITTED_RUNS:]
+    idle_until_s = min([fitted[-1][1] + _IDLE_AFTER_S, *(start_s for start_s, _ in others)])
+    recording = Recording(readings, calibration or fit_calibration(readings, fitted, idle_until_s))
     marks_s = [-math.inf, *sorted({mark_s for step in steps for mark_s in step}), math.inf]
     starts_s, ends_s = ({step[side] for step in steps} for side in (0, 1))
     for run in runs:

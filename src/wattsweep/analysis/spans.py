@@ -23,6 +23,7 @@ from wattsweep.samples.calibration import Calibration, Response
 from wattsweep.samples.record import Series
 
 _QUIET = 0.1  # of the power, by which a margin may vary
+_LEVEL = 0.05  # and the thirds of a steady load
 _LEVEL_DOUBT = 0.01
 _MOST_DOUBT = 0.03  # of the energy, for a result with no flag
 _SHORTEST_MARGIN_S = 0.1
@@ -69,8 +70,7 @@ class Recording:
         evidence = Evidence(self._readings, self._traces, (span.start_s, span.end_s))
         estimates = []
         for trace in _counter_first(evidence, method):
-            response = trace.response
-            delay_s = response.lag_s + (0 if trace.is_counter else response.window_s / 2)
+            delay_s = _delay_s(trace)
             estimates.append(_plain(trace, span.start_s - delay_s, span.end_s - delay_s))
         best = min(filter(None, estimates), key=lambda e: bool(e.flags), default=None)
         return span, evidence.conclude(best, span.start_s)
@@ -85,10 +85,27 @@ def _estimates(evidence: Evidence, span: Span, method: str) -> Iterator[Estimate
     for trace in _counter_first(evidence, method):
         yield _bracketed(trace, span, evidence.traces)
     for trace in evidence.allowed(method):
-        if trace.response.r2 is not None:  # the fit has shown the load to be steady
+        if trace.response.r2 is not None and _is_level(trace, span):
             yield steady_estimate(trace, span.start_s, span.start_s, span.end_s)
     for trace in _counter_first(evidence, method):
-        yield _plain(trace, span.start_s, span.end_s)
+        # With no calibration and no stated window, a value is taken at its stamp, as is usual.
+        is_unknown = trace.response.r2 is None and trace.channel != channels.POWER_AVERAGE
+        delay_s = _delay_s(trace) if is_unknown else 0
+        yield _plain(trace, span.start_s - delay_s, span.end_s - delay_s)
+
+
+def _delay_s(trace: Trace) -> float:
+    """From a value's place on the trace to its stamp."""
+    return trace.response.lag_s + (0 if trace.is_counter else trace.response.window_s / 2)
+
+
+def _is_level(trace: Trace, span: Span) -> bool:
+    """Whether the part that the sensor saw clearly can stand for the rest."""
+    power_w = trace.inside(span.start_s + trace.tail_s, span.end_s).power_w
+    if len(power_w) < 3:
+        return True  # and too thin to go unflagged
+    thirds_w = [third.mean() for third in np.array_split(power_w, 3)]
+    return bool(np.ptp(thirds_w) <= _LEVEL * power_w.mean())
 
 
 def _before(trace: Trace, span: Span) -> Trace:
@@ -113,6 +130,11 @@ def _bracketed(trace: Trace, span: Span, traces: Mapping[str, Trace]) -> Estimat
     duration_s = span.end_s - span.start_s
     mean_w, level_w = energy_j / duration_s, max(before_w, after_w)
 
+    if duration_s > 2 * (reach_s := margin_s(trace.response)):
+        rise_w = trace.mean_w(span.start_s, span.start_s + reach_s) - before_w
+        fall_w = trace.mean_w(span.end_s - reach_s, span.end_s) - after_w
+        if max(abs(rise_w), abs(fall_w)) < _QUIET * min(before_w, after_w):
+            return None  # there is no edge to smear, and a margin that slopes would only add error
     swing_w = 0.0
     for witness in traces.values():
         for margin in (

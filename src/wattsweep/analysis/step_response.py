@@ -1,5 +1,6 @@
 """Each reading's period, window, lag and rise, fitted to a load that is switched on and off."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
@@ -16,6 +17,7 @@ _LONGEST_WINDOW_S = 3.0
 _LONGEST_LAG_S = 0.5
 _LEAST_R2 = 0.9
 _FEWEST_VALUES = 10
+_FEWEST_IN_TRANSIT = 5
 _MOST_VALUES = 1500
 _ZOOMS = 4
 _LONGEST_TAIL_PERIODS = 5
@@ -23,20 +25,18 @@ _RISEN = 0.02  # of the step
 
 
 def fit_calibration(
-    readings: Mapping[str, Series], steps: Sequence[Span], call_s: Mapping[str, float] | None = None
+    readings: Mapping[str, Series], steps: Sequence[Span], idle_until_s: float = math.inf
 ) -> Calibration:
-    """`steps` are spans of steady load, each of its own power, with idle between them."""
-    found = {}
-    for channel in channels.POWER:
-        if channel in readings and (response := _fit(channel, readings[channel], np.array(steps))):
-            found[channel] = response.model_copy(update={"call_s": (call_s or {}).get(channel)})
-    return found
+    """`steps` are spans of steady load, each of its own power, with idle between and after them."""
+    present = (channel for channel in channels.POWER if channel in readings)
+    found = {c: _fit(c, readings[c], np.array(steps), idle_until_s) for c in present}
+    return {channel: response for channel, response in found.items() if response}
 
 
-def _fit(channel: str, series: Series, steps: Array) -> Response | None:
+def _fit(channel: str, series: Series, steps: Array, idle_until_s: float) -> Response | None:
     assumed = assumed_response(channel, *arrays(series))
     trace = trace_of(channel, series, None)
-    first_s, last_s = steps.min() - _LONGEST_LAG_S, steps.max() + _LONGEST_LAG_S
+    first_s, last_s = steps.min() - _LONGEST_LAG_S, idle_until_s
     near = np.flatnonzero((trace.to_s >= first_s) & (trace.to_s <= last_s))
     # The values next to an edge tell the most.
     distances_s = np.abs(trace.to_s[near, None] - steps.ravel()).min(axis=1, initial=np.inf)
@@ -59,10 +59,17 @@ def _fit(channel: str, series: Series, steps: Array) -> Response | None:
     window_s, lag_s = _search(misfit, assumed.period_s, fixed_window=trace.is_counter)
     residuals_w, heights_w = misfit(window_s, lag_s)
     r2 = 1 - np.square(residuals_w).mean() / power_w.var()
-    if r2 < _LEAST_R2 or np.median(heights_w) <= 0:
+    if (
+        r2 < _LEAST_R2
+        or np.median(heights_w) <= 0
+        or _plateaus(times_s - lag_s, window_s, steps) < 2
+    ):
         return None
     tail_s = _tail_s(times_s - lag_s, window_s, residuals_w, steps, heights_w, assumed.period_s)
+    shown_s = times_s[:, None] - lag_s - steps.ravel()
+    in_transit = np.count_nonzero((shown_s > 0.1 * window_s) & (shown_s < 0.9 * window_s))
     return Response(
+        is_window_resolved=bool(in_transit >= _FEWEST_IN_TRANSIT or window_s >= assumed.period_s),
         period_s=assumed.period_s,
         window_s=window_s,
         lag_s=lag_s,
@@ -90,6 +97,13 @@ def _search(
         window_s, delay_s = min(((w, d) for w in windows_s for d in delays_s), key=cost)
         factor, reach_s = factor**0.35, reach_s * 0.35
     return float(window_s), float(delay_s - window_s / 2)
+
+
+def _plateaus(to_s: Array, window_s: float, steps: Array) -> int:
+    """The levels that the reading reached after the first edge. Any ramp fits a long window."""
+    edges_s = np.unique(steps)
+    after, before = np.searchsorted(edges_s, to_s - window_s), np.searchsorted(edges_s, to_s)
+    return len(np.unique(after[(after == before) & (after > 0)]))
 
 
 def _tail_s(

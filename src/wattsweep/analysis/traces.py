@@ -17,7 +17,7 @@ from wattsweep.samples.record import Series
 
 # For a reading with no calibration. NVML documents the first; the second is for one that never
 # changed, and so shows no period.
-_MOVING_MEAN_S = 1.0
+MOVING_MEAN_S = 1.0
 USUAL_PERIOD_S = 0.1
 
 
@@ -144,7 +144,7 @@ def assumed_response(channel: str, times_s: Array, values: Array) -> Response:
     period_s = updates.period_s(times_s if is_sampled else times_s[updates.changes(values)])
     if math.isnan(period_s):
         period_s = USUAL_PERIOD_S
-    window_s = _MOVING_MEAN_S if channel == channels.POWER_AVERAGE else period_s
+    window_s = MOVING_MEAN_S if channel == channels.POWER_AVERAGE else period_s
     tail_s = {channels.POWER_BUFFER: 2 * period_s, channels.POWER_AVERAGE: USUAL_PERIOD_S}.get(
         channel, min(period_s, USUAL_PERIOD_S) / 2
     )

@@ -1,23 +1,24 @@
 """Compiled files, kept between processes under a hash of all that went into them."""
 
-import atexit
 import hashlib
 import os
 import secrets
-import shutil
 import tempfile
-from collections.abc import Callable
-from functools import cache
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 
-def cached(suffix: str, ingredients: object, build: Callable[[Path], object]) -> Path:
+@contextmanager
+def cached(suffix: str, ingredients: object, build: Callable[[Path], object]) -> Iterator[Path]:
     """The file that `build` writes, made only if it is not there yet."""
     name = hashlib.sha256(repr(ingredients).encode()).hexdigest()[:24] + suffix
-    try:
-        return _built(_cache_home() / "wattsweep" / name, build)
-    except (OSError, RuntimeError):  # a home that is absent, read-only or full
-        return _built(_scratch() / name, build)
+    with ExitStack() as stack:
+        try:
+            path = _built(_folder() / name, build)
+        except OSError:  # a home that is absent, read-only or full
+            path = _built(Path(stack.enter_context(tempfile.TemporaryDirectory()), name), build)
+        yield path
 
 
 def _built(path: Path, build: Callable[[Path], object]) -> Path:
@@ -33,12 +34,8 @@ def _built(path: Path, build: Callable[[Path], object]) -> Path:
         part.unlink(missing_ok=True)
 
 
-def _cache_home() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-
-
-@cache
-def _scratch() -> Path:
-    folder = tempfile.mkdtemp(prefix="wattsweep-")
-    atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    return Path(folder)
+def _folder() -> Path:
+    try:
+        return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "wattsweep")
+    except RuntimeError as error:
+        raise FileNotFoundError from error

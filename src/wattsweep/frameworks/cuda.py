@@ -76,7 +76,8 @@ class Cuda(Framework):
 
         module = cuda.Module()
         ingredients = (source, options, cuda.nvrtc.getVersion())
-        module.load(builds.cached(".bin", ingredients, build).read_bytes())
+        with builds.cached(".bin", ingredients, build) as path:
+            module.load(path.read_bytes())
         return module
 
     def allocate(self, elements: int, dtype: np.dtype[Any]) -> Any:

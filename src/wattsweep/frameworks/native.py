@@ -34,7 +34,8 @@ def load(name: str) -> ctypes.CDLL | None:
         raise _NoCompiler
 
     try:
-        return ctypes.CDLL(str(builds.cached(".so", (source, _OPTIONS, platform.machine()), build)))
+        with builds.cached(".so", (source, _OPTIONS, platform.machine()), build) as path:
+            return ctypes.CDLL(str(path))
     except (_NoCompiler, OSError):
         return None
 

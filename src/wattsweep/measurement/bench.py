@@ -1,9 +1,10 @@
 """A device held for measuring: sampler running, lock taken, framework open."""
 
 import platform
+import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
@@ -15,6 +16,7 @@ from wattsweep.devices import Device
 from wattsweep.errors import WattsweepError
 from wattsweep.frameworks import FRAMEWORKS
 from wattsweep.frameworks.base import Framework
+from wattsweep.frameworks.cuda_driver import CudaDriver
 from wattsweep.kernels.inputs import ZEROS
 from wattsweep.measurement import calibrating
 from wattsweep.measurement.batches import Batches
@@ -124,9 +126,28 @@ def _time_empty_launch_s(program: Program) -> float:
 
 @contextmanager
 def open_bench(framework: str, device: Device) -> Iterator[Bench]:
-    # Creating a context would disturb another job's run, so the lock comes first.
-    with sampling(device) as sampler, exclusive(sampler.sensor.device_uuid):
-        yield Bench(device, FRAMEWORKS[framework](device), sampler)
+    """On `device` or, on another node, on the same model at the lowest address."""
+    with ExitStack() as stack:
+        # The sampler and the driver start while the framework is imported.
+        sampler = stack.enter_context(sampling(device))
+        if device.vendor == "nvidia":
+            threading.Thread(target=CudaDriver.load).start()
+        here = _find(framework, device)
+        if not here.is_same(device):
+            sampler = stack.enter_context(sampling(here))
+        # Creating a context would disturb another job's run, so the lock comes first.
+        stack.enter_context(exclusive(sampler.sensor.device_uuid))
+        yield Bench(here, FRAMEWORKS[framework](here), sampler)
+
+
+def _find(framework: str, wanted: Device) -> Device:
+    devices = [device for device in FRAMEWORKS[framework].devices() if device.name == wanted.name]
+    if not devices:
+        raise WattsweepError(
+            f"{framework} does not see the campaign's {wanted.name} here. Run on a machine that "
+            "has one."
+        )
+    return min(devices, key=lambda device: (not device.is_same(wanted), device.pci_address or ""))
 
 
 @contextmanager

@@ -14,7 +14,7 @@ from wattsweep.samples.record import Series
 from wattsweep.sensors.sampler import Sampler
 
 # Uneven lengths put the edges at all phases of a sensor's period. Each is followed by as much idle.
-_STAGES_S = ((0.13, 0.21, 0.17, 0.26, 0.19), (1.23,), (3.1, 3.7, 2.9))
+_STAGES_S = ((0.13, 0.21, 0.17, 0.26, 0.19, 0.14), (1.23,), (3.1, 3.7, 2.9))
 _FIRST_IDLE_S = 0.3
 _LISTEN_S = 0.5
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from wattsweep.analysis import conditions
 from wattsweep.analysis.flags import Flag
-from wattsweep.analysis.traces import Trace, trace_of
+from wattsweep.analysis.traces import MOVING_MEAN_S, Trace, trace_of
 from wattsweep.frameworks.base import Loop
 from wattsweep.measurement import stopping
 from wattsweep.measurement.batches import Batches
@@ -51,10 +51,10 @@ class Meter:
 
     def idle_power_w(self) -> float | None:
         """With nothing launched from now on."""
-        self.sampler.collect()
+        self.sampler.begin()
         start_s = self.clock.monotonic()
         self.clock.sleep(self.response.rise_s + _IDLE_UPDATES * self.response.period_s)
-        trace = self._trace(self.sampler.collect())
+        trace = self._trace(self.sampler.peek())
         power_w = trace.inside(start_s + trace.tail_s, math.inf).power_w
         return round(float(np.median(power_w)), 3) if len(power_w) else None
 
@@ -85,22 +85,22 @@ class Meter:
         self, loop: Loop, rule: StoppingRule, launches_per_pass: int = 1
     ) -> tuple[Marks, dict[str, Series]]:
         """Marks and readings are timed from the first launch."""
-        self.sampler.collect()  # what came before is no part of this run
+        self.sampler.begin()
         batches = Batches(loop, max(BATCH_S, self.response.period_s), self.clock.monotonic)
-        window, settled = self._until_enough(batches, rule)
+        window = self._until_enough(batches, rule)
         origin_s = batches.bounds_s[0]
         marks = Marks(
             load_start_s=round(batches.load_start_s - origin_s, 9),
             start_s=round(batches.bounds_s[window.first] - origin_s, 9),
             end_s=round(batches.end_s - origin_s, 9),
             launches=sum(batches.passes[window.first :]) * launches_per_pass,
-            scatter=None if math.isnan(window.scatter) else round(window.scatter, 6),
-            settled=settled,
+            scatter=window.scatter,
+            settled=window.settled,
         )
         return marks, self.sampler.collect(origin_s)
 
-    def _until_enough(self, batches: Batches, rule: StoppingRule) -> tuple[stopping.Window, bool]:
-        due_s, most_drift, capped = rule.min_duration_s, rule.stop_precision, False
+    def _until_enough(self, batches: Batches, rule: StoppingRule) -> stopping.Window:
+        judge, due_s = stopping.Judge(rule, self._limiter_period_s), rule.min_duration_s
         while True:
             batches.add()
             # The margin keeps a batch that runs a little slow from passing the maximum.
@@ -110,26 +110,19 @@ class Meter:
             if (first := stopping.first_risen(batches, self.response)) is None:
                 continue
             if self.sampler.sensor.estimated:  # a longer run makes an estimate no truer
-                return stopping.Window(first, math.nan, math.nan), True
+                return stopping.Window(first)
             readings = self.sampler.peek()
             trace = self._trace(readings)
-            windows = stopping.windows(batches, trace, first)
-            # At the power limit, a level can hold for a while and still not be the last.
-            capped = capped or self._is_capped(readings, trace, batches)
-            candidates = windows[-1:] if capped else windows
-            is_unjudged = math.isnan(candidates[-1].scatter)
-            for window in candidates:
-                is_one_long_launch = is_unjudged and batches.next_s >= rule.min_duration_s
-                is_steady = window.scatter <= rule.stop_precision and window.drift <= most_drift
-                if (is_steady or is_one_long_launch) and (is_last or not capped):
-                    return window, True
-            if is_last:
-                return windows[-1], is_unjudged and len(trace) > 0
-            if windows[0].drift > rule.stop_precision and not capped:
-                most_drift = (
-                    rule.stop_precision / 2
-                )  # what is still decaying hides more than it shows
-            due_s = batches.elapsed_s * _RECHECK_AFTER
+            judge.is_capped = judge.is_capped or self._is_capped(readings, trace, batches)
+            if window := judge.window(batches, trace, first, is_last=is_last):
+                return window
+            due_s = rule.max_duration_s if judge.is_capped else batches.elapsed_s * _RECHECK_AFTER
+
+    @property
+    def _limiter_period_s(self) -> float:
+        """The power limit applies to the card's own moving mean."""
+        mean = self.calibration.get(channels.POWER_AVERAGE)
+        return max(mean.window_s, self.response.period_s) if mean else MOVING_MEAN_S
 
     def _is_capped(self, readings: Mapping[str, Series], trace: Trace, batches: Batches) -> bool:
         start_s, end_s = batches.load_start_s + self.response.rise_s, batches.end_s
@@ -141,4 +134,7 @@ class Meter:
 
     def _trace(self, readings: Mapping[str, Series]) -> Trace:
         series = readings.get(self.channel) or Series(time_s=[], value=[])
+        if series.value and self.channel not in (*channels.SAMPLED, channels.ENERGY):
+            now_s = self.clock.monotonic()  # a value that stands is not written again
+            series = Series(time_s=[*series.time_s, now_s], value=[*series.value, series.value[-1]])
         return trace_of(self.channel, series, self.response)

@@ -10,6 +10,7 @@ from wattsweep.analysis.traces import Trace
 from wattsweep.analysis.updates import Array
 from wattsweep.measurement.batches import Batches
 from wattsweep.samples.calibration import Response
+from wattsweep.samples.record import StoppingRule
 
 
 @dataclass(frozen=True)
@@ -17,8 +18,8 @@ class Window:
     """The batches from `first` to the last."""
 
     first: int
-    scatter: float  # two standard errors of energy per pass, as a share of it; NaN if unknown
-    drift: float  # how far either half is from the whole, likewise
+    scatter: float | None = None
+    settled: bool = True
 
 
 def shortest_window_s(response: Response) -> float:
@@ -33,22 +34,66 @@ def first_risen(batches: Batches, response: Response) -> int | None:
     return first if batches.end_s - batches.bounds_s[first] >= shortest_window_s(response) else None
 
 
-def windows(batches: Batches, trace: Trace, first: int) -> list[Window]:
-    """From `first` on and, if that leaves enough, for the later half of the load alone."""
-    half = min(batches.first_after(batches.elapsed_s / 2), len(batches.passes) - 1)
-    is_enough = batches.end_s - batches.bounds_s[half] >= shortest_window_s(trace.response)
-    firsts = [first, half] if half > first and is_enough else [first]
-    part, delay_s = settled_part(trace, batches.load_start_s, batches.end_s)
-    if not len(part):
-        return [Window(first, math.nan, math.nan)]
-    energy_j = np.diff(part.energy_until_j(np.array(batches.bounds_s) - delay_s))
-    passes = np.array(batches.passes, dtype=np.float64)
-    return [Window(at, *_unrest(energy_j[at:], passes[at:])) for at in firsts]
+@dataclass
+class Judge:
+    """Of one run, which it may be shown several times."""
+
+    rule: StoppingRule
+    limiter_period_s: float
+    is_capped: bool = False
+    _has_drifted: bool = False
+
+    def window(self, batches: Batches, trace: Trace, first: int, *, is_last: bool) -> Window | None:
+        """What counts of the run, or None while it should go on."""
+        part, delay_s = settled_part(trace, batches.load_start_s, batches.end_s)
+        if not len(part):
+            return Window(first, settled=False) if is_last else None
+        energy_j = np.diff(part.energy_until_j(np.array(batches.bounds_s) - delay_s))
+        passes, precision = np.array(batches.passes, np.float64), self.rule.stop_precision
+        later = _later_half(batches, trace.response, first)
+        if self.is_capped:
+            return self._capped(batches, energy_j, passes, first, later) if is_last else None
+        if first == len(passes) - 1:  # a single launch, with none to be held against
+            is_long = batches.next_s >= self.rule.min_duration_s
+            return Window(first) if is_long or is_last else None
+
+        # What is still decaying hides more than it shows.
+        most_drift = precision / 2 if self._has_drifted else precision
+        for start in dict.fromkeys((first, later)):
+            scatter, drift = _unrest(energy_j[start:], passes[start:])
+            if scatter <= precision and drift <= (precision if is_last else most_drift):
+                return Window(start, scatter)
+            self._has_drifted |= drift > precision
+        return Window(later, scatter, settled=False) if is_last else None
+
+    def _capped(
+        self, batches: Batches, energy_j: Array, passes: Array, first: int, later: int
+    ) -> Window:
+        """The limiter holds a moving mean, so power rings with that period for many seconds.
+
+        Over whole periods the ringing cancels.
+        """
+        periods = max(round(batches.elapsed_s / 2 / self.limiter_period_s), 1)
+        from_s = batches.end_s - periods * self.limiter_period_s
+        start = int(np.argmin(np.abs(np.array(batches.bounds_s[:-1]) - from_s)))
+        if start <= first:
+            return Window(later, settled=False)
+        earlier = max(first, batches.first_after(2 * from_s - batches.end_s - batches.load_start_s))
+        spans = (slice(min(earlier, start - 1), start), slice(start, None))
+        before, after = (energy_j[span].sum() / passes[span].sum() for span in spans)
+        return Window(start, settled=bool(abs(after / before - 1) / 2 <= self.rule.stop_precision))
+
+
+def _later_half(batches: Batches, response: Response, first: int) -> int:
+    """Where it starts, if it holds enough to be judged."""
+    half = min(batches.first_after(batches.elapsed_s / 2), len(batches.passes) - 2)
+    is_enough = batches.end_s - batches.bounds_s[half] >= shortest_window_s(response)
+    return half if half > first and is_enough else first
 
 
 def _unrest(energy_j: Array, passes: Array) -> tuple[float, float]:
-    if (count := len(passes)) < 2:
-        return math.nan, math.nan
-    shares = energy_j / passes / (energy_j.sum() / passes.sum())
-    halves = shares[: count // 2].mean(), shares[-(count // 2) :].mean()
-    return float(2 * shares.std(ddof=1) / math.sqrt(count)), float(abs(halves[1] - halves[0]) / 2)
+    """Two standard errors of energy per pass, and how far either half is from the whole."""
+    count, shares = len(passes), energy_j / passes / (energy_j.sum() / passes.sum())
+    drift = float(abs(shares[-(count // 2) :].mean() - shares[: count // 2].mean()) / 2)
+    # Two batches have only their difference to show.
+    return float(2 * shares.std(ddof=1) / math.sqrt(count)) if count > 2 else drift, drift

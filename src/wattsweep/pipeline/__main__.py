@@ -2,6 +2,7 @@
 
 import importlib
 import inspect
+import os
 import sys
 
 from wattsweep.errors import WattsweepError
@@ -32,4 +33,7 @@ def main(name: str, *arguments: str) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main(*sys.argv[1:]))
+    status = main(*sys.argv[1:])
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(status)  # every file is closed, and unloading the libraries takes a tenth of a second

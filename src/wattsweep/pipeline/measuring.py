@@ -4,9 +4,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from wattsweep.devices import Device
 from wattsweep.errors import WattsweepError
-from wattsweep.frameworks import FRAMEWORKS
 from wattsweep.measurement.bench import Bench, Request, Rig, framework_errors, open_bench
 from wattsweep.pipeline.sitting import Sitting
 from wattsweep.samples.calibration import Calibration
@@ -28,7 +26,7 @@ def measure(sitting: Sitting, key: str, repeat: int) -> None:
     failures = []
     with (
         framework_errors(framework, _RUN_REMEDY),
-        open_bench(framework, _device_here(framework, plan.hardware.device)) as bench,
+        open_bench(framework, plan.hardware.device) as bench,
     ):
         # Asked under the lock, for another pipeline may have been here.
         runs = anchors.pending(plan, sitting.name, (entrant, repeat))
@@ -77,17 +75,6 @@ def _warm(rig: Rig, runs: list[Run], seed: int) -> None:
             if warmup_s := rig.warm(run.size, seed):
                 print(f"Warmed the card up for {warmup_s:.1f} s.", flush=True)
             return
-
-
-def _device_here(framework: str, probed: Device) -> Device:
-    """The probed card or, on another node, the same model at the lowest address."""
-    devices = [device for device in FRAMEWORKS[framework].devices() if device.name == probed.name]
-    if not devices:
-        raise WattsweepError(
-            f"{framework} does not see the campaign's {probed.name} here. Run on a machine that "
-            "has one."
-        )
-    return min(devices, key=lambda device: (not device.is_same(probed), device.pci_address or ""))
 
 
 def _keep(run: Run, sample: Sample) -> None:

@@ -1,6 +1,7 @@
 """What the Snakefile asks while it builds the jobs. It reads files and touches no GPU."""
 
 import hashlib
+import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -19,7 +20,14 @@ def begin_sitting(configfiles: Sequence[Path], overrides: Mapping[str, Any]) -> 
     """./config.yaml, then each --configfile, then --config."""
     local = Path("config.yaml")
     base = local if local.exists() else resources.DEFAULT_CONFIG
+    _let_jobs_keep_bytecode()
     return Sitting.begin(load_study([base, *configfiles], overrides))
+
+
+def _let_jobs_keep_bytecode() -> None:
+    """Containers often forbid it, and each job then spends a second compiling its libraries."""
+    if os.environ.pop("PYTHONDONTWRITEBYTECODE", None):
+        os.environ.setdefault("PYTHONPYCACHEPREFIX", str(Path(".snakemake", "bytecode").resolve()))
 
 
 class Schedule:

@@ -10,6 +10,7 @@ class Response(BaseModel):
 
     period_s: PositiveFloat  # between updates
     window_s: PositiveFloat
+    is_window_resolved: bool = True  # else too few values caught an edge, and it is under a period
     lag_s: float
     rise_s: NonNegativeFloat  # after a load starts, until a value shows that load alone
     call_s: float | None = None

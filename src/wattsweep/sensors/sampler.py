@@ -27,7 +27,7 @@ _REPLY_TIMEOUT_S = 60
 class Sampler:
     def __init__(self, requests: IO[bytes], replies: IO[bytes], journal: int) -> None:
         self._requests, self._replies, self._journal = requests, replies, journal
-        self._first_byte = 0
+        self._first_byte, self._is_beginning = 0, False
         self.call_s: dict[str, float] = {}
         """The median time that a call for each channel took, as of the last `collect`."""
 
@@ -39,11 +39,16 @@ class Sampler:
             raise WattsweepError(greeting["error"])
         return SensorInfo(**greeting)
 
+    def begin(self) -> None:
+        """Forget the readings so far. It does not wait, so a card has no time to cool."""
+        self._catch_up()
+        self._ask()
+        self._is_beginning = True
+
     def collect(self, origin_s: float = 0.0) -> dict[str, Series]:
-        """The readings since the last call, timed from `origin_s` on time.monotonic()."""
-        assert self.sensor
-        with suppress(BrokenPipeError):  # the missing reply says so
-            os.write(self._requests.fileno(), b"?")
+        """Since the last call or `begin`, timed from `origin_s` on time.monotonic()."""
+        self._catch_up()
+        self._ask()
         reply = self._reply()
         columns = journal.read(self._journal, self._first_byte, reply["end_byte"])
         self._first_byte, self.call_s = reply["end_byte"], reply["call_s"]
@@ -54,10 +59,20 @@ class Sampler:
 
     def peek(self) -> dict[str, Series]:
         """What `collect` would give, less the poll under way. It does not wait."""
+        self._catch_up()
         return {
             channel: Series.model_construct(time_s=times_s, value=values)
             for channel, (times_s, values) in journal.read(self._journal, self._first_byte).items()
         }
+
+    def _ask(self) -> None:
+        _ = self.sensor  # its description comes before any answer
+        with suppress(BrokenPipeError):  # the missing reply says so
+            os.write(self._requests.fileno(), b"?")
+
+    def _catch_up(self) -> None:
+        if self._is_beginning:
+            self._first_byte, self._is_beginning = self._reply()["end_byte"], False
 
     def _reply(self) -> Any:
         ready, _, _ = select.select([self._replies], [], [], _REPLY_TIMEOUT_S)
@@ -72,7 +87,7 @@ class Sampler:
 
 @contextmanager
 def sampling(device: Identity) -> Iterator[Sampler]:
-    """It polls from the first `collect` on."""
+    """It polls from the first `begin` or `collect` on."""
     target = Target(device.name, device.uuid, device.pci_address, os.getpid())
     module = [sys.executable, "-P", "-m", "wattsweep.sensors.polling"]
     command = [*module, sensor_for(device).name, json.dumps(asdict(target))]

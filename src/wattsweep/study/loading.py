@@ -55,9 +55,13 @@ def load_study(paths: Sequence[Path], overrides: Mapping[str, Any] | None = None
             for line in _explain(problem).splitlines()
         ]
         raise WattsweepError("\n".join(lines)) from None
-    for experiment in study.experiments.values():
+    for name, experiment in study.experiments.items():
         for value in experiment.input:
-            inputs_for(value, study.seed)  # reads the files, so that a bad one is refused now
+            try:
+                inputs_for(value, study.seed)  # reads the files, so that a bad one is refused now
+            except WattsweepError as error:
+                place = f"{origin['experiments']}: experiments.{name}.input"
+                raise WattsweepError(f"{place}: {error}") from error
     return study
 
 

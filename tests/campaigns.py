@@ -1,0 +1,63 @@
+"""Made-up campaigns whose answers are known, in the current folder."""
+
+import zlib
+from pathlib import Path
+
+import numpy as np
+from builders import gpu, plan, sample, series
+
+from wattsweep.pipeline import analysing, reporting
+from wattsweep.pipeline.sitting import Sitting
+from wattsweep.samples.calibration import Response
+from wattsweep.samples.record import Marks, write_sample
+from wattsweep.study import anchors
+
+ROOT = Path("results/local")
+NAME = "=<b>$\\x$ [red] ../é"
+RESPONSE = Response(period_s=0.02, window_s=0.025, lag_s=0, rise_s=0.06, r2=0.99)
+
+
+def campaign(experiment, estimated=False, sitting="s", level=lambda repeat: 1, **settings):
+    """CUDA draws 100 W and OpenCL 110 W, times the round's level; a launch takes `size` ms."""
+    experiment = {"kernel": "gemm_naive", "size": [10, 20], **experiment}
+    planned = plan(experiments={NAME: experiment}, **settings)
+    generator, real = np.random.default_rng(zlib.crc32(sitting.encode())), sample()
+    channel = "power_estimated_w" if estimated else "power_w"
+    for job in planned.jobs:
+        for run in anchors.pending(planned, sitting, job):
+            watts = {"cuda": 100, "opencl": 110}[run.configuration.framework] * level(run.repeat)
+            made_up = {
+                "configuration": run.configuration,
+                "size": run.size,
+                "repeat": run.repeat,
+                "role": run.role,
+                "sitting": sitting,
+                "definition": planned.definition(run.configuration),
+                "device": gpu(),
+                "sensor": real.sensor.model_copy(update={"estimated": estimated}),
+                "compiler_options": ("--ftz=false",),
+                "calibration": {channel: RESPONSE},
+                "idle_power_w": 40,
+                "marks": Marks(load_start_s=0, start_s=1, end_s=2, launches=1000 // run.size),
+                "readings": {
+                    channel: series(np.arange(0, 2, 0.02), watts * generator.normal(1, 1e-3))
+                },
+            }
+            write_sample(run.path, real.model_copy(update=made_up))
+    return Sitting(name=sitting, study=planned.study)
+
+
+def analyse(sitting):
+    analysing.integrate(sitting, ROOT / "runs.csv")
+    analysing.aggregate(sitting, ROOT / "runs.csv", ROOT / "summary.csv")
+    analysing.compare(
+        sitting, *(ROOT / f"{name}.csv" for name in ("runs", "comparisons", "control", "drift"))
+    )
+    return reporting._experiments(sitting.plan())[0]
+
+
+def page(sitting):
+    analyse(sitting)
+    reporting.plot(sitting, ROOT / "figures")
+    reporting.render(sitting, ROOT / "figures", ROOT / "report.html")
+    return (ROOT / "report.html").read_text()

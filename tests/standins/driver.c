@@ -1,0 +1,79 @@
+// Stands in for the CUDA driver and the OpenCL loader, and notes the calls that launch and wait.
+// Its GPUs are cards 2 and 5 of pynvml.py. CUDA_IN_USE lists the indices that have a context.
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static char calls[4096], taken[4096];
+static long launches, events;
+static const int cards[] = {2, 5};
+
+static int note(const char *format, ...)
+{
+    va_list values;
+    va_start(values, format);
+    vsnprintf(calls + strlen(calls), sizeof calls - strlen(calls), format, values);
+    va_end(values);
+    return 0;
+}
+
+const char *take_calls(void)
+{
+    strcpy(taken, calls);
+    calls[0] = launches = 0;
+    return taken;
+}
+
+int unreleased_events(void) { return events; }
+
+int cuLaunchKernel(void *function, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by,
+                   unsigned bz)
+{
+    int as_asked = gx == 2 && gy == 3 && gz == 1 && bx == 16 && by == 4 && bz == 1;
+    return function && as_asked ? note("launch ") : 400;
+}
+int cuEventRecord(long event) { return note("rec%ld ", event); }
+int cuStreamWaitEvent(void *stream, long event) { return note("wait%ld ", event); }
+int cuEventSynchronize(long event) { return note("host%ld ", event); }
+int cuStreamSynchronize(void) { return note("finish "); }
+
+int cuInit(void) { return 0; }
+int cuDeviceGetCount(int *count) { return *count = 2, 0; }
+int cuDeviceGet(int *device, int index) { return *device = index, 0; }
+int cuDeviceGetName(char *name) { return strcpy(name, "Test GPU"), 0; }
+int cuDeviceGetPCIBusId(char *id, int size, int device)
+{
+    return sprintf(id, "0000:%02X:00.0", 0x10 + cards[device]), 0;
+}
+int cuDeviceGetUuid_v2(char *uuid, int device)
+{
+    memcpy(uuid, "..\0\0\x11\x11\x22\x22\x33\x33\x44\x44\x44\x44\x44\x44", 16);
+    return memset(uuid, 0x11 * cards[device], 2), 0;
+}
+int cuDevicePrimaryCtxGetState(int device, unsigned *flags, int *active)
+{
+    const char *used = getenv("CUDA_IN_USE");
+    return *active = used && strchr(used, '0' + device), 0;
+}
+int cuDevicePrimaryCtxRetain(long *context, int device) { return *context = device, 0; }
+int cuDevicePrimaryCtxRelease_v2(void) { return 0; }
+int cuCtxPushCurrent_v2(long context) { return note("push%ld ", context); }
+int cuCtxSynchronize(void) { return note("sync "); }
+int cuCtxPopCurrent_v2(void) { return note("pop "); }
+
+int clSetKernelArg(void) { return 0; }
+int clEnqueueNDRangeKernel(void *queue, void *kernel, unsigned dimensions, size_t *offset,
+                           size_t *threads, size_t *block, unsigned waits, long *after, long *event)
+{
+    if (dimensions != 2 || threads[0] != 32 || threads[1] != 12 || block[0] != 16 || block[1] != 4)
+        return -54;
+    waits ? note("%ld[%ld] ", launches, *after - 1) : note("%ld[] ", launches);
+    launches++;
+    if (event)
+        *event = launches, events++;
+    return 0;
+}
+int clWaitForEvents(unsigned count, long *event) { return note("host%ld ", *event - 1); }
+int clReleaseEvent(void) { return events--, 0; }
+int clFinish(void) { return note("finish "); }
