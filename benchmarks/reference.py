@@ -1,5 +1,10 @@
-"""Energy per launch from a long reading of NVML's counter. It uses none of wattsweep's analysis."""
+"""Energy per launch from a long reading of NVML's counter, to hold runs.csv against.
 
+It shares the kernel and the launch loop with the pipeline, and neither the sampler nor the
+analysis. It takes the GPU's lock, so it can be started while a study runs.
+"""
+
+import argparse
 import threading
 import time
 from collections.abc import Callable
@@ -7,6 +12,11 @@ from typing import Any
 
 import numpy as np
 import pynvml
+
+from wattsweep.axes import Configuration
+from wattsweep.frameworks.cuda import Cuda
+from wattsweep.measurement.lock import exclusive
+from wattsweep.measurement.workload import Program, Workload
 
 LEAD_S = 0.3  # of load before the reading
 BATCH_S = 0.05
@@ -50,3 +60,27 @@ def launches_for(loop: Callable[[int], None], duration_s: float) -> int:
         if (taken_s := time.monotonic() - start_s) > 0.01:
             return max(1, round(launches * duration_s / taken_s))
         launches *= 4
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sizes", type=int, nargs="+", help="of the naive f64 GEMM in CUDA")
+    parser.add_argument("--warmup-s", type=float, default=3)
+    parser.add_argument("--duration-s", type=float, default=3)
+    given = parser.parse_args()
+
+    configuration = Configuration("gemm_naive", "cuda", "f64", "none", "256", "default")
+    device = Cuda.devices()[0]
+    pynvml.nvmlInit()
+    handle = pynvml.nvmlDeviceGetHandleByPciBusId(device.pci_address)
+    with exclusive(pynvml.nvmlDeviceGetUUID(handle)):
+        program = Program(Cuda(device), configuration)
+        for size in given.sizes:
+            loop = Workload(program, size, seed=1).loop
+            loop(launches_for(loop, given.warmup_s))
+            energy_j = counter_reference_j(loop, handle, given.duration_s)
+            print(f"{device.name}, {configuration.key}, n={size}: {energy_j:.5g} J")
+
+
+if __name__ == "__main__":
+    main()

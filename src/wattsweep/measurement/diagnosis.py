@@ -9,7 +9,7 @@ from typing import Literal
 
 from wattsweep.devices import Device
 from wattsweep.errors import WattsweepError
-from wattsweep.frameworks import FRAMEWORKS, frameworks_for
+from wattsweep.frameworks import FRAMEWORKS, frameworks_for, native
 from wattsweep.measurement import discovery
 from wattsweep.measurement.discovery import Survey
 from wattsweep.measurement.lock import exclusive
@@ -35,7 +35,10 @@ def diagnose() -> dict[str, list[Finding]]:
         return {"devices": devices, "frameworks": [], "sensors": [], "permissions": permissions}
     return {
         "devices": _devices(survey, device),
-        "frameworks": [_framework(survey, name, device) for name in FRAMEWORKS],
+        "frameworks": [
+            *(_framework(survey, name, device) for name in FRAMEWORKS),
+            _launch_loops(device),
+        ],
         "sensors": [_sensor(device)],
         "permissions": permissions,
     }
@@ -67,6 +70,12 @@ def _framework(survey: Survey, name: str, device: Device) -> Finding:
 def _trial(survey: Survey, name: str, device: Device) -> str:
     versions = discovery.try_framework(name, survey.view(name, device))
     return f"ran and checked a kernel ({'; '.join(f'{k} {v}' for k, v in versions.items())})."
+
+
+def _launch_loops(device: Device) -> Finding:
+    if all(map(native.load, frameworks_for(device))):
+        return Finding("launch loops", "ok", "are compiled.")
+    return Finding("launch loops", "note", "run in Python: install gcc or clang, or set CC.")
 
 
 def _sensor(device: Device) -> Finding:
