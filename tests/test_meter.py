@@ -1,5 +1,6 @@
 """Calibration and the protocol, on a simulated card."""
 
+import itertools
 import math
 from dataclasses import replace
 
@@ -185,3 +186,30 @@ def test_warming_up_lasts_until_the_temperature_stands(hopper, time_constant_s, 
 def test_a_device_without_a_thermometer_is_not_warmed_up(hopper):
     card = Card()
     assert (Meter(card, hopper, card).warm(card.kernel(1e-3, 500)), card.launches) == (0, 0)
+
+
+@pytest.mark.parametrize(("other_s", "other_w"), [(0.7, 300), (0.35, 400)])
+def test_slow_launches_that_differ_are_not_judged_by_one_of_them(hopper, other_s, other_w):
+    card, calls = Card(), itertools.cycle([(other_w, other_s), (300, 0.35)])
+
+    def loop(launches):
+        for _ in range(launches):
+            card.draw(*next(calls))
+
+    marks, energy_j, flags = measured(Meter(card, hopper, card), loop)
+    assert (marks.launches > 1, flags) == (True, {"not_settled"})
+    assert energy_j == pytest.approx((105 + other_s * other_w) / 2, rel=0.12)
+
+
+def test_a_slow_kernel_whose_first_launch_waits_for_a_compiler_takes_one_launch_more(hopper):
+    card = Card()
+    loop = card.kernel(lambda age_s: 3 if age_s else 5, 500)
+    _, energy_j, flags = measured(Meter(card, hopper, card), loop)
+    assert (card.launches, energy_j, flags) == (3, pytest.approx(1500, rel=0.003), set())
+
+
+@pytest.mark.parametrize("launch_s", [0.8, 3])
+@pytest.mark.parametrize(("power_w", "expected"), [(699, set()), (740, {"not_settled"})])
+def test_a_slow_kernel_has_settled_if_it_draws_the_limit(hopper, launch_s, power_w, expected):
+    card = Card(power_limit_w=700)
+    assert measured(Meter(card, hopper, card), card.kernel(launch_s, power_w))[2] == expected

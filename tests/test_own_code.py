@@ -128,12 +128,19 @@ def test_exec_exits_as_a_shell_would(command, status):
     assert (ended.returncode, "Traceback" in ended.stderr) == (status, False)
 
 
-def test_exec_passes_sigterm_on_and_still_reports():
-    script = "trap 'exit 5' TERM; sleep 0.2; echo ready; while :; do sleep 0.05; done"
+@pytest.mark.parametrize("name", ["TERM", "INT", "USR1"])
+def test_exec_passes_a_signal_on_and_still_reports(name):
+    script = f"trap 'exit 5' {name}; sleep 0.2; echo ready; while :; do sleep 0.05; done"
     command = [sys.executable, "-m", "wattsweep", "exec", "--cpu", "sh", "-c", script]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen(
+        command,
+        stdout=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a shell's & ignores it
+    ) as process:
         process.stdout.readline()
-        process.send_signal(signal.SIGTERM)
+        process.send_signal(signal.Signals[f"SIG{name}"])
         assert (process.wait(60), "estimated" in process.stdout.read()) == (5, True)
 
 

@@ -107,3 +107,17 @@ def test_a_slow_drift_is_reported_once_it_matters(step, is_reported):
     notice = remarks.drift_notice(analyse(campaign({}, level=lambda repeat: 1 + step * repeat)))
     assert bool(notice) == is_reported
     assert "two levels" not in (notice or "")
+
+
+def test_an_anchor_shows_the_whole_shift_between_two_sittings():
+    experiment = {"sync": ["event", "none"], "baseline": {"framework": "cuda", "sync": "event"}}
+    campaign(experiment | CUDA)
+    results = analyse(later(experiment, anchor=True))
+    levels = results.drift.groupby("sitting").power_ratio.mean()
+    assert levels["later"] / levels["s"] == pytest.approx(1.05, rel=0.002)
+    assert "low in rounds 1, 2, 3, 4, 5 of sitting s and high" in remarks.drift_notice(results)
+
+
+def test_sittings_that_share_nothing_show_no_drift():
+    campaign(CUDA)
+    assert remarks.drift_notice(analyse(later({}))) is None

@@ -73,9 +73,11 @@ def test_runs_that_touch_do_not_leak_into_each_other():
 
 
 def test_a_counter_that_wraps_around_gives_the_same_energy():
-    card = Card({"energy_j": Channel(0.1, wrap_j=2000)})
+    card = Card({"energy_j": Channel(0.1, wrap_j=8000)})
     card.draw(400, 12)
-    row = logs.whole_row("card", card.collect(), "auto")
+    readings = card.collect()
+    assert readings["energy_j"].value[-1] < readings["energy_j"].value[0]
+    row = logs.whole_row("card", readings, "auto")
     assert (row["mean_power_w"], row["flags"]) == (pytest.approx(400, rel=0.002), "")
 
 
@@ -105,3 +107,63 @@ def test_a_single_launch_too_short_for_the_sensor_is_flagged():
     (observed,) = observe([card], lambda: card.draw(500, 1e-4), card)
     assert observed.power.flags == ("too_few_samples",)
     assert math.isfinite(observed.power.mean_w)
+
+
+@pytest.mark.parametrize("names", [list(HOPPER), ["power_w"], ["energy_j"]])
+def test_a_load_nearby_that_is_not_listed_gives_no_wrong_result_without_a_flag(names):
+    for seed in range(30):
+        draw = np.random.default_rng(seed).uniform
+        card = Card({name: HOPPER[name] for name in names}, seed=seed)
+        power_w, stranger_w, pause_s = draw(300, 700), draw(300, 700), draw(0, 0.15)
+        card.sleep(1.5)
+        card.draw(stranger_w if seed % 3 else card.idle_w, 2)
+        card.sleep(pause_s)
+        run = LoggedRun("k", 1, *card.draw(power_w, draw(0.2, 1.5)))
+        card.sleep(pause_s)
+        card.draw(stranger_w if seed % 3 != 1 else card.idle_w, 2)
+        card.sleep(1.5)
+        (row,) = logs.run_rows("card", card.collect(), [run], "auto")
+        assert row["flags"] or row["mean_power_w"] == pytest.approx(power_w, rel=0.04), seed
+
+
+@pytest.mark.parametrize(
+    ("name", "wrong"),
+    [
+        ("energy_j", lambda values, at: values[at - 9]),
+        ("energy_j", lambda values, at: values[at - 60]),
+        ("energy_j", lambda values, at: 5),
+        ("energy_j", lambda values, at: 2**64 / 1000),
+        ("power_w", lambda values, at: 65535),
+        ("power_average_w", lambda values, at: 4294967.295),
+    ],
+)
+@pytest.mark.parametrize("at", [100, 103, 106])
+def test_one_failed_reading_changes_nothing(name, wrong, at):
+    card = Card({name: HOPPER[name]}, idle_w=400)
+    card.sleep(5)
+    readings = card.collect()
+    readings[name].value[at] = wrong(readings[name].value, at)
+    row = logs.whole_row("card", readings, "auto")
+    assert (row["mean_power_w"], row["flags"]) == (pytest.approx(400, rel=0.002), "")
+
+
+def test_a_gap_that_could_hide_a_load_is_flagged():
+    card = Card({"power_w": replace(HOPPER["power_w"], gaps_s=((10, 11),))})
+    card.sleep(10.1 - card.monotonic())
+    card.draw(600, 0.8)
+    card.sleep(20)
+    assert logs.whole_row("card", card.collect(), "auto")["flags"] == "too_few_samples"
+
+
+def test_the_peak_of_a_light_run_is_not_the_end_of_the_heavy_one_before():
+    rows = rows_of(Card(), [(600, 1), (200, 1)], gap_s=0)
+    assert [row["peak_power_w"] for row in rows] == pytest.approx([600, 200], rel=0.015)
+
+
+def test_the_papers_trapezoid_is_left_to_lag():
+    card = Card({"power_average_w": Channel(0.01, 1.0)}, idle_w=100)
+    card.sleep(2)
+    run = LoggedRun("k", 1, *card.draw(500, 1))
+    card.sleep(3)
+    (row,) = logs.run_rows("card", card.collect(), [run], "trapezoid")
+    assert (row["energy_j"], row["flags"]) == (pytest.approx(300, rel=0.01), "lagging_reading")

@@ -217,7 +217,7 @@ def _verdict(row: Row, level: float) -> str:
 
 
 def _repeats_needed(row: Row, criteria: Criteria, tests: int) -> float:
-    """For this pair alone to get its verdict again or, if it has none, the likelier one."""
+    """For this pair alone to pass its verdict's test again or, with none, the likelier one."""
     ratio, scatter = row["ratio"], row["scatter"]
     if math.isnan(scatter):
         return math.nan

@@ -7,6 +7,7 @@ import pandas as pd
 
 from wattsweep.analysis.comparison import ROUND_COLUMNS, Criteria
 from wattsweep.analysis.runs import ENERGY, POWER, TIME
+from wattsweep.analysis.updates import Array
 from wattsweep.axes import AXES, CONFIGURATION_AXES
 
 RATIOS = {ENERGY: "energy_ratio", TIME: "time_ratio", POWER: "power_ratio"}
@@ -32,7 +33,7 @@ def find_drift(runs: pd.DataFrame, criteria: Criteria) -> pd.DataFrame:
         # The sizes of a job share a process, so they count as one.
         keys = [*ROUND_COLUMNS, *CONFIGURATION_AXES]
         jobs = departures.groupby([runs[key] for key in keys]).median().dropna()
-        levels = jobs.groupby(level=list(ROUND_COLUMNS)).median()
+        levels = _round_levels(jobs)
         table[column] = np.exp(levels)
         p_values.append(np.minimum(len(RATIOS) * _round_effect_p(jobs), 1))  # Bonferroni
         if p_values[-1] < criteria.level and np.ptp(levels) > _LEAST_SPREAD:
@@ -42,14 +43,35 @@ def find_drift(runs: pd.DataFrame, criteria: Criteria) -> pd.DataFrame:
     return table.reset_index()[list(COLUMNS)]
 
 
-def _round_effect_p(jobs: pd.Series) -> float:
-    """The F-test of rounds in a two-way analysis of variance by round and configuration."""
-    from statsmodels.regression.linear_model import OLS
-
+def _indicators(jobs: pd.Series) -> tuple[Array, Array]:
+    """A row per job, and a column per round and per configuration."""
     rounds, configurations = (
         pd.get_dummies(jobs.groupby(level=list(levels)).ngroup()).to_numpy(float)
         for levels in (ROUND_COLUMNS, CONFIGURATION_AXES)
     )
+    return rounds, configurations
+
+
+def _round_levels(jobs: pd.Series) -> pd.Series:
+    """By least squares, so that one anchor shows the whole shift between two sittings."""
+    from scipy.sparse.csgraph import connected_components
+
+    levels = jobs.groupby(level=list(ROUND_COLUMNS)).mean()
+    if jobs.empty:
+        return levels
+    rounds, configurations = _indicators(jobs)
+    levels[:] = np.linalg.lstsq(np.hstack([rounds, configurations]), jobs)[0][: len(levels)]
+    # Sittings that share no configuration cannot be held against each other.
+    took_part = rounds.T @ configurations
+    _, linked = connected_components(took_part @ took_part.T)
+    return levels - levels.groupby(linked).transform("median")
+
+
+def _round_effect_p(jobs: pd.Series) -> float:
+    """The F-test of rounds in a two-way analysis of variance by round and configuration."""
+    from statsmodels.regression.linear_model import OLS
+
+    rounds, configurations = _indicators(jobs)
     both = np.column_stack([configurations, rounds[:, 1:]])
     if not configurations.shape[1] < (np.linalg.matrix_rank(both) if len(jobs) else 0) < len(jobs):
         return math.nan

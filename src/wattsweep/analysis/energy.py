@@ -9,7 +9,7 @@ import numpy as np
 from wattsweep.analysis import cross_check
 from wattsweep.analysis.flags import Flag
 from wattsweep.analysis.methods import ENERGY_METHODS, SOURCE_NAMES
-from wattsweep.analysis.traces import Trace, arrays, traces_of
+from wattsweep.analysis.traces import Trace, power_arrays, traces_of
 from wattsweep.analysis.updates import Array
 from wattsweep.samples import channels
 from wattsweep.samples.calibration import Calibration
@@ -61,16 +61,20 @@ class Evidence:
             return Power(math.nan, math.nan, "", (Flag.NO_READING, *flags))
         ratio, agree = cross_check.compare(self.traces, load_start_s, self.span[1])
         flags += [*estimate.flags, *([] if agree else [Flag.SENSORS_DISAGREE])]
-        peak_w = self._peak_w(estimate.channel)
+        peak_w = self._peak_w(estimate.channel, load_start_s)
         return Power(estimate.mean_w, peak_w, SOURCE_NAMES[estimate.channel], tuple(flags), ratio)
 
-    def _peak_w(self, channel: str) -> float:
+    def _peak_w(self, channel: str, load_start_s: float) -> float:
         """Of the same reading; for the counter, of the finest that gives power."""
         start_s, end_s = self.span
         for trace in self.traces.values():
             if not trace.is_counter and channel in (trace.channel, channels.ENERGY):
                 stamps_s = trace.to_s + trace.response.lag_s
                 during = (stamps_s >= start_s) & (stamps_s <= end_s)
+                if len(earlier_w := trace.power_w[stamps_s < load_start_s]):
+                    # The falling edge of a heavier load is no part of this one.
+                    is_clear = trace.from_s >= load_start_s + trace.tail_s
+                    during &= is_clear | (trace.power_w > earlier_w[-1])
                 if during.any():
                     return float(trace.power_w[during].max())
         return math.nan
@@ -90,7 +94,7 @@ def run_power(
         if method != "trapezoid":
             estimate = steady_estimate(trace, marks.load_start_s, marks.start_s, marks.end_s)
         if estimate is None and trace.channel in ENERGY_METHODS["trapezoid"]:
-            estimate = _papers_estimate(trace, readings[trace.channel], marks)
+            estimate = papers_estimate(trace, *power_arrays(readings[trace.channel]), marks)
         if estimate:
             break
     return evidence.conclude(estimate, marks.load_start_s)
@@ -135,10 +139,8 @@ def trapezoid_j(times_s: Array, power_w: Array, start_s: float, end_s: float) ->
     return float(np.trapezoid(np.interp(knots_s, times_s, power_w), knots_s))
 
 
-def _papers_estimate(trace: Trace, series: Series, marks: Marks) -> Estimate | None:
+def papers_estimate(trace: Trace, times_s: Array, power_w: Array, marks: Marks) -> Estimate | None:
     """Everything between the marks, whether or not the reading lags."""
-    times_s, power_w = arrays(series)
-    times_s, power_w = times_s[power_w > 0], power_w[power_w > 0]
     duration_s = marks.end_s - marks.start_s
     covered_s = min(times_s[-1], marks.end_s) - max(times_s[0], marks.start_s)
     if covered_s < (1 - MOST_UNSEEN_SHARE) * duration_s:

@@ -40,8 +40,9 @@ EXPLANATIONS: dict[str, tuple[str, str]] = {
         "are on the log's clock.",
     ),
     Flag.TOO_FEW_SAMPLES: (
-        "The sensor updated only a few times during the run, or its readings have a gap.",
-        "Raise min_duration_s; outside the pipeline, make the load longer.",
+        "The sensor updated too seldom to tell the run from what surrounds it, or its readings "
+        "have a gap.",
+        "Raise min_duration_s; outside the pipeline, make the load longer or pause around it.",
     ),
     Flag.LAGGING_READING: (
         "The reading is a moving mean that still held power from outside the run.",
@@ -65,8 +66,8 @@ EXPLANATIONS: dict[str, tuple[str, str]] = {
     ),
     Flag.OTHER_PROCESS: (
         "Another process had the GPU open. Whatever power it drew is in the result.",
-        "End it (`nvidia-smi` lists it), or ask the scheduler for the card alone. Then delete "
-        "those samples and run again.",
+        "End it (`nvidia-smi` lists it), or ask the scheduler for the card alone. In a campaign, "
+        "delete those samples and run again.",
     ),
     Flag.SHARED_SENSOR: (
         "The card is split into MIG slices, and its sensor reads them all together.",

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -14,18 +15,21 @@ from wattsweep.analysis.energy import (
     Evidence,
     Power,
     count_updates,
+    papers_estimate,
     steady_estimate,
 )
 from wattsweep.analysis.flags import Flag
-from wattsweep.analysis.traces import Trace, traces_of
+from wattsweep.analysis.traces import Trace, power_arrays, traces_of
+from wattsweep.analysis.updates import Array
 from wattsweep.samples import channels
 from wattsweep.samples.calibration import Calibration, Response
-from wattsweep.samples.record import Series
+from wattsweep.samples.record import Marks, Series
 
 _QUIET = 0.1  # of the power, by which a margin may vary
 _LEVEL = 0.05  # and the thirds of a steady load
 _LEVEL_DOUBT = 0.01
 _MOST_DOUBT = 0.03  # of the energy, for a result with no flag
+_HIDDEN_TIMES_THE_MEAN = 2
 _SHORTEST_MARGIN_S = 0.1
 _FLAGGED_UNSEEN_SHARE = 0.05  # of a load that need not be steady
 
@@ -53,9 +57,21 @@ class Recording:
     def power(self, span: Span, method: str = "auto") -> Power:
         """The first estimate that raises no flag, or else the first."""
         evidence = Evidence(self._readings, self._traces, (span.start_s, span.end_s))
-        estimates = [estimate for estimate in _estimates(evidence, span, method) if estimate]
-        best = min(estimates, key=lambda estimate: bool(estimate.flags), default=None)
+        estimates = _estimates(evidence, span, method)
+        if method == "trapezoid":
+            marks = Marks(
+                load_start_s=span.start_s, start_s=span.start_s, end_s=span.end_s, launches=1
+            )
+            estimates = (
+                papers_estimate(trace, *self._as_read[trace.channel], marks)
+                for trace in evidence.allowed(method)
+            )
+        best = min(filter(None, estimates), key=lambda e: bool(e.flags), default=None)
         return evidence.conclude(best, span.start_s)
+
+    @cached_property
+    def _as_read(self) -> dict[str, tuple[Array, Array]]:
+        return {channel: power_arrays(self._readings[channel]) for channel in self._traces}
 
     def power_before_w(self, span: Span) -> float:
         for trace in self._traces.values():
@@ -156,12 +172,33 @@ def _bracketed(trace: Trace, span: Span, traces: Mapping[str, Trace]) -> Estimat
     doubt_j = (
         (_LEVEL_DOUBT * level_w + swing_w / 4) * margins_s
         + blind_s * abs(mean_w - level_w)
-        + unseen_s * max(mean_w, level_w)
+        + _hidden_j(trace, from_s, to_s)
+        + _stranger_j(span, before, after, traces)
         + (tick_doubt_s(trace) * level_w if trace.is_counter else 0)
     )
     return Estimate(
         trace.channel, mean_w, Flag.TOO_FEW_SAMPLES.when(doubt_j > _MOST_DOUBT * energy_j)
     )
+
+
+def _stranger_j(span: Span, before: Trace, after: Trace, traces: Mapping[str, Trace]) -> float:
+    """What a margin's level may claim too much, if it is another load with a pause next to it."""
+    sides = [(before, before.to_s[-1], span.start_s), (after, span.end_s, after.from_s[0])]
+    nearby = (trace.inside(before.from_s[0], after.to_s[-1]) for trace in traces.values())
+    lowest_w = min(float(near.power_w.min()) for near in nearby if len(near))
+    doubt_j = 0.0
+    for margin, from_s, to_s in sides:
+        if (level_w := float(margin.power_w.mean())) > (1 + 2 * _QUIET) * lowest_w:
+            doubt_j += (level_w - lowest_w) * (to_s - from_s)
+    return doubt_j
+
+
+def _hidden_j(trace: Trace, start_s: float, end_s: float) -> float:
+    """What the gaps in a span may hide. A load can lie wholly in one, and leave no sign."""
+    seen = trace.inside(start_s, end_s)
+    swing_w = float(np.ptp(seen.power_w)) if len(seen) else 0
+    gaps_s = trace.unseen_s(max(start_s, trace.first_s), min(end_s, trace.last_s))
+    return gaps_s * max(swing_w, _HIDDEN_TIMES_THE_MEAN * trace.mean_w(start_s, end_s))
 
 
 def _plain(trace: Trace, start_s: float, end_s: float) -> Estimate | None:
@@ -180,6 +217,7 @@ def _plain(trace: Trace, start_s: float, end_s: float) -> Estimate | None:
     if (
         count_updates(trace, start_s, end_s) < FEWEST_UPDATES
         or unseen_s > _FLAGGED_UNSEEN_SHARE * duration_s
+        or _hidden_j(trace, start_s, end_s) > _MOST_DOUBT * mean_w * duration_s
     ):
         flags.append(Flag.TOO_FEW_SAMPLES)
     elif leak_j > _MOST_DOUBT * mean_w * duration_s:

@@ -20,6 +20,9 @@ from wattsweep.samples.record import Series
 MOVING_MEAN_S = 1.0
 USUAL_PERIOD_S = 0.1
 
+# All bits set, as drivers mark a missing value: in 16 bits of W, and 32 bits of W or mW.
+_NO_READING_W = (0xFFFF, 0xFFFFFFFF, 0xFFFFFFFF / 1000)
+
 
 @dataclass(frozen=True)
 class Trace:
@@ -108,10 +111,8 @@ def traces_of(readings: Mapping[str, Series], calibration: Calibration) -> dict[
 
 
 def trace_of(channel: str, series: Series, response: Response | None) -> Trace:
-    """Values of zero or less are failed readings, and become gaps."""
-    times_s, values = arrays(series)
-    if channel != channels.ENERGY:
-        times_s, values = times_s[values > 0], values[values > 0]
+    """Failed readings become gaps."""
+    times_s, values = arrays(series) if channel == channels.ENERGY else power_arrays(series)
     calibrated_s = response.period_s if response else None
     response = response or assumed_response(channel, times_s, values)
     if channel == channels.ENERGY:
@@ -130,6 +131,7 @@ def _counter_trace(
     if (good := np.flatnonzero(energy_j > 0)).size > 1:
         failed[good[0] :] = energy_j[good[0] :] <= 0
         failed[: good[0]] = energy_j[good[0]] > 100 * np.max(np.diff(energy_j[good]))
+    failed[~failed] = updates.strays(energy_j[~failed])
     ticks = updates.counter_updates(times_s[~failed], energy_j[~failed], calibrated_period_s)
     edges_s = ticks.times_s - response.lag_s
     steps_j, steps_s = np.diff(ticks.values), np.diff(edges_s)
@@ -153,6 +155,13 @@ def assumed_response(channel: str, times_s: Array, values: Array) -> Response:
 
 def arrays(series: Series) -> tuple[Array, Array]:
     return np.asarray(series.time_s, np.float64), np.asarray(series.value, np.float64)
+
+
+def power_arrays(series: Series) -> tuple[Array, Array]:
+    """Less the readings that failed."""
+    times_s, power_w = arrays(series)
+    kept = (power_w > 0) & ~np.isin(power_w, _NO_READING_W)
+    return times_s[kept], power_w[kept]
 
 
 def in_force(series: Series, start_s: float, end_s: float) -> Array:

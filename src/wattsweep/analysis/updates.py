@@ -24,6 +24,22 @@ def changes(values: Array) -> NDArray[np.intp]:
     return np.flatnonzero(np.diff(values)) + 1
 
 
+def strays(energy_j: Array) -> NDArray[np.bool_]:
+    """The polls of a counter's values that step out of line and are taken back by the next."""
+    stray = np.zeros(len(energy_j), bool)
+    for low in (
+        True,
+        False,
+    ):  # in this order, since a stale value makes the one before look too high
+        kept = np.flatnonzero(~stray)
+        levels = np.cumsum(np.diff(energy_j[kept], prepend=energy_j[kept[:1]]) != 0)
+        values = energy_j[kept[np.flatnonzero(np.diff(levels, prepend=-1))]]
+        before, own, after = values[:-2], values[1:-1], values[2:]
+        is_out = (before <= after) & (own < before if low else own > after)
+        stray[kept] = np.isin(levels, np.flatnonzero(is_out) + 1)
+    return stray
+
+
 def period_s(times_s: Array) -> float:
     """The regular step between times, some of them late and some absent. NaN without two."""
     steps_s = np.diff(times_s)

@@ -100,7 +100,8 @@ class Meter:
         return marks, self.sampler.collect(origin_s)
 
     def _until_enough(self, batches: Batches, rule: StoppingRule) -> stopping.Window:
-        judge, due_s = stopping.Judge(rule, self._limiter_period_s), rule.min_duration_s
+        judge = stopping.Judge(rule, self._limiter_period_s, self._power_limit_w)
+        due_s = rule.min_duration_s
         while True:
             batches.add()
             # The margin keeps a batch that runs a little slow from passing the maximum.
@@ -124,11 +125,15 @@ class Meter:
         mean = self.calibration.get(channels.POWER_AVERAGE)
         return max(mean.window_s, self.response.period_s) if mean else MOVING_MEAN_S
 
+    @property
+    def _power_limit_w(self) -> float:
+        return self.sampler.sensor.power_limit_w or math.inf
+
     def _is_capped(self, readings: Mapping[str, Series], trace: Trace, batches: Batches) -> bool:
         start_s, end_s = batches.load_start_s + self.response.rise_s, batches.end_s
-        limit_w = self.sampler.sensor.power_limit_w or math.inf
+        least_w = _NEAR_THE_LIMIT * self._power_limit_w
         power_w = trace.inside(batches.load_start_s + trace.tail_s, end_s).power_w
-        return bool(len(power_w) and np.median(power_w) >= _NEAR_THE_LIMIT * limit_w) or (
+        return bool(len(power_w) and np.median(power_w) >= least_w) or (
             Flag.POWER_CAPPED in conditions.clock_events(readings, start_s, end_s)
         )
 

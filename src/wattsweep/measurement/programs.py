@@ -8,6 +8,7 @@ import subprocess
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from typing import Any
 
 from wattsweep.analysis import conditions
@@ -21,6 +22,8 @@ from wattsweep.measurement.observing import Observation, observe
 from wattsweep.samples.record import SensorInfo
 from wattsweep.sensors import cpu_estimate
 from wattsweep.sensors.sampler import sampling
+
+_KEYBOARD_SIGNALS = (signal.SIGINT, signal.SIGQUIT)
 
 
 class CannotStart(WattsweepError):
@@ -92,16 +95,24 @@ def _estimated(execution: Execution) -> dict[str, Any]:
 
 @contextmanager
 def _signals_left_to(process: subprocess.Popen[bytes]) -> Iterator[None]:
-    """The terminal sends Ctrl-C to the program too. What is sent to us alone is passed on."""
+    """Signals are passed on, but for those that a terminal sends to the program too."""
 
     def handle(number: int, _frame: object) -> None:
-        if number in (signal.SIGTERM, signal.SIGHUP):
+        if number not in _KEYBOARD_SIGNALS or not _is_in_foreground():
             process.send_signal(number)
 
-    numbers = (signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGHUP)
+    numbers = (*_KEYBOARD_SIGNALS, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2)
     before = {number: signal.signal(number, handle) for number in numbers}
     try:
         yield
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)
+
+
+def _is_in_foreground() -> bool:
+    try:
+        with Path("/dev/tty").open("rb") as terminal:
+            return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
+    except OSError:
+        return False

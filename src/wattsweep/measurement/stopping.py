@@ -40,6 +40,7 @@ class Judge:
 
     rule: StoppingRule
     limiter_period_s: float
+    power_limit_w: float
     is_capped: bool = False
     _has_drifted: bool = False
 
@@ -53,9 +54,10 @@ class Judge:
         later = _later_half(batches, trace.response, first)
         if self.is_capped:
             return self._capped(batches, energy_j, passes, first, later) if is_last else None
-        if first == len(passes) - 1:  # a single launch, with none to be held against
-            is_long = batches.next_s >= self.rule.min_duration_s
-            return Window(first) if is_long or is_last else None
+        if first == len(passes) - 1:  # a single launch
+            if batches.next_s < self.rule.min_duration_s:
+                return Window(first) if is_last else None
+            return Window(first) if _change(batches, part, delay_s) <= precision else None
 
         # What is still decaying hides more than it shows.
         most_drift = precision / 2 if self._has_drifted else precision
@@ -76,8 +78,10 @@ class Judge:
         periods = max(round(batches.elapsed_s / 2 / self.limiter_period_s), 1)
         from_s = batches.end_s - periods * self.limiter_period_s
         start = int(np.argmin(np.abs(np.array(batches.bounds_s[:-1]) - from_s)))
-        if start <= first:
-            return Window(later, settled=False)
+        if start <= first:  # too few launches to compare, but a settled one draws the limit
+            power_w = energy_j[later:].sum() / (batches.end_s - batches.bounds_s[later])
+            excess = abs(power_w / self.power_limit_w - 1)
+            return Window(later, settled=bool(excess <= self.rule.stop_precision))
         earlier = max(first, batches.first_after(2 * from_s - batches.end_s - batches.load_start_s))
         spans = (slice(min(earlier, start - 1), start), slice(start, None))
         before, after = (energy_j[span].sum() / passes[span].sum() for span in spans)
@@ -89,6 +93,19 @@ def _later_half(batches: Batches, response: Response, first: int) -> int:
     half = min(batches.first_after(batches.elapsed_s / 2), len(batches.passes) - 2)
     is_enough = batches.end_s - batches.bounds_s[half] >= shortest_window_s(response)
     return half if half > first and is_enough else first
+
+
+def _change(batches: Batches, part: Trace, delay_s: float) -> float:
+    """How far the last two launches are from their mean, in time or in power.
+
+    Power is taken over the same stretch of each, which the sensor saw clearly in both.
+    """
+    starts_s, lengths_s = np.array(batches.bounds_s[-3:-1]), np.diff(batches.bounds_s[-3:])
+    from_s, to_s = max(part.first_s - starts_s[0], 0), lengths_s.min() - delay_s
+    pairs = [lengths_s / batches.passes[-2:]]
+    if to_s - from_s > part.response.period_s:
+        pairs.append(np.array([part.mean_w(at_s + from_s, at_s + to_s) for at_s in starts_s]))
+    return max(float(np.ptp(pair) / pair.sum()) for pair in pairs)
 
 
 def _unrest(energy_j: Array, passes: Array) -> tuple[float, float]:

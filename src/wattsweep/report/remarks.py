@@ -8,6 +8,8 @@ from wattsweep.report import formatting
 from wattsweep.report.formatting import QUANTITIES
 from wattsweep.report.results import Results
 
+_ROUND_WORDS = {"sitting": "of sitting", "device_uuid": "on"}
+
 
 def drift_notice(results: Results) -> str | None:
     drift = results.drift
@@ -19,8 +21,8 @@ def drift_notice(results: Results) -> str | None:
         spreads.append(f"{formatting.percent(ratios.max() / ratios.min() - 1)} in {name}")
         if (high := two_levels(ratios)) is not None:
             modes = (
-                f" {name.capitalize()} has two levels: low in rounds {_numbers(drift[~high])} and "
-                f"high in {_numbers(drift[high])}."
+                f" {name.capitalize()} has two levels: low in rounds {_named(drift, ~high)} and "
+                f"high in {_named(drift, high)}."
             )
     return (
         f"Drift: whole rounds differ by up to {', '.join(spreads)}.{modes} Paired verdicts cancel "
@@ -28,8 +30,14 @@ def drift_notice(results: Results) -> str | None:
     )
 
 
-def _numbers(rounds: pd.DataFrame) -> str:
-    return ", ".join(map(str, rounds["repeat"].unique()))
+def _named(rounds: pd.DataFrame, chosen: pd.Series) -> str:
+    """By number, and by whichever of sitting and card tell rounds apart."""
+    telling = {c: word for c, word in _ROUND_WORDS.items() if rounds[c].nunique() > 1}
+    places: dict[str, list[str]] = {}
+    for row in rounds[chosen].to_dict("records"):
+        place = "".join(f" {word} {row[column]}" for column, word in telling.items())
+        places.setdefault(place, []).append(str(row["repeat"]))
+    return "; ".join(", ".join(numbers) + place for place, numbers in places.items())
 
 
 def noise_floor(results: Results) -> str | None:

@@ -34,7 +34,8 @@ class CpuEstimate(Sensor):
                 "Run outside the sandbox that hides it, or on a GPU."
             )
         self._clock = clock.value
-        self._cpus = len(os.sched_getaffinity(target.pid))
+        # As inherited. OpenCL pins the target to one CPU after another while it starts.
+        self._cpus = len(os.sched_getaffinity(0))
         self._last = self._times_s()
         self.device_uuid = f"CPU-{socket.gethostname()}"
         self.details = {
