@@ -23,13 +23,14 @@ def main() -> None:
     parser.add_argument("folder", type=Path, help="to be created")
     parser.add_argument("--repeats", type=int, default=5)
     parser.add_argument("--sizes", type=int, nargs="+", default=SIZES)
+    parser.add_argument("--sync", nargs="+", default=["event", "none"])
     given = parser.parse_args()
 
     given.folder.mkdir(parents=True)
     wattsweep = [sys.executable, "-m", "wattsweep"]
     subprocess.run([*wattsweep, "init"], cwd=given.folder, check=True, capture_output=True)
     config = yaml.safe_load(resources.DEFAULT_CONFIG.read_text()) | {"repeats": given.repeats}
-    config["experiments"]["frameworks"]["size"] = given.sizes
+    config["experiments"]["frameworks"] |= {"size": given.sizes, "sync": given.sync}
     (given.folder / "config.yaml").write_text(yaml.safe_dump(config, sort_keys=False))
 
     start_s = time.time()
@@ -42,9 +43,11 @@ def main() -> None:
     marks = [read_sample(path).marks for path in paths]
     wall_s, runs_s = end_s - start_s - warmup_s, sum(run.end_s for run in marks)
     windows_s = sum(run.end_s - run.start_s for run in marks)
+    beyond_s = sum(max(run.end_s - config["min_duration_s"], 0) for run in marks)
     print(
         f"\n{len(paths)} runs in {wall_s:.0f} s, and {warmup_s:.1f} s of first warm-up. Runs: "
         f"{runs_s:.0f} s ({runs_s / wall_s:.1%}); less their lead-ins, {windows_s / wall_s:.1%}. "
+        f"Had each stopped at the minimum: {(runs_s - beyond_s) / (wall_s - beyond_s):.1%}. "
         f"Analysis and report: {end_s - max(path.stat().st_mtime for path in paths):.0f} s."
     )
 
