@@ -1,7 +1,7 @@
 """At n = 64: wattsweep's launch loop against a plain C++ program, and what the sampler costs it.
 
-Needs an NVIDIA GPU, nvcc and, for OpenCL, its headers and -lOpenCL. The three take turns in
-shuffled order, and each figure is the median over the turns, or of each turn's ratio.
+Needs an NVIDIA GPU, nvcc and, for OpenCL, its headers and -lOpenCL. A host's launch rate wanders
+by several percent within a second, so the two sides take many short turns, in shuffled pairs.
 """
 
 import argparse
@@ -12,10 +12,13 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import numpy as np
+import psutil
 
+from wattsweep.analysis.statistics import half_width
 from wattsweep.axes import Configuration, Sync
 from wattsweep.devices import Device
 from wattsweep.frameworks import FRAMEWORKS, cuda, opencl
@@ -29,8 +32,13 @@ from wattsweep.sensors.sampler import sampling
 
 HERE = Path(__file__).parent
 SIZE = 64
-TURN_S = 0.1
+TURN_S = 0.05
+LEAD_IN_S = 0.005
+FEWEST_PAIRS = 30
+PRECISION = 0.003  # half the 95% interval
 MODES: tuple[Sync, ...] = ("none", "event")
+
+Timing = Callable[[], float]
 
 
 def configuration(framework: str, sync: Sync) -> Configuration:
@@ -66,58 +74,71 @@ def plain_program(framework: Framework) -> Iterator[Callable[[Sync, int], float]
 def own_launch_s(workload: Workload) -> float:
     """In batches, as a run makes them."""
     batches = Batches(workload.loop, BATCH_S, time.monotonic)
-    batches.fill(TURN_S + BATCH_S)
-    first = batches.first_after(BATCH_S / 4)
+    batches.fill(TURN_S + BATCH_S / 2)
+    first = batches.first_after(LEAD_IN_S)
     return (batches.end_s - batches.bounds_s[first]) / sum(batches.passes[first:])
 
 
-def row(
-    framework: Framework,
-    device: Device,
-    sync: Sync,
-    plain: Callable[[Sync, int], float],
-    turns: int,
-) -> str:
-    workload = Workload(Program(framework, configuration(framework.name, sync)), SIZE, seed=1)
-    launches = round(TURN_S / plain(sync, 2000))
+def duel(base: Timing, other: Timing, pairs: int, duration_s: float) -> tuple[str, str, str]:
+    """Both times, and by how much the other is slower. It ends early once that is clear."""
+    shuffler, start_s = random.Random(1), time.monotonic()
+    times_s: list[tuple[float, float]] = []
+    while len(times_s) < pairs or time.monotonic() < start_s + duration_s:
+        taken_s = {turn: turn() for turn in shuffler.sample([base, other], 2)}
+        times_s.append((taken_s[base], taken_s[other]))
+        logs = np.diff(np.log(times_s))[:, 0]
+        if len(times_s) >= pairs and half_width(logs, 0.05) < PRECISION:
+            break
+    mean, low, high = 100 * np.expm1(logs.mean() + half_width(logs, 0.05) * np.array([0, -1, 1]))
+    base_us, other_us = 1e6 * np.exp(np.log(times_s).mean(axis=0))
+    return f"{base_us:.2f} µs", f"{other_us:.2f} µs", f"{mean:+.1f}% [{low:+.1f}, {high:+.1f}]"
 
-    def sampled_s() -> float:
-        with sampling(device) as sampler:
-            sampler.collect()
-            return own_launch_s(workload)
+
+def against_plain(
+    workload: Workload, plain: Callable[[int], float], duration_s: float
+) -> tuple[str, ...]:
+    launch_s = plain(2000)
 
     def plain_s() -> float:
-        plain(sync, launches // 16)
-        return plain(sync, launches)
+        plain(round(LEAD_IN_S / launch_s))
+        return plain(round(TURN_S / launch_s))
 
-    contenders = [plain_s, lambda: own_launch_s(workload), sampled_s]
-    times_s, shuffler = np.empty((turns, 3)), random.Random(1)
-    for turn in range(turns):
-        for index in shuffler.sample(range(3), 3):
-            times_s[turn, index] = contenders[index]()
-    cells = [f"{1e6 * time_s:.2f} µs" for time_s in np.median(times_s, axis=0)]
-    for ratios in (times_s[:, 1] / times_s[:, 0], times_s[:, 2] / times_s[:, 1]):
-        medians = np.median(np.random.default_rng(1).choice(ratios, (2000, turns)), axis=1)
-        low, high = 100 * (np.percentile(medians, [2.5, 97.5]) - 1)
-        cells.append(f"{np.median(ratios) - 1:+.1%} [{low:+.1f}, {high:+.1f}]")
-    return f"| {framework.name} | {sync} | {' | '.join(cells)} |"
+    return duel(plain_s, lambda: own_launch_s(workload), FEWEST_PAIRS, duration_s)
+
+
+def sampler_cost(workload: Workload, device: Device, duration_s: float) -> str:
+    """One sampler is stopped and continued, so that turns follow each other without a pause."""
+    others = psutil.Process().children()
+    with sampling(device) as sampler:
+        sampler.collect()
+        (process,) = set(psutil.Process().children()) - set(others)
+
+        def turn_s(switch: Callable[[], None]) -> float:
+            switch()
+            return own_launch_s(workload)
+
+        alone, sampled = partial(turn_s, process.suspend), partial(turn_s, process.resume)
+        return duel(alone, sampled, FEWEST_PAIRS, duration_s)[-1]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--turns", type=int, default=25)
+    parser.add_argument("--duration-s", type=float, default=60, help="of a sampler's test, at most")
     given = parser.parse_args()
     survey = discovery.survey()
     gpu = survey.choose("gpu")
-    print(f"{gpu.name}: time per launch, with bootstrapped 95% intervals.\n")
-    print("| Framework | Sync | C++ | wattsweep | with sampler | Against C++ | Sampler's cost |")
-    print("|---" * 7 + "|")
+    print(f"{gpu.name}: time per launch, with 95% intervals.\n")
+    print("| Framework | Sync | C++ | wattsweep | Against C++ | Sampler's cost |")
+    print("|---" * 6 + "|")
     for name, framework_class in FRAMEWORKS.items():
         framework = framework_class(survey.view(name, gpu))
         try:
             with plain_program(framework) as plain:
                 for sync in MODES:
-                    print(row(framework, gpu, sync, plain, given.turns), flush=True)
+                    workload = Workload(Program(framework, configuration(name, sync)), SIZE, seed=1)
+                    cells = against_plain(workload, partial(plain, sync), given.duration_s / 5)
+                    cost = sampler_cost(workload, gpu, given.duration_s)
+                    print(f"| {name} | {sync} | {' | '.join(cells)} | {cost} |", flush=True)
         except (subprocess.CalledProcessError, FileNotFoundError) as error:
             print(f"{name} is left out: {error}", file=sys.stderr)
 

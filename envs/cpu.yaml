@@ -8,6 +8,7 @@ channels:
 dependencies:
   - python >=3.11,<3.14
   - pocl
+  - c-compiler  # for the launch loop
   - jinja2 >=3.1
   - matplotlib-base >=3.8
   - numpy >=2.0

@@ -33,8 +33,8 @@ def serve(sensor: Sensor, journal: Writer, replies: TextIO) -> None:
 
 
 def main(sensor_name: str, target: str, journal: str) -> None:
-    for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, signal.SIG_IGN)  # the parent's to handle
+    for name in ("INT", "QUIT", "TERM", "HUP", "USR1", "USR2"):
+        signal.signal(signal.Signals[f"SIG{name}"], signal.SIG_IGN)  # the parent's to handle
     replies = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)  # vendor libraries print to stdout
     try:
