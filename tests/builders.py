@@ -1,12 +1,15 @@
 """Small inputs for tests."""
 
 import dataclasses
+import time
 from pathlib import Path
 
 import numpy as np
 
+from wattsweep.analysis.energy import run_power
 from wattsweep.devices import Device, Limits
-from wattsweep.samples.record import Series, read_sample
+from wattsweep.samples.record import Marks, Series, read_sample
+from wattsweep.sensors.sampler import sampling
 from wattsweep.study.campaign import Hardware
 from wattsweep.study.config import Study
 from wattsweep.study.plan import Plan
@@ -43,3 +46,13 @@ def series(times_s, values):
 
 def sample(**changes):
     return read_sample(H200_SAMPLE).model_copy(update=changes)
+
+
+def listen(device, duration_s=0.5):
+    with sampling(device) as sampler:
+        sampler.collect()
+        origin_s = time.monotonic()
+        time.sleep(duration_s)
+        readings = sampler.collect(origin_s)
+    marks = Marks(load_start_s=-2, start_s=0, end_s=duration_s, launches=1)
+    return sampler.sensor, readings, run_power(readings, marks)

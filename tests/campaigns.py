@@ -49,7 +49,9 @@ def campaign(experiment, estimated=False, sitting="s", level=lambda repeat: 1, *
 
 def analyse(sitting):
     analysing.integrate(sitting, ROOT / "runs.csv")
-    analysing.aggregate(sitting, ROOT / "runs.csv", ROOT / "summary.csv")
+    analysing.aggregate(
+        sitting, *(ROOT / f"{name}.csv" for name in ("runs", "summary", "optima", "power_model"))
+    )
     analysing.compare(
         sitting, *(ROOT / f"{name}.csv" for name in ("runs", "comparisons", "control", "drift"))
     )

@@ -4,12 +4,16 @@ import os
 import subprocess
 import sys
 
+import machines
 import pytest
 from builders import TESTS
 
 from wattsweep import cli
 from wattsweep.frameworks import FRAMEWORKS
 from wattsweep.measurement import discovery
+
+# Whatever this machine allows, the CPU's power is estimated unless a test brings its own RAPL.
+os.environ["WATTSWEEP_POWERCAP"] = os.devnull
 
 
 @functools.cache
@@ -24,6 +28,8 @@ def pytest_runtest_setup(item):
 
 
 def opened(name, kind):
+    if name == "hip" and not survey().devices[name]:
+        pytest.skip("needs HIP: hipcc, or nvcc and HIP's headers")
     return FRAMEWORKS[name](survey().view(name, survey().choose(kind)))
 
 
@@ -33,13 +39,14 @@ def opened(name, kind):
         pytest.param(("opencl", "cpu"), id="opencl-cpu"),
         pytest.param(("opencl", "gpu"), id="opencl-gpu", marks=pytest.mark.gpu),
         pytest.param(("cuda", "gpu"), id="cuda-gpu", marks=pytest.mark.gpu),
+        pytest.param(("hip", "gpu"), id="hip-gpu", marks=pytest.mark.gpu),
     ],
 )
 def framework(request):
     return opened(*request.param)
 
 
-@pytest.fixture(scope="session", params=["cuda", "opencl"])
+@pytest.fixture(scope="session", params=["cuda", "hip", "opencl"])
 def gpu_framework(request):
     return opened(request.param, "gpu")
 
@@ -50,12 +57,36 @@ def cpu_framework():
 
 
 @pytest.fixture(scope="session")
-def driver(tmp_path_factory):
-    path = tmp_path_factory.mktemp("driver") / "libcuda.so.1"
-    subprocess.run(
-        ["cc", "-shared", "-fPIC", TESTS / "standins" / "driver.c", "-o", path], check=True
+def libraries(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("drivers") / "lib"
+    folder.mkdir()
+    for name, build in {
+        "libcuda.so.1": ["cc", "driver.c"],
+        "libamdhip64.so": ["c++", "-w", "-x", "c++", "hip/include/hip/hip_runtime.h"],
+    }.items():
+        command = [*build, "-shared", "-fPIC", "-o", folder / name]
+        subprocess.run(command, cwd=machines.STANDINS, check=True)
+    return folder
+
+
+@pytest.fixture
+def gpus(monkeypatch, tmp_path, libraries):
+    """Call it with a vendor, and perhaps with what is visible."""
+    return lambda vendor, *visible: machines.install_gpus(
+        monkeypatch, tmp_path, vendor, libraries, *visible
     )
-    library = ctypes.CDLL(str(path))
+
+
+@pytest.fixture
+def rapl(monkeypatch, tmp_path):
+    with machines.powercap(tmp_path / "powercap") as folder:
+        monkeypatch.setenv("WATTSWEEP_POWERCAP", str(folder))
+        yield folder
+
+
+@pytest.fixture(scope="session")
+def driver(libraries):
+    library = ctypes.CDLL(str(libraries / "libcuda.so.1"))
     library.take_calls.restype = ctypes.c_char_p
     return library
 

@@ -100,7 +100,7 @@ def test_a_campaign_refuses_another_model_once_it_has_samples(machine, tmp_path)
 
 
 def test_the_lock_admits_one_holder_at_a_time(tmp_path, monkeypatch):
-    monkeypatch.setattr("wattsweep.measurement.lock._FOLDER", tmp_path)
+    monkeypatch.setenv("WATTSWEEP_LOCKS", str(tmp_path))
     events = []
 
     def second():

@@ -1,66 +1,14 @@
 """The whole workflow, through Snakemake, on the CPU."""
 
 import json
-import os
 import shutil
-import subprocess
-import sys
 from collections import Counter
-from dataclasses import dataclass, field
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-import yaml
 from builders import CPU, ROOT, plan
-
-EXPERIMENT = {"kernel": "gemm_naive", "sync": ["event", "none"], "size": [20, 33]}
-PROTOCOL = {"repeats": 2, "min_duration_s": 0.1}
-SETTINGS = {"campaign": "my run", "device": "cpu", **PROTOCOL}
-
-
-@dataclass
-class Project:
-    folder: Path
-    environment: dict = field(default_factory=dict)
-
-    @property
-    def results(self):
-        return self.folder / "results" / SETTINGS["campaign"]
-
-    def configure(self, experiment=None, **settings):
-        config = SETTINGS | settings | {"experiments": {"e": EXPERIMENT | (experiment or {})}}
-        (self.folder / "config.yaml").write_text(yaml.safe_dump(config))
-
-    def call(self, module, *arguments, status=0):
-        ended = subprocess.run(
-            [sys.executable, "-m", module, *arguments],
-            cwd=self.folder,
-            env=os.environ | self.environment,
-            capture_output=True,
-            text=True,
-        )
-        assert ended.returncode == status, ended.stderr
-        assert "Traceback" not in ended.stderr
-        return ended
-
-    def samples(self):
-        return {path: path.read_bytes() for path in self.results.glob("samples/*/*")}
-
-    def newly_measured(self, *arguments):
-        before = self.samples()
-        self.call("snakemake", *arguments)
-        after = self.samples()
-        assert before.items() <= after.items()
-        return sorted(f"{p.parent.name.split('-')[2]}/{p.stem}" for p in after.keys() - before)
-
-    def inject(self, code):
-        """Run `code` at the start of every Python process."""
-        (self.folder / "inject").mkdir()
-        (self.folder / "inject" / "sitecustomize.py").write_text(code)
-        paths = [str(self.folder / "inject"), os.environ.get("PYTHONPATH")]
-        self.environment["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
+from projects import EXPERIMENT, PROTOCOL, Project
 
 
 @pytest.fixture(scope="module")

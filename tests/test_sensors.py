@@ -1,13 +1,11 @@
 import os
 import subprocess
 import sys
-import time
 
 import pytest
-from builders import CPU, TESTS, gpu
+from builders import CPU, TESTS, gpu, listen
 from conftest import survey
 
-from wattsweep.analysis.energy import run_power
 from wattsweep.analysis.runs import run_flags
 from wattsweep.errors import WattsweepError
 from wattsweep.samples.record import Marks
@@ -16,17 +14,13 @@ from wattsweep.sensors.base import Reading, Target
 from wattsweep.sensors.sampler import sampling
 
 NVML_CHANNELS = {"power_w", "energy_j", "power_instant_w", "power_average_w"}
-NVML_CHANNELS |= {"temperature_c", "clock_mhz", "clock_event_reasons", "processes"}
-
-
-def listen(device, duration_s=0.5):
-    with sampling(device) as sampler:
-        sampler.collect()
-        origin_s = time.monotonic()
-        time.sleep(duration_s)
-        readings = sampler.collect(origin_s)
-    marks = Marks(load_start_s=-2, start_s=0, end_s=duration_s, launches=1)
-    return sampler.sensor, readings, run_power(readings, marks)
+NVML_CHANNELS |= {
+    "temperature_c",
+    "clock_mhz",
+    "memory_clock_mhz",
+    "clock_event_reasons",
+    "processes",
+}
 
 
 @pytest.mark.parametrize(
@@ -111,7 +105,7 @@ def test_mig_and_other_processes_become_flags(nvml, monkeypatch):
     def flags():
         sensor, readings, _ = listen(gpu(0), 0.15)
         marks = Marks(load_start_s=0, start_s=0, end_s=0.15, launches=1)
-        assert sensor.power_limit_w == 900
+        assert sensor.power_limit_w == 1500
         return set(run_flags(readings, marks, sensor))
 
     monkeypatch.setenv("NVML_PROCESSES", "1")

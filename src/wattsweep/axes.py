@@ -10,7 +10,12 @@ from typing import Any, Literal
 Precision = Literal["f64", "f32"]
 Sync = Literal["event", "none", "graph"]
 
-DEFAULTS = {"clock_mhz": "default", "input": "random", "input_sets": "1"}
+CLOCK, MEMORY_CLOCK, POWER_LIMIT = "clock_mhz", "memory_clock_mhz", "power_limit_w"
+SETTINGS = {CLOCK: "MHz", MEMORY_CLOCK: "MHz", POWER_LIMIT: "W"}
+"""The axes that change the card, with their units."""
+
+DEFAULT = "default"  # of a setting: left as it is
+DEFAULTS = {**dict.fromkeys(SETTINGS, DEFAULT), "input": "random", "input_sets": "1"}
 """Values that names and captions leave unsaid."""
 
 
@@ -24,15 +29,22 @@ class Configuration:
     sync: Sync
     block_size: str  # threads per block, "256", or a shape, "128x2"
     clock_mhz: str
+    memory_clock_mhz: str = DEFAULT
+    power_limit_w: str = DEFAULT
     input: str = "random"  # "zeros", or a file's path
     input_sets: str = "1"  # a number, or "auto"
+
+    @property
+    def settings(self) -> dict[str, str]:
+        """Those that it changes."""
+        return {axis: value for axis in SETTINGS if (value := getattr(self, axis)) != DEFAULT}
 
     @property
     def key(self) -> str:
         """Its name in paths and messages."""
         parts = [self.kernel, self.framework, self.precision, self.sync, f"b{self.block_size}"]
-        if self.clock_mhz != DEFAULTS["clock_mhz"]:
-            parts.append(self.clock_mhz)
+        for axis, value in self.settings.items():
+            parts.append(f"{'mem' * (axis == MEMORY_CLOCK)}{value}{SETTINGS[axis]}")
         if self.input != DEFAULTS["input"]:
             parts.append(_short_name(self.input))
         if self.input_sets != DEFAULTS["input_sets"]:
@@ -51,7 +63,12 @@ CONFIGURATION_AXES = tuple(field.name for field in fields(Configuration))
 AXES = (*CONFIGURATION_AXES, "size")
 
 _PREFIXES = {"sync": "sync=", "block_size": "block=", "clock_mhz": "clock=", "size": "n="}
-_PREFIXES |= {"input": "input=", "input_sets": "sets="}
+_PREFIXES |= {
+    MEMORY_CLOCK: "memory=",
+    POWER_LIMIT: "limit=",
+    "input": "input=",
+    "input_sets": "sets=",
+}
 
 
 def label(values: Mapping[Any, Any], axes: Iterable[str]) -> str:

@@ -1,5 +1,6 @@
 """A compute device as frameworks describe it and sensors look it up."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -17,6 +18,25 @@ class Limits:
     block_shape: tuple[int, ...]
     grid_shape: tuple[int, ...] | None
     fp64: bool
+
+
+@dataclass(frozen=True)
+class Choices:
+    """What a card takes for a setting: its `levels`, or without any, each whole number."""
+
+    low: int
+    high: int
+    levels: tuple[int, ...] = ()
+
+    @classmethod
+    def among(cls, levels: Iterable[int]) -> "Choices":
+        ordered = tuple(sorted(set(levels)))
+        return cls(ordered[0], ordered[-1], ordered)
+
+    def nearest(self, value: float) -> int:
+        if self.levels:
+            return min(self.levels, key=lambda level: abs(level - value))
+        return min(max(round(value), self.low), self.high)
 
 
 @dataclass(frozen=True)

@@ -35,6 +35,11 @@ def _likely_encodings(data: bytes) -> list[str]:
     return ["utf-8", "cp1252"]
 
 
+def host_folder() -> Path:
+    """Common to all users and jobs of a host, which $TMPDIR is not."""
+    return Path(os.environ.get("WATTSWEEP_LOCKS") or "/tmp")
+
+
 def publish(path: Path, text: str) -> None:
     """Write a new file atomically. Raises FileExistsError rather than replace one."""
     with _staged(path, text) as part:

@@ -1,13 +1,12 @@
 // Stands in for the CUDA driver and the OpenCL loader, and notes the calls that launch and wait.
-// Its GPUs are cards 2 and 5 of pynvml.py. CUDA_IN_USE lists the indices that have a context.
+// Its GPUs are those of visible.h. CUDA_IN_USE lists the indices that have a context.
 #include <stdarg.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
+#include "visible.h"
+
+#define SEEN visible_cards("CUDA_VISIBLE_DEVICES")
 
 static char calls[4096], taken[4096];
 static long launches, events;
-static const int cards[] = {2, 5};
 
 static int note(const char *format, ...)
 {
@@ -39,18 +38,14 @@ int cuEventSynchronize(long event) { return note("host%ld ", event); }
 int cuStreamSynchronize(void) { return note("finish "); }
 
 int cuInit(void) { return 0; }
-int cuDeviceGetCount(int *count) { return *count = 2, 0; }
+int cuDeviceGetCount(int *count) { return *count = SEEN.count, 0; }
 int cuDeviceGet(int *device, int index) { return *device = index, 0; }
 int cuDeviceGetName(char *name) { return strcpy(name, "Test GPU"), 0; }
 int cuDeviceGetPCIBusId(char *id, int size, int device)
 {
-    return sprintf(id, "0000:%02X:00.0", 0x10 + cards[device]), 0;
+    return visible_address(SEEN, device, id), 0;
 }
-int cuDeviceGetUuid_v2(char *uuid, int device)
-{
-    memcpy(uuid, "..\0\0\x11\x11\x22\x22\x33\x33\x44\x44\x44\x44\x44\x44", 16);
-    return memset(uuid, 0x11 * cards[device], 2), 0;
-}
+int cuDeviceGetUuid_v2(char *uuid, int device) { return visible_uuid(SEEN, device, uuid), 0; }
 int cuDevicePrimaryCtxGetState(int device, unsigned *flags, int *active)
 {
     const char *used = getenv("CUDA_IN_USE");

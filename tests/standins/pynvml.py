@@ -1,22 +1,28 @@
-"""Stands in for NVML: eight cards, of which card i draws 100 (i + 1) W.
+"""Stands in for NVML: the cards of cards.py.
 
-NVML_LACKS lists what is unsupported: driver, buffer, counter, instant, average. NVML_PROCESSES is
-how many have each card open, and NVML_MIG turns MIG on.
+NVML_LACKS lists what is unsupported: driver, buffer, counter, instant, average, memory_lock.
+NVML_PROCESSES is how many have each card open, and NVML_MIG turns MIG on.
 """
 
 import os
 import time
 from types import SimpleNamespace
 
+import cards
+
 NVML_SUCCESS = NVML_TOTAL_POWER_SAMPLES = 0
 NVML_CLOCK_SM = NVML_DEVICE_MIG_ENABLE = 1
+NVML_CLOCK_MEM = 2
+NVML_ERROR_NO_PERMISSION = 4
 
 _UUIDS = [f"GPU-{i}{i}{i}{i}0000-1111-2222-3333-444444444444" for i in range(8)]
 _ADDRESSES = [f"0000:{0x10 + i:02x}:00.0" for i in range(8)]
 
 
 class NVMLError(Exception):
-    pass
+    @property
+    def value(self):
+        return NVML_ERROR_NO_PERMISSION if "Permissions" in str(self) else 3
 
 
 def _lacks(what):
@@ -29,7 +35,14 @@ def _need(what):
 
 
 def _milliwatts(card):
-    return 100_000 * (card + 1)
+    return round(1000 * cards.power_w(card))
+
+
+def _change(card, **values):
+    try:
+        cards.change(card, **values)
+    except cards.Refused:
+        raise NVMLError("Insufficient Permissions") from None
 
 
 def _find(name, names):
@@ -65,6 +78,8 @@ def nvmlDeviceGetUUID(card):
 
 def nvmlDeviceGetTotalEnergyConsumption(card):
     _need("counter")
+    if "CARDS" in os.environ:
+        return round(1000 * cards.energy_j(card))
     return int(time.monotonic() * 10) * _milliwatts(card) // 10
 
 
@@ -90,11 +105,36 @@ def nvmlDeviceGetSamples(card, kind, last_stamp_us):
 
 
 def nvmlDeviceGetTemperature(card, sensor):
-    return 50
+    return round(20 + cards.state(card)["clock"] / 50)
 
 
 def nvmlDeviceGetClockInfo(card, clock):
-    return 1980
+    return round(cards.state(card)["memory" if clock == NVML_CLOCK_MEM else "clock"])
+
+
+def nvmlDeviceGetSupportedMemoryClocks(card):
+    return cards.MEMORY_CLOCKS_MHZ
+
+
+def nvmlDeviceGetSupportedGraphicsClocks(card, memory_mhz):
+    return cards.CLOCKS_MHZ
+
+
+def nvmlDeviceSetGpuLockedClocks(card, least_mhz, most_mhz):
+    _change(card, clock=most_mhz)
+
+
+def nvmlDeviceResetGpuLockedClocks(card):
+    _change(card, clock=cards.DEFAULTS["clock"])
+
+
+def nvmlDeviceSetMemoryLockedClocks(card, least_mhz, most_mhz):
+    _need("memory_lock")
+    _change(card, memory=most_mhz)
+
+
+def nvmlDeviceResetMemoryLockedClocks(card):
+    _change(card, memory=cards.DEFAULTS["memory"])
 
 
 def nvmlDeviceGetCurrentClocksEventReasons(card):
@@ -102,7 +142,18 @@ def nvmlDeviceGetCurrentClocksEventReasons(card):
 
 
 def nvmlDeviceGetEnforcedPowerLimit(card):
-    return 900_000
+    return round(1000 * cards.state(card)["limit"])
+
+
+nvmlDeviceGetPowerManagementLimit = nvmlDeviceGetEnforcedPowerLimit
+
+
+def nvmlDeviceGetPowerManagementLimitConstraints(card):
+    return [1000 * limit_w for limit_w in cards.LIMITS_W]
+
+
+def nvmlDeviceSetPowerManagementLimit(card, limit_mw):
+    _change(card, limit=limit_mw / 1000)
 
 
 def nvmlDeviceGetMigMode(card):

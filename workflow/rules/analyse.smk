@@ -38,6 +38,8 @@ rule aggregate:
         runs=rules.integrate.output.runs,
     output:
         summary=RESULTS / "summary.csv",
+        optima=RESULTS / "optima.csv",
+        models=RESULTS / "power_model.csv",
     log:
         LOGS / "aggregate.log",
     localrule: True
@@ -48,7 +50,7 @@ rule aggregate:
     params:
         job=JOB,
     shell:
-        "{params.job:q} aggregate {input.runs:q} {output.summary:q} 2>{log:q}"
+        "{params.job:q} aggregate {input.runs:q} {output:q} 2>{log:q}"
 
 
 rule compare:

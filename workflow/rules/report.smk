@@ -1,7 +1,7 @@
 rule plot:
     input:
         runs=rules.integrate.output.runs,
-        summary=rules.aggregate.output.summary,
+        means=rules.aggregate.output,
         tests=rules.compare.output,
     output:
         figures=directory(RESULTS / "figures"),
@@ -21,7 +21,7 @@ rule plot:
 rule render:
     input:
         runs=rules.integrate.output.runs,
-        summary=rules.aggregate.output.summary,
+        means=rules.aggregate.output,
         tests=rules.compare.output,
         figures=rules.plot.output.figures,
     output:

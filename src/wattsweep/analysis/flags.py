@@ -18,6 +18,7 @@ class Flag(StrEnum):
     PYTHON_LOOP = "python_loop"
     POWER_CAPPED = "power_capped"
     THERMALLY_THROTTLED = "thermally_throttled"
+    SETTING_MISSED = "setting_missed"
     TOO_FEW_REPEATS = "too_few_repeats"
     MISSING_VALUES = "missing_values"
     NO_VARIANCE = "no_variance"
@@ -32,7 +33,8 @@ class Flag(StrEnum):
 EXPLANATIONS: dict[str, tuple[str, str]] = {
     Flag.ESTIMATED: (
         "No sensor was read: power and energy are estimated from CPU load. Time is measured.",
-        "Run on a GPU before quoting joules or watts.",
+        "Before quoting joules or watts, run on a GPU or get access to RAPL (`wattsweep doctor` "
+        "says how).",
     ),
     Flag.NO_READING: (
         "The readings that energy_method allows were absent or stood still during the run.",
@@ -70,8 +72,9 @@ EXPLANATIONS: dict[str, tuple[str, str]] = {
         "delete those samples and run again.",
     ),
     Flag.SHARED_SENSOR: (
-        "The card is split into MIG slices, and its sensor reads them all together.",
-        "Measure on a whole card, or keep the other slices idle and use energy above idle.",
+        "The sensor covers more than the device: all slices of a split card, both dies of an "
+        "MI250, or CPUs that the job was not given.",
+        "Measure on a whole card or node, or keep the rest idle and use energy above idle.",
     ),
     Flag.LAUNCH_BOUND: (
         "Launches were so short that the host and the driver may have set the pace, and not the "
@@ -90,6 +93,11 @@ EXPLANATIONS: dict[str, tuple[str, str]] = {
     Flag.THERMALLY_THROTTLED: (
         "The card slowed down because it was too hot.",
         "Check its cooling, then measure again in a new campaign.",
+    ),
+    Flag.SETTING_MISSED: (
+        "A clock or the power limit was more than 1% off the value asked for, or could not be "
+        "read. The power limit, heat or a light load can hold a clock down.",
+        "Quote the observed_ columns, and not the request. For lower clocks it may go away.",
     ),
     Flag.TOO_FEW_REPEATS: (
         "One side has fewer than two runs, so there is no test.",

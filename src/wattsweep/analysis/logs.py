@@ -9,7 +9,7 @@ from wattsweep.analysis import conditions, flags
 from wattsweep.analysis.energy import Power, run_power
 from wattsweep.analysis.flags import Flag
 from wattsweep.analysis.methods import ESTIMATED
-from wattsweep.analysis.runs import run_flags
+from wattsweep.analysis.runs import sample_flags
 from wattsweep.analysis.spans import Recording, Span
 from wattsweep.analysis.step_response import fit_calibration
 from wattsweep.samples.calibration import Calibration
@@ -44,10 +44,7 @@ def sample_row(sample: Sample, method: str) -> Row:
     """The sample's own run, as in runs.csv."""
     marks = sample.marks
     power = run_power(sample.readings, marks, method, sample.calibration)
-    doubts = [
-        *run_flags(sample.readings, marks, sample.sensor),
-        *Flag.PYTHON_LOOP.when(sample.interpreted),
-    ]
+    doubts = sample_flags(sample, power.mean_w)
     duration_s, idle_power_w = marks.end_s - marks.start_s, sample.idle_power_w or math.nan
     row = energy_row(sample.device.name, duration_s, power, doubts, idle_power_w)
     return _per_launch(row, f"{sample.configuration.key} n={sample.size}", marks.launches)

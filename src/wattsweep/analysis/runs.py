@@ -9,11 +9,14 @@ from wattsweep.analysis import conditions, flags
 from wattsweep.analysis.energy import run_power
 from wattsweep.analysis.flags import Flag
 from wattsweep.analysis.methods import ESTIMATED
+from wattsweep.axes import POWER_LIMIT, SETTINGS
 from wattsweep.samples import channels
 from wattsweep.samples.record import Marks, Sample, SensorInfo, Series
 
 ENERGY, TIME, POWER = METRICS = ("energy_per_launch_j", "time_per_launch_s", "mean_power_w")
 ABOVE_IDLE = "energy_above_idle_j"
+HOST_ENERGY = "host_energy_per_launch_j"
+OBSERVED = {axis: f"observed_{axis}" for axis in SETTINGS}
 
 _LAUNCH_BOUND_BELOW = 2  # empty launches
 
@@ -23,7 +26,9 @@ def run_row(sample: Sample, method: str) -> dict[str, Any]:
     power = run_power(readings, marks, method, sample.calibration)
     idle_power_w = sample.idle_power_w or math.nan
     span = (marks.start_s, marks.end_s)
-    doubts = [*power.flags, *run_flags(readings, marks, sample.sensor)]
+    seen = conditions.observed(readings, sample.sensor, *span)
+    host_w = conditions.host_power_w(readings, *span)
+    beside_w = sum(host_w.values()) if host_w and sample.device.kind == "gpu" else math.nan
     return {
         **asdict(sample.configuration),
         "size": sample.size,
@@ -41,11 +46,25 @@ def run_row(sample: Sample, method: str) -> dict[str, Any]:
         "idle_power_w": idle_power_w,
         ABOVE_IDLE: (power.mean_w - idle_power_w) * marks.launch_s,
         "counter_ratio": power.counter_ratio,
-        "temperature_c": conditions.median(readings, channels.TEMPERATURE, *span),
-        "observed_clock_mhz": conditions.median(readings, channels.CLOCK, *span),
+        HOST_ENERGY: beside_w * marks.launch_s,
+        "package_power_w": host_w.get(channels.PACKAGE_ENERGY, math.nan),
+        "dram_power_w": host_w.get(channels.DRAM_ENERGY, math.nan),
+        "temperature_c": conditions.mean(readings, channels.TEMPERATURE, *span),
+        **{OBSERVED[axis]: value for axis, value in seen.items()},
         "source": ESTIMATED if sample.sensor.estimated else power.source,
-        "flags": flags.join([*doubts, *Flag.PYTHON_LOOP.when(sample.interpreted)]),
+        "flags": flags.join([*power.flags, *sample_flags(sample, power.mean_w)]),
     }
+
+
+def sample_flags(sample: Sample, power_w: float) -> Iterator[Flag]:
+    marks, readings = sample.marks, sample.readings
+    yield from run_flags(readings, marks, sample.sensor)
+    yield from Flag.PYTHON_LOOP.when(sample.interpreted)
+    seen = conditions.observed(readings, sample.sensor, marks.start_s, marks.end_s)
+    for axis, asked in sample.configuration.settings.items():
+        yield from Flag.SETTING_MISSED.when(conditions.is_off(seen[axis], int(asked)))
+    if channels.CLOCK_EVENT_REASONS not in readings:  # only NVML gives its reasons
+        yield from Flag.POWER_CAPPED.when(power_w >= conditions.NEAR_THE_LIMIT * seen[POWER_LIMIT])
 
 
 def run_flags(readings: Mapping[str, Series], marks: Marks, sensor: SensorInfo) -> Iterator[Flag]:

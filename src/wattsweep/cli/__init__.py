@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from wattsweep import __version__
+from wattsweep.cli.best import best
 from wattsweep.cli.compare import compare
 from wattsweep.cli.doctor import doctor
 from wattsweep.cli.energy import energy, execute
@@ -24,6 +25,7 @@ app.command()(init)
 app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})(run)
 app.command()(doctor)
 app.command()(compare)
+app.command()(best)
 app.command()(energy)
 app.command("exec", context_settings={"allow_interspersed_args": False})(execute)
 

@@ -2,7 +2,6 @@
 
 import json
 import math
-from collections.abc import Iterable, Mapping
 from typing import Annotated, Any
 
 import typer
@@ -20,10 +19,14 @@ def check_decimal(mark: str | None) -> None:
         raise WattsweepError(f"--decimal is {mark!r}. Give `.` or `,`.")
 
 
-def print_json(rows: Iterable[Mapping[Any, Any]]) -> None:
+def print_json(content: object) -> None:
     """What is unknown is null."""
-    print(json.dumps([{k: _finite(v) for k, v in row.items()} for row in rows], indent=2))
+    print(json.dumps(_finite(content), indent=2))
 
 
 def _finite(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _finite(part) for key, part in value.items()}
+    if isinstance(value, list):
+        return list(map(_finite, value))
     return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -33,6 +33,11 @@ class Framework(ABC):
         """Whether it works on this sort of device wherever it is properly installed."""
 
     @staticmethod
+    def is_optional(device: Device) -> bool:
+        """Whether `framework: auto` goes without it on this device, unless it works."""
+        return False
+
+    @staticmethod
     @abstractmethod
     def devices() -> list[Device]:
         """What it can see, in its own order. Creates no context, so disturbs no measurement."""

@@ -3,6 +3,7 @@
 import ctypes
 import itertools
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -36,29 +37,54 @@ class _Plan(ctypes.Structure):
     )
 
 
-def compiled(
-    loops: ctypes.CDLL, cuda: Any, kernel: Any, launch: Launch, arguments: Arguments, sync: Sync
+@dataclass(frozen=True)
+class Handles:
+    """What a loop in C takes from CUDA or HIP, as addresses."""
+
+    functions: tuple[int | None, ...]  # in the order of `struct plan`
+    kernel: int
+    stream: int
+    events: Sequence[int]
+    owners: object  # that keep them and the buffers alive
+
+
+def planned(
+    loops: ctypes.CDLL, handles: Handles, launch: Launch, arguments: Arguments, sync: Sync
 ) -> Loop:
-    events = [cuda.Event(disable_timing=True) for _ in range(2)]
-    values = np.frombuffer(b"".join(_slot(a) for row in arguments for a in row), np.uint64)
+    """Every argument is a NumPy scalar."""
+    slots = (a.tobytes().ljust(_SLOT_BYTES, b"\0") for row in arguments for a in row)
+    values = np.frombuffer(b"".join(slots), np.uint64)
     pointers = values.ctypes.data + _SLOT_BYTES * np.arange(len(values), dtype=np.uint64)
     plan = _Plan(
-        functions=native.addresses(ctypes.CDLL(cuda_driver.LIBRARY), *_FUNCTIONS, *_WAITS),
-        function=kernel.ptr,
-        stream=cuda.get_current_stream().ptr,
-        events=tuple(event.ptr for event in events),
+        functions=handles.functions,
+        function=handles.kernel,
+        stream=handles.stream,
+        events=tuple(handles.events),
         grid=(*launch.grid, 1, 1)[:3],
         block=(*launch.block, 1, 1)[:3],
         arguments=pointers.ctypes.data,
         width=len(launch.arguments),
         sets=len(arguments),
     )
-    return native.NativeLoop(loops, sync, plan, (kernel, events, arguments, values, pointers))
+    return native.NativeLoop(loops, sync, plan, (handles, values, pointers))
 
 
-def _slot(argument: Any) -> bytes:
-    value = argument if isinstance(argument, np.generic) else np.uint64(argument.data.ptr)
-    return value.tobytes().ljust(_SLOT_BYTES, b"\0")
+def compiled(
+    loops: ctypes.CDLL, cuda: Any, kernel: Any, launch: Launch, arguments: Arguments, sync: Sync
+) -> Loop:
+    events = [cuda.Event(disable_timing=True) for _ in range(2)]
+    handles = Handles(
+        functions=native.addresses(ctypes.CDLL(cuda_driver.LIBRARY), *_FUNCTIONS, *_WAITS),
+        kernel=kernel.ptr,
+        stream=cuda.get_current_stream().ptr,
+        events=[event.ptr for event in events],
+        owners=(kernel, events, arguments),
+    )
+    rows = [
+        tuple(a if isinstance(a, np.generic) else np.uint64(a.data.ptr) for a in row)
+        for row in arguments
+    ]
+    return planned(loops, handles, launch, rows, sync)
 
 
 def replayed(cuda: Any, kernel: Any, launch: Launch, arguments: Arguments) -> Loop:

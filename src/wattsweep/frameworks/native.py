@@ -22,22 +22,30 @@ class _NoCompiler(Exception):
     pass
 
 
+def source(filename: str) -> str:
+    return (resources.files(__package__) / "loops" / filename).read_text(encoding="utf-8")
+
+
 def load(name: str) -> ctypes.CDLL | None:
     """`loops/<name>.c` as a library, or None if it is not cached and nothing compiles it."""
-    source = (resources.files(__package__) / "loops" / f"{name}.c").read_bytes()
+    code = source(f"{name}.c").encode()
 
     def build(path: Path) -> None:
         for compiler in _compilers():
             command = [*compiler, *_OPTIONS, "-", "-o", str(path)]
-            if subprocess.run(command, input=source, capture_output=True).returncode == 0:
+            if subprocess.run(command, input=code, capture_output=True).returncode == 0:
                 return
         raise _NoCompiler
 
     try:
-        with builds.cached(".so", (source, _OPTIONS, platform.machine()), build) as path:
+        with builds.cached(".so", (code, _OPTIONS, platform.machine()), build) as path:
             return ctypes.CDLL(str(path))
     except (_NoCompiler, OSError):
         return None
+
+
+def has_compiler() -> bool:
+    return all(map(load, ("cuda", "opencl")))
 
 
 def _compilers() -> Iterator[list[str]]:

@@ -6,6 +6,7 @@ import struct
 import uuid
 import warnings
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -37,6 +38,9 @@ _EXACT_DIVISION = "-cl-fp32-correctly-rounded-divide-sqrt"
 _VENDORS = {0x10DE: "nvidia", 0x1002: "amd"}
 _DEVICE_UUID_KHR = 0x106A
 _DEVICE_PCI_BUS_INFO_KHR = 0x410F
+_DEVICE_TOPOLOGY_AMD = 0x4037
+_DEVICE_BOARD_NAME_AMD = 0x4038
+_AMDGPU_DEVICES = Path("/sys/bus/pci/drivers/amdgpu")
 _NVIDIA_GRID_SHAPE = (2**31 - 1, 65535, 65535)  # enforced, though OpenCL has no query for it
 
 
@@ -45,8 +49,9 @@ class OpenCl(Framework):
     sync_modes = ("event", "none")
     remedy = (
         "For an NVIDIA GPU, /etc/OpenCL/vendors/nvidia.icd must hold the line "
-        "`libnvidia-opencl.so.1`. For the CPU, install PoCL (`pip install 'pyopencl[pocl]'`, or "
-        "the system's pocl-opencl-icd) and `ld` from binutils."
+        "`libnvidia-opencl.so.1`. For an AMD GPU, install ROCm's OpenCL runtime. For the CPU, "
+        "install PoCL (`pip install 'pyopencl[pocl]'`, or the system's pocl-opencl-icd) and `ld` "
+        "from binutils."
     )
 
     @staticmethod
@@ -130,8 +135,11 @@ def _handles() -> list[tuple[Device, Any]]:
 
 def _describe(handle: Any, *, is_cpu: bool) -> Device:
     vendor = "other" if is_cpu else _VENDORS.get(handle.vendor_id, "other")
-    raw_uuid = None if is_cpu else _query(handle, _DEVICE_UUID_KHR, 16)
+    # AMD's libraries each make up a UUID of their own.
+    raw_uuid = None if is_cpu or vendor == "amd" else _query(handle, _DEVICE_UUID_KHR, 16)
     name = handle.name.strip()
+    if vendor == "amd" and (board := _query(handle, _DEVICE_BOARD_NAME_AMD, 256)):
+        name = board.partition(b"\0")[0].decode().strip() or name  # as HIP calls it
     return Device(
         kind="cpu" if is_cpu else "gpu",
         vendor=vendor,
@@ -152,8 +160,13 @@ def _describe(handle: Any, *, is_cpu: bool) -> Device:
 
 
 def _pci_address(handle: Any) -> str | None:
-    raw = _query(handle, _DEVICE_PCI_BUS_INFO_KHR, 16)
-    return pci_address(*struct.unpack("4I", raw)) if raw else None
+    if raw := _query(handle, _DEVICE_PCI_BUS_INFO_KHR, 16):
+        return pci_address(*struct.unpack("4I", raw))
+    if raw := _query(handle, _DEVICE_TOPOLOGY_AMD, 24):
+        # It lacks the domain, which only a single match can supply.
+        cards = list(_AMDGPU_DEVICES.glob("*" + pci_address(0, *raw[21:])[4:]))
+        return cards[0].name if len(cards) == 1 else None
+    return None
 
 
 def _query(handle: Any, parameter: int, size_bytes: int) -> bytes | None:

@@ -15,16 +15,16 @@ from wattsweep.axes import Configuration
 from wattsweep.devices import Device
 from wattsweep.errors import WattsweepError
 from wattsweep.frameworks import FRAMEWORKS
-from wattsweep.frameworks.base import Framework
+from wattsweep.frameworks.base import Framework, Loop
 from wattsweep.frameworks.cuda_driver import CudaDriver
 from wattsweep.kernels.inputs import ZEROS
 from wattsweep.measurement import calibrating
 from wattsweep.measurement.batches import Batches
 from wattsweep.measurement.lock import exclusive
-from wattsweep.measurement.meter import Meter
+from wattsweep.measurement.meter import BATCH_S, Meter
 from wattsweep.measurement.workload import Program, Workload
 from wattsweep.samples.calibration import Calibration
-from wattsweep.samples.record import Role, Sample, StoppingRule
+from wattsweep.samples.record import Role, Sample, Series, StoppingRule
 from wattsweep.sensors.sampler import Sampler, sampling
 
 _EMPTY_BATCH_S = 0.003
@@ -51,11 +51,22 @@ class Bench:
     device: Device
     framework: Framework
     sampler: Sampler
+    lock: int  # a descriptor
 
     def calibrate(self) -> Calibration:
+        return calibrating.calibrate(self.sampler, self._step_load())
+
+    def load_briefly(self, duration_s: float) -> tuple[dict[str, Series], tuple[float, float]]:
+        """The readings, and the load's start and end."""
+        loop = self._step_load()
+        self.sampler.collect()
+        batches = Batches(loop, BATCH_S, time.monotonic)
+        batches.fill(duration_s)
+        return self.sampler.collect(), (batches.load_start_s, batches.end_s)
+
+    def _step_load(self) -> Loop:
         load = Configuration("gemm_naive", self.framework.name, "f32", "none", "64", "default")
-        workload = Workload(Program(self.framework, load), _STEP_LOAD_SIZES[self.device.kind], 0)
-        return calibrating.calibrate(self.sampler, workload.loop)
+        return Workload(Program(self.framework, load), _STEP_LOAD_SIZES[self.device.kind], 0).loop
 
 
 class Rig:
@@ -136,8 +147,8 @@ def open_bench(framework: str, device: Device) -> Iterator[Bench]:
         if not here.is_same(device):
             sampler = stack.enter_context(sampling(here))
         # Creating a context would disturb another job's run, so the lock comes first.
-        stack.enter_context(exclusive(sampler.sensor.device_uuid))
-        yield Bench(here, FRAMEWORKS[framework](here), sampler)
+        lock = stack.enter_context(exclusive(sampler.sensor.device_uuid))
+        yield Bench(here, FRAMEWORKS[framework](here), sampler, lock)
 
 
 def _find(framework: str, wanted: Device) -> Device:

@@ -2,17 +2,20 @@
 
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import Literal
 
-from wattsweep.devices import Device
+from wattsweep.axes import SETTINGS
+from wattsweep.devices import Choices, Device
 from wattsweep.errors import WattsweepError
 from wattsweep.frameworks import FRAMEWORKS, frameworks_for, native
 from wattsweep.measurement import discovery
 from wattsweep.measurement.discovery import Survey
-from wattsweep.measurement.lock import exclusive
+from wattsweep.measurement.lock import exclusive, is_taken
+from wattsweep.sensors import rapl
+from wattsweep.sensors.controls import ledger
 from wattsweep.sensors.sampler import sampling
 
 _LISTEN_S = 0.25
@@ -32,14 +35,17 @@ def diagnose() -> dict[str, list[Finding]]:
         device = survey.choose(None)
     except WattsweepError as error:
         devices = [Finding("device", "failed", str(error))]
-        return {"devices": devices, "frameworks": [], "sensors": [], "permissions": permissions}
+        empty: dict[str, list[Finding]] = {"frameworks": [], "sensors": []}
+        return {"devices": devices, **empty, "settings": _leftovers(), "permissions": permissions}
+    sensor, supported = _sensor(device)
     return {
         "devices": _devices(survey, device),
         "frameworks": [
             *(_framework(survey, name, device) for name in FRAMEWORKS),
-            _launch_loops(device),
+            _launch_loops(),
         ],
-        "sensors": [_sensor(device)],
+        "sensors": [sensor, *_host_sensor(device)],
+        "settings": [*_choices(supported), *_leftovers()],
         "permissions": permissions,
     }
 
@@ -56,14 +62,17 @@ def _devices(survey: Survey, chosen: Device) -> list[Finding]:
         if device is chosen:
             findings.append(Finding(device.name, "ok", f"{facts}; studies run here."))
         else:
-            how = "`device: cpu`" if device.kind == "cpu" else "CUDA_VISIBLE_DEVICES"
+            variable = "ROCR" if device.vendor == "amd" else "CUDA"
+            how = "`device: cpu`" if device.kind == "cpu" else f"{variable}_VISIBLE_DEVICES"
             findings.append(Finding(device.name, "note", f"{facts}; choose it with {how}."))
     return findings
 
 
 def _framework(survey: Survey, name: str, device: Device) -> Finding:
-    if name not in frameworks_for(device):
+    if not FRAMEWORKS[name].serves(device):
         return Finding(name, "note", f"does not run on {device.name}; it needs another device.")
+    if name not in frameworks_for(device, survey.seeing(device)):
+        return Finding(name, "note", f"is optional here. {survey.why_not(name, device.name)}")
     return _attempt(name, partial(_trial, survey, name, device))
 
 
@@ -72,24 +81,55 @@ def _trial(survey: Survey, name: str, device: Device) -> str:
     return f"ran and checked a kernel ({'; '.join(f'{k} {v}' for k, v in versions.items())})."
 
 
-def _launch_loops(device: Device) -> Finding:
-    if all(map(native.load, frameworks_for(device))):
+def _launch_loops() -> Finding:
+    if native.has_compiler():
         return Finding("launch loops", "ok", "are compiled.")
     return Finding("launch loops", "note", "run in Python: install gcc or clang, or set CC.")
 
 
-def _sensor(device: Device) -> Finding:
+def _sensor(device: Device) -> tuple[Finding, dict[str, Choices]]:
     try:
         with sampling(device) as sampler:
             sampler.collect()
             time.sleep(_LISTEN_S)
             recorded = ", ".join(sorted(sampler.collect()))
     except WattsweepError as error:
-        return Finding("sensor", "failed", str(error))
-    if sampler.sensor.estimated:
-        message = "power is estimated from CPU load. Measured joules need an NVIDIA GPU."
-        return Finding(sampler.sensor.name, "note", message)
-    return Finding(sampler.sensor.name, "ok", f"{sampler.sensor.device_uuid} gives {recorded}.")
+        return Finding("sensor", "failed", str(error)), {}
+    sensor = sampler.sensor
+    if sensor.estimated:
+        message = f"power is estimated from CPU load. To measure it: {rapl.why_unreadable()}"
+        return Finding(sensor.name, "note", message), {}
+    return Finding(sensor.name, "ok", f"{sensor.device_uuid} gives {recorded}."), sensor.supported
+
+
+def _host_sensor(device: Device) -> Iterator[Finding]:
+    if device.kind == "cpu":
+        return
+    if reason := rapl.why_unreadable():
+        yield Finding("rapl", "note", f"the host's energy is not recorded: {reason}")
+    else:
+        yield Finding("rapl", "ok", "gives the host's energy.")
+
+
+def _choices(supported: dict[str, Choices]) -> Iterator[Finding]:
+    """Whether they may be set shows only in trying, which is left to a study that asks for it."""
+    for axis, choices in supported.items():
+        levels = f", in {len(choices.levels)} levels" * bool(choices.levels)
+        span = f"{choices.low} to {choices.high} {SETTINGS[axis]}{levels}"
+        yield Finding(axis, "note", f"the card lists {span}; `clock_control` can set it.")
+
+
+def _leftovers() -> list[Finding]:
+    findings = []
+    for entry in ledger.entries():
+        if not entry.is_of_this_boot:
+            proviso = "Unless a job is running there, or that node has rebooted:"
+            findings.append(Finding(entry.card, "note", f"{proviso} {entry.advice()}"))
+        elif is_taken(entry.card):
+            findings.append(Finding(entry.card, "note", "a running job holds its settings."))
+        else:
+            findings.append(Finding(entry.card, "failed", entry.advice()))
+    return findings or [Finding("earlier jobs", "ok", "left no setting changed.")]
 
 
 def _writable() -> str:

@@ -12,7 +12,7 @@ from wattsweep.measurement.bench import framework_errors, open_bench
 from wattsweep.measurement.workload import Program, Workload
 
 _SYSTEM_ROOT = Path("/")
-_USE_CPU = "To run on the CPU with estimated power, set `device: cpu`."
+_USE_CPU = "To run on the CPU, set `device: cpu`."
 
 
 @dataclass(frozen=True)
@@ -28,27 +28,31 @@ class Survey:
         gpus = [device for device in seen if device.kind == "gpu"]
         if wanted != "cpu":
             if gpus:  # an integrated GPU may be listed before the card
-                return min(gpus, key=lambda gpu: gpu.vendor != "nvidia")
+                return min(gpus, key=lambda gpu: (gpu.vendor != "nvidia", gpu.vendor != "amd"))
             if (sign := sign_of_gpu()) or wanted == "gpu":
                 cause = f"this machine has a GPU ({sign})" if sign else "`device` is gpu"
-                reasons = "\n".join(f"  {self._why_not(name, 'GPU')}" for name in FRAMEWORKS)
+                reasons = "\n".join(f"  {self.why_not(name, 'GPU')}" for name in FRAMEWORKS)
                 raise WattsweepError(
-                    f"{cause}, but no framework sees one. Check `nvidia-smi`, CUDA_VISIBLE_DEVICES "
-                    f"and that this job or container was given a GPU. {_USE_CPU}\n{reasons}"
+                    f"{cause}, but no framework sees one. Check `nvidia-smi` or `amd-smi`, "
+                    "CUDA_VISIBLE_DEVICES or ROCR_VISIBLE_DEVICES, and that this job or container "
+                    f"was given a GPU. {_USE_CPU}\n{reasons}"
                 )
         for device in seen:
             if device.kind == "cpu":
                 return device
-        raise WattsweepError(f"there is no device to run on: {self._why_not('opencl', 'CPU')}")
+        raise WattsweepError(f"there is no device to run on: {self.why_not('opencl', 'CPU')}")
+
+    def seeing(self, device: Device) -> set[str]:
+        return {name for name, seen in self.devices.items() if any(map(device.is_same, seen))}
 
     def view(self, framework: str, device: Device) -> Device:
         """`device` as `framework` sees it."""
         for candidate in self.devices[framework]:
             if candidate.is_same(device):
                 return candidate
-        raise WattsweepError(self._why_not(framework, device.name))
+        raise WattsweepError(self.why_not(framework, device.name))
 
-    def _why_not(self, framework: str, what: str) -> str:
+    def why_not(self, framework: str, what: str) -> str:
         unseen = f"{framework} sees no {what}. {FRAMEWORKS[framework].remedy}"
         return self.failures.get(framework, unseen)
 

@@ -5,29 +5,42 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 
+from wattsweep import files
 from wattsweep.errors import WattsweepError
-
-_FOLDER = Path("/tmp")  # not $TMPDIR, which differs between users and jobs
 
 
 @contextmanager
-def exclusive(device_uuid: str) -> Iterator[None]:
-    """The kernel drops the lock when its holder dies, so none is ever stale."""
-    descriptor = _open(_FOLDER / f"wattsweep-{device_uuid}.lock")
+def exclusive(device_uuid: str) -> Iterator[int]:
+    """The kernel drops the lock when its holder dies, so none is ever stale.
+
+    A process that inherits the descriptor holds the lock too.
+    """
+    descriptor = _open(device_uuid)
     try:
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             print(f"Waiting for another measurement on {device_uuid}.", file=sys.stderr)
             fcntl.flock(descriptor, fcntl.LOCK_EX)
-        yield
+        yield descriptor
     finally:
         os.close(descriptor)
 
 
-def _open(path: Path) -> int:
+def is_taken(device_uuid: str) -> bool:
+    descriptor = _open(device_uuid)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return True
+    finally:
+        os.close(descriptor)
+    return False
+
+
+def _open(device_uuid: str) -> int:
+    path = files.host_folder() / f"wattsweep-{device_uuid}.lock"
     try:
         try:
             descriptor = os.open(path, os.O_RDONLY | os.O_CREAT | os.O_EXCL)

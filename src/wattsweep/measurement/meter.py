@@ -23,7 +23,6 @@ from wattsweep.sensors.sampler import Sampler
 BATCH_S = 0.025  # long enough that waiting for its end costs next to nothing
 
 _RECHECK_AFTER = 1.5  # times the time so far, so that checks stay a tiny share of it
-_NEAR_THE_LIMIT = 0.97
 _IDLE_UPDATES = 4
 _STEADY_S, _STEADY_C, _LONGEST_WARMUP_S = 4.0, 1, 120.0
 
@@ -131,7 +130,7 @@ class Meter:
 
     def _is_capped(self, readings: Mapping[str, Series], trace: Trace, batches: Batches) -> bool:
         start_s, end_s = batches.load_start_s + self.response.rise_s, batches.end_s
-        least_w = _NEAR_THE_LIMIT * self._power_limit_w
+        least_w = conditions.NEAR_THE_LIMIT * self._power_limit_w
         power_w = trace.inside(batches.load_start_s + trace.tail_s, end_s).power_w
         return bool(len(power_w) and np.median(power_w) >= least_w) or (
             Flag.POWER_CAPPED in conditions.clock_events(readings, start_s, end_s)

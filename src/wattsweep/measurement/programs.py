@@ -20,7 +20,7 @@ from wattsweep.errors import WattsweepError
 from wattsweep.measurement import visible
 from wattsweep.measurement.observing import Observation, observe
 from wattsweep.samples.record import SensorInfo
-from wattsweep.sensors import cpu_estimate
+from wattsweep.sensors import cpu_estimate, rapl
 from wattsweep.sensors.sampler import sampling
 
 _KEYBOARD_SIGNALS = (signal.SIGINT, signal.SIGQUIT)
@@ -55,11 +55,12 @@ class Execution:
 
 def measure_program(execution: Execution, *, on_cpu: bool) -> list[dict[str, Any]]:
     driver = None if on_cpu else visible.driver_or_none("pass --cpu")
-    if driver is None:
+    if driver is None and rapl.why_unreadable():
         return [_estimated(execution)]
+    devices = driver.devices() if driver else [visible.cpu()]
     with ExitStack() as stack:
-        started = [(gpu, stack.enter_context(sampling(gpu))) for gpu in driver.devices()]
-        # MIG slices of one card share its sensor, which must count once.
+        started = [(gpu, stack.enter_context(sampling(gpu))) for gpu in devices]
+        # Slices and dies of one card share its sensor, which must count once.
         cards = {sampler.sensor.device_uuid: (gpu, sampler) for gpu, sampler in started}.values()
         observations = observe([sampler for _, sampler in cards], execution)
     return [
@@ -77,7 +78,9 @@ def _row(name: str, sensor: SensorInfo, observed: Observation) -> dict[str, Any]
         *conditions.company(readings, -math.inf, 0, own_processes=0),
     ]
     row = energy_row(name, duration_s, observed.power, doubts, observed.idle_power_w)
-    return row | {"device_uuid": sensor.device_uuid}
+    host_w = conditions.host_power_w(readings, 0, duration_s) if sensor.name != "rapl" else {}
+    host_j = sum(host_w.values()) * duration_s if host_w else math.nan
+    return row | {"host_energy_j": host_j, "device_uuid": sensor.device_uuid}
 
 
 def _estimated(execution: Execution) -> dict[str, Any]:

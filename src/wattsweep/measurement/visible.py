@@ -8,6 +8,7 @@ from typing import Literal
 from wattsweep.devices import Identity
 from wattsweep.errors import WattsweepError
 from wattsweep.frameworks.cuda_driver import CudaDriver
+from wattsweep.frameworks.hip_driver import HipDriver
 from wattsweep.measurement import discovery
 
 Wait = Callable[[], object]
@@ -17,13 +18,14 @@ def cpu() -> Identity:
     return Identity("cpu", "other", f"CPU of {platform.node()}", None, None)
 
 
-def driver_or_none(remedy: str) -> CudaDriver | None:
+def driver_or_none(remedy: str) -> CudaDriver | HipDriver | None:
     """None on a machine with no sign of a GPU."""
-    driver = CudaDriver.load()
+    driver = CudaDriver.load() or HipDriver.load()
     if driver is None and (sign := discovery.sign_of_gpu()):
         raise WattsweepError(
-            f"this machine has a GPU ({sign}), but the CUDA driver sees none. Check `nvidia-smi` "
-            f"and CUDA_VISIBLE_DEVICES. For an estimate of the CPU, {remedy}."
+            f"this machine has a GPU ({sign}), but neither CUDA nor HIP sees one. Check "
+            "`nvidia-smi` and CUDA_VISIBLE_DEVICES, or `amd-smi` and ROCM_PATH. To measure the "
+            f"CPU, {remedy}."
         )
     return driver
 
@@ -38,7 +40,7 @@ def device_in_use(
     gpus = driver.devices() if driver else []
     if driver is None or (wanted is not None and wanted not in range(len(gpus))):
         raise WattsweepError(
-            f'device is {wanted!r}, and CUDA sees {len(gpus)} GPUs. Pass an index from 0, or "cpu".'
+            f'device is {wanted!r}, and there are {len(gpus)} GPUs. Pass an index from 0, or "cpu".'
         )
     used = [index for index in range(len(gpus)) if driver.is_in_use(index)]
     choices = [int(wanted)] if wanted is not None else used or list(range(len(gpus)))
@@ -50,7 +52,7 @@ def device_in_use(
     (index,) = choices
     if has_run and synchronize is None and index not in used:
         raise WattsweepError(
-            f"the function has not used CUDA on GPU {index}. Put its data on that GPU, or pass "
-            'device= for another or "cpu". For OpenCL, pass synchronize=queue.finish.'
+            f"the function has not used CUDA or HIP on GPU {index}. Put its data on that GPU, or "
+            'pass device= for another or "cpu". For OpenCL, pass synchronize=queue.finish.'
         )
     return gpus[index], synchronize or partial(driver.synchronize, index)

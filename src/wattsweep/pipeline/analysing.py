@@ -9,6 +9,7 @@ import pandas as pd
 from wattsweep.analysis.comparison import ROUND_COLUMNS, Criteria, Design
 from wattsweep.analysis.comparison import compare as compare_runs
 from wattsweep.analysis.drift import find_drift
+from wattsweep.analysis.optima import power_models, setting_optima
 from wattsweep.analysis.runs import METRICS, run_row
 from wattsweep.analysis.summary import summarise
 from wattsweep.axes import AXES, CONFIGURATION_AXES, Configuration, label
@@ -37,8 +38,13 @@ def integrate(sitting: Sitting, output: Path) -> None:
     write_results(output, pd.DataFrame(rows))
 
 
-def aggregate(sitting: Sitting, runs: Path, output: Path) -> None:
-    write_results(output, summarise(read_results(runs), sitting.study.significance_level))
+def aggregate(sitting: Sitting, runs: Path, summary: Path, optima: Path, models: Path) -> None:
+    table, study = read_results(runs), sitting.study
+    means = summarise(table, study.significance_level)
+    write_results(summary, means)
+    criteria = Criteria(study.significance_level, study.equivalence_margin)
+    write_results(optima, setting_optima(table, means, criteria))
+    write_results(models, power_models(means))
 
 
 def compare(sitting: Sitting, runs: Path, comparisons: Path, control: Path, drift: Path) -> None:

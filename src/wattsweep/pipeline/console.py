@@ -25,11 +25,12 @@ def hide_routine_messages(logger: logging.Logger) -> None:
 
 def recall_cpu_campaign(sitting: Sitting) -> None:
     """A finished campaign is never probed again, so a GPU that has since arrived goes unseen."""
-    device = sitting.campaign.measured_device()
-    if device and device.kind == "cpu" and sitting.study.device == "auto":
+    sample = sitting.campaign.any_sample()
+    if sample and sample.device.kind == "cpu" and sitting.study.device == "auto":
+        estimated = ", with estimated power" * sample.sensor.estimated
         print(
-            f"Campaign {sitting.campaign.name!r} is on the CPU, with estimated power. To measure "
-            "on a GPU, choose another `campaign` name.",
+            f"Campaign {sitting.campaign.name!r} is on the CPU{estimated}. To measure on a GPU, "
+            "choose another `campaign` name.",
             file=sys.stderr,
         )
 

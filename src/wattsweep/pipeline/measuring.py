@@ -1,17 +1,19 @@
 """The `measure` job: one entrant's missing sizes in one round."""
 
 import time
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from wattsweep.errors import WattsweepError
+from wattsweep.measurement import holding
 from wattsweep.measurement.bench import Bench, Request, Rig, framework_errors, open_bench
 from wattsweep.pipeline.sitting import Sitting
 from wattsweep.samples.calibration import Calibration
 from wattsweep.samples.record import Sample, write_sample
 from wattsweep.study import anchors
 from wattsweep.study.campaign import Campaign
-from wattsweep.study.plan import Run
+from wattsweep.study.plan import Plan, Run
 
 _COLD_AFTER_S = 30  # between two jobs, as in a cluster's queue
 _RUN_REMEDY = "Check with `wattsweep doctor` and that the device's memory is free, then run again."
@@ -23,36 +25,46 @@ def measure(sitting: Sitting, key: str, repeat: int) -> None:
     entrant = plan.by_key[key]
     framework = entrant.configuration.framework
     print(f"Round {repeat} of {study.repeats}: {key}", flush=True)
-    failures = []
     with (
         framework_errors(framework, _RUN_REMEDY),
         open_bench(framework, plan.hardware.device) as bench,
     ):
         # Asked under the lock, for another pipeline may have been here.
         runs = anchors.pending(plan, sitting.name, (entrant, repeat))
-        rig = Rig(bench, entrant.configuration, _calibration(plan.campaign, bench))
-        last_use = sitting.folder / f"{bench.sampler.sensor.device_uuid}.used"
-        if study.warmup == "sitting" and _is_cold(last_use):
-            _warm(rig, runs, study.seed)
-        for run in runs:
-            request = Request(
-                size=run.size,
-                repeat=repeat,
-                role=run.role,
-                sitting=sitting.name,
-                definition=plan.definition(run.configuration),
-                seed=study.seed,
-                rule=study.rule,
-                warm_first=study.warmup == "run",
-            )
-            try:
-                with framework_errors(framework, _RUN_REMEDY):
-                    _keep(run, rig.run(request))
-            except WattsweepError as error:
-                failures.append(f"size {run.size}: {error}")
+        card = bench.sampler.sensor.device_uuid
+        holding.refuse_leftovers(card)
+        plan.campaign.refuse_other_sensor(bench.sampler.sensor)
+        calibration = _calibration(plan.campaign, bench)
+        settings = {axis: int(value) for axis, value in entrant.configuration.settings.items()}
+        last_use = sitting.folder / f"{card}.used"
+        with holding.held(bench, study.clock_control, settings):
+            rig = Rig(bench, entrant.configuration, calibration)
+            if study.warmup == "sitting" and _is_cold(last_use):
+                _warm(rig, runs, study.seed)
+            failures = list(_make_runs(rig, runs, plan, sitting.name))
         last_use.touch()
     if failures:
         raise WattsweepError("\n".join(failures))
+
+
+def _make_runs(rig: Rig, runs: list[Run], plan: Plan, sitting: str) -> Iterator[str]:
+    """Yields what failed."""
+    for run in runs:
+        request = Request(
+            size=run.size,
+            repeat=run.repeat,
+            role=run.role,
+            sitting=sitting,
+            definition=plan.definition(run.configuration),
+            seed=plan.study.seed,
+            rule=plan.study.rule,
+            warm_first=plan.study.warmup == "run",
+        )
+        try:
+            with framework_errors(run.configuration.framework, _RUN_REMEDY):
+                _keep(run, rig.run(request))
+        except WattsweepError as error:
+            yield f"size {run.size}: {error}"
 
 
 def _calibration(campaign: Campaign, bench: Bench) -> Calibration:

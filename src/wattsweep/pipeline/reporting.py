@@ -9,7 +9,7 @@ from wattsweep.report.results import Results
 from wattsweep.samples.result_tables import read_results
 from wattsweep.study.plan import Plan
 
-_TABLES = ("runs", "summary", "comparisons", "control", "drift")
+_TABLES = ("runs", "summary", "comparisons", "control", "drift", "optima", "power_model")
 
 
 def plot(sitting: Sitting, output: Path) -> None:

@@ -9,7 +9,6 @@ from typing import Any
 from wattsweep import resources
 from wattsweep.pipeline.sitting import Sitting
 from wattsweep.study import anchors
-from wattsweep.study.campaign import Hardware
 from wattsweep.study.loading import load_study
 from wattsweep.study.plan import Plan
 
@@ -35,7 +34,7 @@ class Schedule:
 
     def __init__(self, sitting: Sitting) -> None:
         self.sitting = sitting
-        self._plans: dict[Hardware, Plan] = {}
+        self._latest: Plan | None = None
         self._positions: dict[tuple[str, int], int] = {}
 
     def needs_device(self) -> bool:
@@ -76,7 +75,7 @@ class Schedule:
         hardware = self.sitting.campaign.hardware()
         if hardware is None:
             return None
-        if hardware not in self._plans:
-            self._plans[hardware] = plan = Plan(self.sitting.study, hardware)
+        if self._latest is None or self._latest.hardware != hardware:
+            self._latest = plan = Plan(self.sitting.study, hardware)
             self._positions = {(c.key, repeat): i for i, (c, repeat) in enumerate(plan.jobs)}
-        return self._plans[hardware]
+        return self._latest

@@ -13,6 +13,7 @@ _AMOUNTS = {
     "energy_j": ("energy", "J"),
     "energy_per_launch_j": ("per launch", "J"),
     "energy_above_idle_j": ("above idle", "J"),
+    "host_energy_j": ("host", "J"),
     "mean_power_w": ("mean power", "W"),
     "peak_power_w": ("peak power", "W"),
 }
@@ -31,7 +32,7 @@ def print_energies(rows: Sequence[Mapping[str, Any]]) -> None:
             row.get("label", ""),
             row["device"],
             row.get("device_uuid", "")[:12] * (len(rows) > 1),
-            *(formatting.lone_amount(row[key], _AMOUNTS[key][1]) for key in shown),
+            *(formatting.lone_amount(row.get(key, math.nan), _AMOUNTS[key][1]) for key in shown),
             row["source"],
             formatting.flag_list([row["flags"]]),
         ]

@@ -1,9 +1,7 @@
 """An experiment's figures: each metric over size, absolute and relative, and power over time."""
 
-import textwrap
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -20,8 +18,9 @@ from wattsweep.analysis.methods import SOURCE_NAMES
 from wattsweep.analysis.runs import POWER
 from wattsweep.analysis.summary import interval_column
 from wattsweep.report.formatting import QUANTITIES
-from wattsweep.report.layout import Layout
+from wattsweep.report.layout import Layout, Plot, caption
 from wattsweep.report.results import Results
+from wattsweep.report.setting_figures import setting_plots
 from wattsweep.samples import channels
 from wattsweep.samples.record import read_sample
 
@@ -29,39 +28,31 @@ _DPI = 130
 # Ratios step aside, so that their bars do not hide each other. Absolute values must not: on a
 # steep line, a step to the right looks like a saving.
 _DODGE_OCTAVES = 0.08
-_TITLE_CHARACTERS_PER_IN = 11
-
-
-@dataclass(frozen=True)
-class Plot:
-    filename: str
-    caption: str
-    draw: Callable[[Figure], None]
 
 
 def plots(results: Results) -> list[Plot]:
     """The figures that these results have data for."""
-    found = []
+    found = list(setting_plots(results))
     bars = f"Bars are {results.confidence} intervals over repeats."
     doubts = _doubts(results)
     for metric, quantity in QUANTITIES.items():
         stem, heading = f"{results.slug}-{quantity.name}", quantity.heading(results.estimated)
         if results.summary[metric].notna().any():
-            caption = f"{heading}, over size. {bars}{doubts}"
-            found.append(Plot(f"{stem}.png", caption, partial(_absolute, results, metric)))
+            text = f"{heading}, over size. {bars}{doubts}"
+            found.append(Plot(f"{stem}.png", text, partial(_absolute, results, metric)))
         if results.comparisons["ratio"][results.comparisons["metric"] == metric].notna().any():
-            caption = (
+            text = (
                 f"{heading}, as a ratio to {results.baseline_label}; below 1 is less. {bars} "
                 f"Filled markers are differences that hold after Holm's correction, and the "
                 f"shaded band is the margin of equivalence.{doubts}"
             )
-            found.append(Plot(f"{stem}-relative.png", caption, partial(_relative, results, metric)))
+            found.append(Plot(f"{stem}-relative.png", text, partial(_relative, results, metric)))
     if results.runs[POWER].notna().any():
-        caption = (
+        text = (
             f"{'Estimated power' if results.estimated else 'Power'} over time at the largest size, "
             "a line per run. The shaded part is the lead-in, which does not count."
         )
-        found.append(Plot(f"{results.slug}-trace.png", caption, partial(_traces, results)))
+        found.append(Plot(f"{results.slug}-trace.png", text, partial(_traces, results)))
     return found
 
 
@@ -101,7 +92,7 @@ def _absolute(results: Results, metric: str, figure: Figure) -> None:
         else:
             panel.set_ylim(0, 1.08 * max(mean.max(), data["high"].fillna(0).max()))
         panel.yaxis.set_major_formatter(ticker.EngFormatter(unit=quantity.unit))
-    _caption(figure, results, "Size n", f"{quantity.heading(results.estimated)} ({quantity.unit})")
+    caption(figure, results, "Size n", f"{quantity.heading(results.estimated)} ({quantity.unit})")
 
 
 def _relative(results: Results, metric: str, figure: Figure) -> None:
@@ -128,7 +119,7 @@ def _relative(results: Results, metric: str, figure: Figure) -> None:
         panel.yaxis.set_major_formatter(ticker.StrMethodFormatter("{x:g}"))
         panel.set_ylim(bottom / margin, top * margin)
     heading = QUANTITIES[metric].heading(results.estimated)
-    _caption(figure, results, "Size n", f"{heading}\n(ratio to {results.baseline_label})")
+    caption(figure, results, "Size n", f"{heading}\n(ratio to {results.baseline_label})")
 
 
 def _over_size(
@@ -193,7 +184,7 @@ def _traces(results: Results, figure: Figure) -> None:
         panel.margins(x=0)
         panel.set_ylim(0, 1.08 * top_w or None)
     heading = "Power, estimated (W)" if results.estimated else "Power (W)"
-    _caption(figure, results, f"Time since the start of the run (s), n={size}", heading)
+    caption(figure, results, f"Time since the start of the run (s), n={size}", heading)
 
 
 def _trace(path: Path, source: str) -> tuple[list[float], list[float]]:
@@ -204,16 +195,3 @@ def _trace(path: Path, source: str) -> tuple[list[float], list[float]]:
         return [], []
     series = sample.readings[min(present, key=lambda channel: SOURCE_NAMES[channel] != source)]
     return [time_s - sample.marks.start_s for time_s in series.time_s], series.value
-
-
-def _caption(figure: Figure, results: Results, x_label: str, y_label: str) -> None:
-    facts = [results.device, results.fixed_label]
-    if results.estimated:
-        facts.append("power and energy estimated from CPU load")
-    title = f"{results.name}: {', '.join(filter(None, facts))}"
-    width = int(figure.get_figwidth() * _TITLE_CHARACTERS_PER_IN)
-    figure.suptitle(textwrap.fill(title, width), fontsize="medium")
-    figure.supxlabel(x_label, fontsize="medium")
-    figure.supylabel(
-        y_label, fontsize="medium", horizontalalignment="left", multialignment="center"
-    )

@@ -1,6 +1,7 @@
 """Which axis of a sweep becomes colour, line style or panel. All of its figures share this."""
 
-from collections.abc import Iterator, Mapping
+import textwrap
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,17 +11,25 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from wattsweep.axes import label
+from wattsweep.axes import SETTINGS, label
 from wattsweep.report.results import Results
 
 # The first that is swept gets the colours, and the last gets the line styles.
 _BY_PREFERENCE = (
-    *("framework", "block_size", "clock_mhz", "input", "input_sets"),
+    *("size", *SETTINGS, "framework", "block_size", "input", "input_sets"),
     *("kernel", "precision", "sync"),
 )
-_FRAMEWORK_COLOURS = {"cuda": "#de8f05", "opencl": "#0173b2"}
+_FRAMEWORK_COLOURS = {"cuda": "#de8f05", "opencl": "#0173b2", "hip": "#029e73"}
 _STYLES = [("o", "-"), ("s", "--"), ("^", ":"), ("D", "-."), ("v", (0, (5, 1, 1, 1, 1, 1)))]
 _PANEL_WIDTH_IN, _PANEL_HEIGHT_IN = 4.6, 3.0
+_TITLE_CHARACTERS_PER_IN = 11
+
+
+@dataclass(frozen=True)
+class Plot:
+    filename: str
+    caption: str
+    draw: Callable[[Figure], None]
 
 
 @dataclass(frozen=True)
@@ -32,9 +41,11 @@ class Layout:
     panel_axes: list[str]
 
     @classmethod
-    def of(cls, results: Results) -> "Layout":
-        swept = [axis for axis in _BY_PREFERENCE if axis in results.swept]
+    def of(cls, results: Results, over: str = "size") -> "Layout":
+        """For a figure that has the axis `over` along its bottom."""
         values = {axis: list(results.runs[axis].unique()) for axis in _BY_PREFERENCE}
+        varying = {*results.swept, *(["size"] if len(values["size"]) > 1 else [])} - {over}
+        swept = [axis for axis in _BY_PREFERENCE if axis in varying]
         colour_axis = swept[0] if swept else "framework"
         style_axis = next(
             (axis for axis in swept[:0:-1] if len(values[axis]) <= len(_STYLES)), None
@@ -42,13 +53,14 @@ class Layout:
         count = len(values[colour_axis])
         # Other axes skip the frameworks' blue and orange, where the palette is long enough.
         spare = [sns.color_palette("colorblind")[index] for index in (2, 4, 3, 9, 7, 5, 6)]
-        palette = spare if count <= len(spare) else sns.color_palette("viridis", count)
+        is_ordered = colour_axis in ("size", *SETTINGS)
+        palette = sns.color_palette("viridis", count) if is_ordered or count > len(spare) else spare
         colours = {
             value: _FRAMEWORK_COLOURS.get(value, colour)
             for value, colour in zip(values[colour_axis], palette, strict=False)
         }
         styles = dict(zip(values[style_axis], _STYLES, strict=False)) if style_axis else {}
-        panel_axes = [a for a in results.swept if a not in (colour_axis, style_axis)]
+        panel_axes = [a for a in results.swept if a not in (over, colour_axis, style_axis)]
         return cls(colour_axis, colours, style_axis, styles, panel_axes)
 
     @property
@@ -79,3 +91,16 @@ class Layout:
         lines.sort(key=lambda line: [order.index(value) for value in line.values()])
         handles = [Line2D([], [], label=label(r, self.line_axes), **self.look(r)) for r in lines]
         figure.legend(handles=handles, loc="outside right center", frameon=False, handlelength=3)
+
+
+def caption(figure: Figure, results: Results, x_label: str, y_label: str) -> None:
+    facts = [results.device, results.fixed_label]
+    if results.estimated:
+        facts.append("power and energy estimated from CPU load")
+    title = f"{results.name}: {', '.join(filter(None, facts))}"
+    width = int(figure.get_figwidth() * _TITLE_CHARACTERS_PER_IN)
+    figure.suptitle(textwrap.fill(title, width), fontsize="medium")
+    figure.supxlabel(x_label, fontsize="medium")
+    figure.supylabel(
+        y_label, fontsize="medium", horizontalalignment="left", multialignment="center"
+    )

@@ -11,7 +11,8 @@ import pandas as pd
 from wattsweep import __version__
 from wattsweep.analysis import flags
 from wattsweep.analysis.methods import SOURCE_NAMES
-from wattsweep.report import formatting, remarks
+from wattsweep.axes import POWER_LIMIT, label
+from wattsweep.report import formatting, optima_table, remarks
 from wattsweep.report.figures import plots
 from wattsweep.report.ranking import ranking
 from wattsweep.report.results import Results
@@ -48,6 +49,8 @@ def render_page(
         formatting=formatting,
         ranking=ranking,
         remarks=remarks,
+        optima_table=optima_table,
+        label=label,
         calibrations=_calibrations(runs, experiments[0].root),
         plots=plots,
         embedded=lambda name: base64.b64encode((figures / name).read_bytes()).decode(),
@@ -94,10 +97,11 @@ def _sittings(runs: pd.DataFrame, root: Path) -> list[dict[str, object]]:
         versions: dict[str, str] = {}
         for path in group.drop_duplicates("framework")["sample"]:
             sample = read_sample(root / path)
-            versions |= sample.sensor.details | sample.versions
+            versions |= {"sensor": sample.sensor.name} | sample.sensor.details | sample.versions
             options = " ".join(sample.compiler_options) or "none"
             versions[f"{sample.configuration.framework} options"] = options
-            if limit_w := sample.sensor.power_limit_w:
+            limit_w = sample.sensor.power_limit_w
+            if limit_w and POWER_LIMIT not in sample.configuration.settings:
                 versions["power limit"] = f"{limit_w:g} W"
         rows.append({"name": sitting, "card": card, "runs": len(group), "versions": versions})
     return rows

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from wattsweep.analysis.runs import ABOVE_IDLE, ENERGY
+from wattsweep.analysis.runs import ABOVE_IDLE, ENERGY, HOST_ENERGY
 from wattsweep.analysis.summary import interval_column
 from wattsweep.axes import AXES
 from wattsweep.report import formatting
@@ -18,6 +18,7 @@ class Entry:
     label: str
     amounts: list[str]  # in the order of QUANTITIES
     above_idle: str
+    host: str  # its energy per launch, if that was recorded
     runs: str
     change: str  # of energy, against the baseline
     parts: str  # of that change: time and power
@@ -49,6 +50,8 @@ def ranking(results: Results, size: int) -> list[Entry]:
                 above_idle=formatting.amount(
                     row[ABOVE_IDLE], row[interval_column(ABOVE_IDLE)], "J", typical[ENERGY]
                 ),
+                host=formatting.amount(row[HOST_ENERGY], row[interval_column(HOST_ENERGY)], "J")
+                * (row[HOST_ENERGY] > 0),
                 parts=formatting.parts(comparison) if comparison else "",
                 repeats_needed=formatting.repeats_needed(comparison) if comparison else "",
                 runs=formatting.run_count(row["runs"], comparison),

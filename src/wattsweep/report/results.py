@@ -11,7 +11,7 @@ import pandas as pd
 
 from wattsweep.analysis.comparison import Criteria
 from wattsweep.analysis.methods import ESTIMATED
-from wattsweep.axes import CONFIGURATION_AXES, DEFAULTS, label
+from wattsweep.axes import CONFIGURATION_AXES, DEFAULTS, SETTINGS, label
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,12 @@ class Results:
     comparisons: pd.DataFrame
     control: pd.DataFrame
     drift: pd.DataFrame
+    optima: pd.DataFrame
+    models: pd.DataFrame
+
+    @property
+    def swept_settings(self) -> list[str]:
+        return [axis for axis in SETTINGS if axis in self.swept]
 
     @property
     def slug(self) -> str:

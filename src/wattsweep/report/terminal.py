@@ -8,6 +8,7 @@ from wattsweep.analysis.comparison import Criteria
 from wattsweep.axes import label
 from wattsweep.report import formatting
 from wattsweep.report.formatting import QUANTITIES
+from wattsweep.report.optima_table import print_settings
 from wattsweep.report.ranking import ranking
 from wattsweep.report.remarks import drift_notice, noise_floor
 from wattsweep.report.results import Results
@@ -43,6 +44,7 @@ def print_ranking(results: Results) -> None:
         print(_legend(results.criteria))
     for remark in filter(None, [results.note, noise_floor(results), drift_notice(results)]):
         print(remark)
+    print_settings(results, size)
     explain_flags(entry.flags.replace(", ", ";") for entry in entries)
 
 

@@ -7,8 +7,11 @@ POWER_ESTIMATED = "power_estimated_w"
 ENERGY = "energy_j"
 TEMPERATURE = "temperature_c"
 CLOCK = "clock_mhz"
+MEMORY_CLOCK = "memory_clock_mhz"
 CLOCK_EVENT_REASONS = "clock_event_reasons"
 PROCESSES = "processes"
+PACKAGE_ENERGY = "package_energy_j"
+DRAM_ENERGY = "dram_energy_j"
 
 POWER = (POWER_BUFFER, ENERGY, POWER_INSTANT, POWER_AVERAGE, POWER_ESTIMATED)
 """Those that give power, best first."""
@@ -16,4 +19,6 @@ POWER = (POWER_BUFFER, ENERGY, POWER_INSTANT, POWER_AVERAGE, POWER_ESTIMATED)
 SAMPLED = (POWER_BUFFER, POWER_ESTIMATED)
 """Every value of these is a new one. The others are polled, and stand still between updates."""
 
-ALL = (*POWER, TEMPERATURE, CLOCK, CLOCK_EVENT_REASONS, PROCESSES)
+HOST = (PACKAGE_ENERGY, DRAM_ENERGY)
+
+ALL = (*POWER, TEMPERATURE, CLOCK, MEMORY_CLOCK, CLOCK_EVENT_REASONS, PROCESSES, *HOST)

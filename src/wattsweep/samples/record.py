@@ -17,7 +17,7 @@ from pydantic import (
 
 from wattsweep import files
 from wattsweep.axes import Configuration
-from wattsweep.devices import Device
+from wattsweep.devices import Choices, Device
 from wattsweep.errors import WattsweepError
 from wattsweep.samples.calibration import Calibration
 
@@ -87,6 +87,7 @@ class SensorInfo(_Part):
     estimated: bool
     shared: bool = False
     power_limit_w: float | None = None
+    supported: dict[str, Choices] = {}  # by setting
     details: dict[str, str]
 
 

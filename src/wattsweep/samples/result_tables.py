@@ -13,6 +13,7 @@ _TEXT_COLUMNS = {
     *CONFIGURATION_AXES,
     *("experiment", "label", "baseline", "metric", "test", "verdict"),
     *("sitting", "device", "device_uuid", "source", "flags", "sample", "role", "drifts"),
+    *("objective", "reference"),
 }
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 

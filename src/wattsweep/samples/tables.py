@@ -4,7 +4,7 @@ import csv
 import io
 import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
 from pathlib import Path
@@ -99,15 +99,21 @@ class Table:
         )
 
 
-def read_table(path: Path, required: Sequence[str], decimal_mark: str | None, remedy: str) -> Table:
-    """The header is the first row that names all `required` columns, below any titles."""
+def read_table(
+    path: Path,
+    required: Sequence[str],
+    decimal_mark: str | None,
+    remedy: str,
+    serves_too: Callable[[list[str]], bool] = lambda _: False,
+) -> Table:
+    """The header is the first row that names all `required` columns, or that `serves_too`."""
     text = _COLOUR_CODE.sub("", read_text(path))
     wanted = {normalised(name) for name in required}
     splits = {delimiter: _split(text, delimiter, path) for delimiter in _DELIMITERS}
     for delimiter, rows in splits.items():
         for at, (_, cells) in enumerate(rows):
             header = [normalised(cell) for cell in cells]
-            if wanted <= set(header):
+            if wanted <= set(header) or serves_too(header):
                 _check_quotes(rows[at:], delimiter, path)
                 lines, body = _body(rows[at + 1 :], header, path)
                 return Table(path, header, lines, body, delimiter, decimal_mark)

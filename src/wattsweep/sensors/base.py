@@ -1,9 +1,12 @@
 """What a sensor does for the sampler."""
 
+import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
+
+from wattsweep.devices import Choices, Identity
 
 
 class Reading(NamedTuple):
@@ -21,6 +24,10 @@ class Target:
     pci_address: str | None
     pid: int
 
+    @classmethod
+    def of(cls, device: Identity) -> "Target":
+        return cls(device.name, device.uuid, device.pci_address, os.getpid())
+
 
 class Sensor(ABC):
     name: ClassVar[str]
@@ -30,7 +37,7 @@ class Sensor(ABC):
 
     device_uuid: str
     shared: bool = False  # it covers more than the device, as a board's does for a MIG slice
-    power_limit_w: float | None = None
+    supported: Mapping[str, Choices] = {}  # by setting
     details: dict[str, str]
 
     @abstractmethod
@@ -40,6 +47,10 @@ class Sensor(ABC):
     @abstractmethod
     def poll(self) -> Iterator[Reading]:
         """What can be read now. A reading that fails is left out, never zero."""
+
+    def read_power_limit_w(self) -> float | None:
+        """As it is now."""
+        return None
 
     def call_times_s(self) -> dict[str, float]:
         """The median time that recent calls for each channel took."""

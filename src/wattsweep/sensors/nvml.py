@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any
 
+from wattsweep.axes import CLOCK, MEMORY_CLOCK, POWER_LIMIT
+from wattsweep.devices import Choices
 from wattsweep.errors import WattsweepError
 from wattsweep.samples import channels
 from wattsweep.sensors.base import Reading, Sensor, Target
@@ -27,12 +29,8 @@ class Nvml(Sensor):
     poll_interval_s = 0.01
 
     def __init__(self, target: Target) -> None:
-        import pynvml
-
-        self._nvml = nvml = pynvml
+        self._nvml, self._handle = nvml, handle = open_card(target)
         try:
-            nvml.nvmlInit()
-            self._handle = handle = self._find(target)
             self.device_uuid = nvml.nvmlDeviceGetUUID(handle)
             self.details = {
                 "driver": nvml.nvmlSystemGetDriverVersion(),
@@ -42,8 +40,7 @@ class Nvml(Sensor):
             raise WattsweepError(f"NVML cannot read {target.name}: {error}. {_REMEDY}") from error
 
         self.shared = self._is_partitioned()
-        with suppress(nvml.NVMLError):
-            self.power_limit_w = nvml.nvmlDeviceGetEnforcedPowerLimit(handle) / 1e3
+        self.supported = self._supported()
         self._last_stamp_us = 0
         self._processes_due_s = 0.0
         self._calls_s: dict[str, deque[float]] = defaultdict(lambda: deque(maxlen=_TIMED_CALLS))
@@ -53,6 +50,7 @@ class Nvml(Sensor):
             channels.POWER_AVERAGE: lambda: nvml.nvmlDeviceGetPowerUsage(handle) / 1e3,
             channels.TEMPERATURE: self._temperature_c,
             channels.CLOCK: lambda: nvml.nvmlDeviceGetClockInfo(handle, nvml.NVML_CLOCK_SM),
+            channels.MEMORY_CLOCK: lambda: nvml.nvmlDeviceGetClockInfo(handle, nvml.NVML_CLOCK_MEM),
             channels.CLOCK_EVENT_REASONS: self._clock_event_reasons,
         }
         if not any(r.channel in channels.POWER and r.value > 0 for r in self.poll()):
@@ -65,6 +63,12 @@ class Nvml(Sensor):
             self._processes_due_s = time.monotonic() + _PROCESSES_INTERVAL_S
             yield from self._read(channels.PROCESSES, self._processes)
         yield from self._buffered()
+
+    def read_power_limit_w(self) -> float | None:
+        try:
+            return float(self._nvml.nvmlDeviceGetEnforcedPowerLimit(self._handle)) / 1e3
+        except self._nvml.NVMLError:
+            return None
 
     def call_times_s(self) -> dict[str, float]:
         return {channel: statistics.median(calls_s) for channel, calls_s in self._calls_s.items()}
@@ -95,20 +99,17 @@ class Nvml(Sensor):
             drawing = [p.pid for p in nvml.nvmlDeviceGetGraphicsRunningProcesses(handle)]
         return len(computing) + len(set(drawing) - set(computing))
 
-    def _find(self, target: Target) -> Any:
-        nvml = self._nvml
-        if target.uuid:
-            try:
-                return nvml.nvmlDeviceGetHandleByUUID(f"GPU-{target.uuid}")
-            except nvml.NVMLError:
-                if not target.pci_address:  # else a MIG slice: its address is its board's
-                    raise
-        if target.pci_address:
-            return nvml.nvmlDeviceGetHandleByPciBusId(target.pci_address)
-        raise WattsweepError(
-            f"{target.name} tells neither its UUID nor its PCI address, so its sensor cannot be "
-            "told from another card's. Update the driver, or use `framework: cuda`."
-        )
+    def _supported(self) -> dict[str, Choices]:
+        nvml, handle, found = self._nvml, self._handle, {}
+        with suppress(nvml.NVMLError):
+            if memory_mhz := nvml.nvmlDeviceGetSupportedMemoryClocks(handle):
+                found[MEMORY_CLOCK] = Choices.among(memory_mhz)
+                if core_mhz := nvml.nvmlDeviceGetSupportedGraphicsClocks(handle, max(memory_mhz)):
+                    found[CLOCK] = Choices.among(core_mhz)
+        with suppress(nvml.NVMLError):
+            low_mw, high_mw = nvml.nvmlDeviceGetPowerManagementLimitConstraints(handle)
+            found[POWER_LIMIT] = Choices(-(-low_mw // 1000), high_mw // 1000)
+        return found
 
     def _buffered(self) -> Iterator[Reading]:
         nvml, asked_s = self._nvml, time.monotonic()
@@ -147,6 +148,28 @@ class Nvml(Sensor):
             return float(getattr(self._nvml, function)(self._handle, *arguments))
         except (AttributeError, self._nvml.NVMLError):
             return float(getattr(self._nvml, deprecated)(self._handle, *arguments))
+
+
+def open_card(target: Target) -> tuple[Any, Any]:
+    """The bindings, and the card's handle."""
+    import pynvml as nvml
+
+    if not (target.uuid or target.pci_address):
+        raise WattsweepError(
+            f"{target.name} tells neither its UUID nor its PCI address, so its sensor cannot be "
+            "told from another card's. Update the driver, or use `framework: cuda`."
+        )
+    try:
+        nvml.nvmlInit()
+        if target.uuid:
+            try:
+                return nvml, nvml.nvmlDeviceGetHandleByUUID(f"GPU-{target.uuid}")
+            except nvml.NVMLError:
+                if not target.pci_address:  # else a MIG slice: its address is its board's
+                    raise
+        return nvml, nvml.nvmlDeviceGetHandleByPciBusId(target.pci_address)
+    except nvml.NVMLError as error:
+        raise WattsweepError(f"NVML cannot read {target.name}: {error}. {_REMEDY}") from error
 
 
 def _decode(union: Any, value_type: int) -> float:

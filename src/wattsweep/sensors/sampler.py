@@ -18,7 +18,7 @@ from typing import IO, Any
 from wattsweep.devices import Identity
 from wattsweep.errors import WattsweepError
 from wattsweep.samples.record import SensorInfo, Series
-from wattsweep.sensors import journal, sensor_for
+from wattsweep.sensors import journal, sensors_for
 from wattsweep.sensors.base import Target
 
 _REPLY_TIMEOUT_S = 60
@@ -49,7 +49,7 @@ class Sampler:
         """Since the last call or `begin`, timed from `origin_s` on time.monotonic()."""
         self._catch_up()
         self._ask()
-        reply = self._reply()
+        reply = self._answer()
         columns = journal.read(self._journal, self._first_byte, reply["end_byte"])
         self._first_byte, self.call_s = reply["end_byte"], reply["call_s"]
         return {
@@ -72,7 +72,13 @@ class Sampler:
 
     def _catch_up(self) -> None:
         if self._is_beginning:
-            self._first_byte, self._is_beginning = self._reply()["end_byte"], False
+            self._first_byte, self._is_beginning = self._answer()["end_byte"], False
+
+    def _answer(self) -> Any:
+        reply = self._reply()
+        if (limit_w := reply["power_limit_w"]) != self.sensor.power_limit_w:
+            self.sensor = self.sensor.model_copy(update={"power_limit_w": limit_w})
+        return reply
 
     def _reply(self) -> Any:
         ready, _, _ = select.select([self._replies], [], [], _REPLY_TIMEOUT_S)
@@ -88,9 +94,8 @@ class Sampler:
 @contextmanager
 def sampling(device: Identity) -> Iterator[Sampler]:
     """It polls from the first `begin` or `collect` on."""
-    target = Target(device.name, device.uuid, device.pci_address, os.getpid())
     module = [sys.executable, "-P", "-m", "wattsweep.sensors.polling"]
-    command = [*module, sensor_for(device).name, json.dumps(asdict(target))]
+    command = [*module, ",".join(sensors_for(device)), json.dumps(asdict(Target.of(device)))]
     with (
         _memory_file() as file,
         subprocess.Popen(

@@ -7,11 +7,11 @@ from pathlib import Path
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from wattsweep import files
-from wattsweep.devices import Device
+from wattsweep.devices import Choices, Device
 from wattsweep.errors import WattsweepError
-from wattsweep.frameworks import frameworks_for
+from wattsweep.frameworks import FRAMEWORKS, frameworks_for
 from wattsweep.samples.calibration import Calibration
-from wattsweep.samples.record import SensorInfo, read_sample
+from wattsweep.samples.record import Sample, SensorInfo, read_sample
 
 
 class Hardware(BaseModel):
@@ -21,6 +21,7 @@ class Hardware(BaseModel):
 
     device: Device
     frameworks: tuple[str, ...]
+    supported: dict[str, Choices] = {}
 
 
 class _Calibrated(BaseModel):
@@ -46,14 +47,29 @@ class Campaign:
 
     def hardware(self) -> Hardware | None:
         """What the last probe found, unless the samples say otherwise."""
-        device = self.measured_device()
+        sample = self.any_sample()
         with suppress(FileNotFoundError, ValidationError):
             probed = Hardware.model_validate_json(self._hardware_file.read_bytes())
-            if device is None or device.name == probed.device.name:
+            if sample is None or sample.device.name == probed.device.name:
                 return probed
-        if device is None:
+        if sample is None:
             return None
-        return Hardware(device=device, frameworks=frameworks_for(device))
+        frameworks = frameworks_for(sample.device, self.measured_frameworks())
+        return Hardware(
+            device=sample.device, frameworks=frameworks, supported=sample.sensor.supported
+        )
+
+    def measured_frameworks(self) -> set[str]:
+        return {name for name in FRAMEWORKS if any(self.samples.glob(f"*-{name}-f[36]*/*.json"))}
+
+    def refuse_other_sensor(self, sensor: SensorInfo) -> None:
+        if (sample := self.any_sample()) and sample.sensor.estimated != sensor.estimated:
+            kinds = {True: "estimated from CPU load", False: "read from RAPL"}
+            raise WattsweepError(
+                f"campaign {self.name!r} holds power that was {kinds[sample.sensor.estimated]}, "
+                f"and here it would be {kinds[sensor.estimated]}. The two are never pooled: choose "
+                "another `campaign` name, and see `wattsweep doctor` about RAPL."
+            )
 
     def record_hardware(self, hardware: Hardware) -> None:
         files.replace(self._hardware_file, hardware.model_dump_json(indent=2) + "\n")
@@ -73,9 +89,9 @@ class Campaign:
     def _calibration_file(self, sensor: SensorInfo) -> Path:
         return self.root / "calibration" / f"{sensor.device_uuid}.json"
 
-    def measured_device(self) -> Device | None:
-        """The device behind the samples, if there are any."""
+    def any_sample(self) -> Sample | None:
+        """All have the same model of device behind them."""
         for path in self.samples.glob("*/n*-r*.json"):
             with suppress(WattsweepError):  # `integrate` names a bad file
-                return read_sample(path).device
+                return read_sample(path)
         return None

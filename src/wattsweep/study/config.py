@@ -12,12 +12,12 @@ from pydantic import (
 )
 
 from wattsweep.analysis.methods import ENERGY_METHODS
-from wattsweep.axes import AXES, CONFIGURATION_AXES, DEFAULTS, Precision, Sync
+from wattsweep.axes import AXES, CONFIGURATION_AXES, DEFAULT, DEFAULTS, SETTINGS, Precision, Sync
 from wattsweep.errors import unknown
 from wattsweep.frameworks import FRAMEWORKS
 from wattsweep.kernels import KERNELS
 from wattsweep.samples.record import StoppingRule
-from wattsweep.study import values
+from wattsweep.study import settings, values
 from wattsweep.study.values import AUTO, AXIS_PARSERS
 
 
@@ -35,7 +35,9 @@ class Experiment(_Strict):
     precision: tuple[Precision, ...] = ("f64",)
     sync: tuple[Sync, ...] = ("event",)
     block_size: tuple[str, ...] = Field(("256",), validate_default=True)
-    clock_mhz: tuple[str, ...] = ("default",)
+    clock_mhz: tuple[str, ...] = (DEFAULT,)
+    memory_clock_mhz: tuple[str, ...] = (DEFAULT,)
+    power_limit_w: tuple[str, ...] = (DEFAULT,)
     input: tuple[str, ...] = (DEFAULTS["input"],)
     input_sets: tuple[str, ...] = (DEFAULTS["input_sets"],)
     size: tuple[int | Literal["auto"], ...] = ("auto",)
@@ -98,6 +100,12 @@ class Experiment(_Strict):
                 raise ValueError(f"{axis} needs exactly one value.")
             baseline[axis] = AXIS_PARSERS[axis](value)
             swept = info.data.get(axis)  # absent when that axis has an error of its own
+            if axis in SETTINGS and baseline[axis].endswith("steps"):
+                raise ValueError(f"{axis} needs exactly one value, such as max.")
+            if axis in SETTINGS and any(
+                map(settings.is_relative, [baseline[axis], *(swept or ())])
+            ):
+                continue  # only the card can tell
             if swept and AUTO not in swept and baseline[axis] not in swept:
                 raise ValueError(
                     f"{axis} {baseline[axis]} is not among this experiment's values "
@@ -114,7 +122,7 @@ class Study(_Strict, StoppingRule):
     warmup: Annotated[Literal["sitting", "run", "none"], BeforeValidator(values.warmup)] = "sitting"
     anchor: bool = False
     control: bool = False
-    clock_control: Annotated[str, _one_of("clock control", "none")] = "none"
+    clock_control: Annotated[str, BeforeValidator(values.clock_control)] = "none"
     energy_method: Annotated[str, _one_of("energy method", *ENERGY_METHODS)] = AUTO
     significance_level: float = Field(0.05, gt=0, lt=0.5)
     equivalence_margin: float = Field(0.01, ge=0, lt=0.5)
@@ -124,6 +132,22 @@ class Study(_Strict, StoppingRule):
     @classmethod
     def _parse_share(cls, given: Any) -> Any:
         return values.share(given)
+
+    @field_validator("experiments")
+    @classmethod
+    def _fit_control(cls, experiments: dict[str, Experiment], info: ValidationInfo) -> Any:
+        if (control := info.data.get("clock_control")) is None:  # it has an error of its own
+            return experiments
+        for name, experiment in experiments.items():
+            for axis in (axis for axis in SETTINGS if getattr(experiment, axis) != (DEFAULT,)):
+                able = [one for one, axes in settings.CONTROL_AXES.items() if axis in axes]
+                if control not in able:
+                    raise ValueError(
+                        f"{name} sets {axis}, and clock_control {control} cannot. Leave it at "
+                        f"default, or allow changes to the card with clock_control: "
+                        f"{' or '.join(able)}."
+                    )
+        return experiments
 
     @property
     def rule(self) -> StoppingRule:

@@ -16,6 +16,7 @@ from wattsweep.study.config import Experiment, Study
 
 _OTHER_NAMES = {"alpha": "significance_level", "method": "energy_method", "dtype": "precision"}
 _OTHER_NAMES |= {"duration_s": "min_duration_s", "inputs": "input", "stride": "input_sets"}
+_OTHER_NAMES |= {"frequency": "clock_mhz", "power_cap": "power_limit_w"}
 _MERGE = "tag:yaml.org,2002:merge"
 
 

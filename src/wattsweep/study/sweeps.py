@@ -3,9 +3,10 @@
 import itertools
 from dataclasses import dataclass, replace
 
-from wattsweep.axes import CONFIGURATION_AXES, Configuration, label
+from wattsweep.axes import CONFIGURATION_AXES, SETTINGS, Configuration, label
 from wattsweep.frameworks import FRAMEWORKS
 from wattsweep.kernels import KERNELS
+from wattsweep.study import settings
 from wattsweep.study.campaign import Hardware
 from wattsweep.study.config import Study
 from wattsweep.study.values import AUTO
@@ -34,6 +35,8 @@ def resolve(name: str, study: Study, hardware: Hardware) -> Sweep:
     axes = {axis: getattr(experiment, axis) for axis in CONFIGURATION_AXES}
     frameworks = (hardware.frameworks if f == AUTO else [f] for f in experiment.framework)
     axes["framework"] = tuple(dict.fromkeys(itertools.chain(*frameworks)))
+    for axis in SETTINGS:
+        axes[axis] = settings.resolved(axes[axis], hardware.supported.get(axis))
     sizes = {}
     notes: dict[str, None] = {}
     for point in itertools.product(*axes.values()):
@@ -47,7 +50,9 @@ def resolve(name: str, study: Study, hardware: Hardware) -> Sweep:
 
     values = {axis: list(dict.fromkeys(getattr(c, axis) for c in sizes)) for axis in axes}
     swept = tuple(axis for axis in axes if len(values[axis]) > 1)
-    asked, reason = experiment.baseline, None
+    asked, reason = dict(experiment.baseline), None
+    for axis in SETTINGS.keys() & asked:
+        (asked[axis],) = settings.resolved([asked[axis]], hardware.supported.get(axis))
     baseline = {a: v if v in values[a] else values[a][0] for a, v in asked.items() if a in swept}
     if asked.get("framework", AUTO) not in (AUTO, *axes["framework"]):
         reason = f"{asked['framework']} does not run on this device"

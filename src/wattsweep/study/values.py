@@ -4,13 +4,15 @@ import posixpath
 import re
 from collections.abc import Callable, Iterable, Mapping
 from decimal import Decimal
+from functools import partial
 from typing import Any, get_args
 
-from wattsweep.axes import Precision, Sync
+from wattsweep.axes import SETTINGS, Precision, Sync
 from wattsweep.errors import unknown
 from wattsweep.frameworks import FRAMEWORKS
 from wattsweep.kernels import KERNELS
 from wattsweep.kernels.inputs import RANDOM, ZEROS
+from wattsweep.study import settings
 
 AUTO = "auto"
 
@@ -78,12 +80,6 @@ def block_size(value: Any) -> str:
     return text
 
 
-def clock_mhz(value: Any) -> str:
-    if _folded(str(value)) != "default":
-        raise ValueError(f"wattsweep cannot set the clock to {value}. Write `default`.")
-    return "default"
-
-
 def input_values(value: Any) -> str:
     """A file is only read once the study is whole, and then from the folder that it runs in."""
     text = str(value).strip()
@@ -121,6 +117,11 @@ warmup = choice(
 )
 
 
+clock_control = choice(
+    "clock control", settings.CONTROL_AXES, dict.fromkeys(("no", "off", "false"), "none")
+)
+
+
 def campaign(value: Any) -> str:
     if isinstance(value, float):  # Snakemake has made 1.1 of `--config campaign=1.10`
         raise ValueError("--config reads this name as a number. Start it with a letter.")
@@ -139,7 +140,7 @@ AXIS_PARSERS: dict[str, Callable[[Any], Any]] = {
     "precision": choice("precision", get_args(Precision), _PRECISION_ALIASES),
     "sync": choice("sync mode", get_args(Sync), _SYNC_ALIASES),
     "block_size": block_size,
-    "clock_mhz": clock_mhz,
+    **{axis: partial(settings.parse, axis) for axis in SETTINGS},
     "input": input_values,
     "input_sets": input_sets,
     "size": size,

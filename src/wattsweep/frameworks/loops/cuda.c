@@ -1,4 +1,4 @@
-// The launch loops of cuda.py. The driver's functions come as pointers, so no header is needed.
+// The launch loops of CUDA and HIP. Their functions come as pointers, so no header is needed.
 struct plan {
     int (*launch)(void *function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
                   unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,

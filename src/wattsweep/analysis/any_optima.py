@@ -1,0 +1,88 @@
+"""`wattsweep best`: optima in a table that somebody else made."""
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from typing import Any
+
+import pandas as pd
+
+from wattsweep.analysis import flags, optima
+from wattsweep.analysis.power_model import fit_power_model
+from wattsweep.samples.configurations import CLOCK_NAMES, SETTING_NAMES, Configurations
+
+Found = dict[str, Any]
+
+
+def find_best(table: Configurations) -> list[Found]:
+    """For each problem. Rows of one configuration are averaged."""
+    keys = [table.names[column] for column in table.within] or pd.Series(0, table.names.index)
+    return [
+        _among(table, names, table.values.loc[names.index])
+        for _, names in table.names.groupby(keys, sort=False)
+    ]
+
+
+def _among(table: Configurations, names: pd.DataFrame, values: pd.DataFrame) -> Found:
+    varying = [column for column in table.by if names[column].nunique() > 1] or table.by
+    numbers = names.groupby(varying, sort=False).ngroup()
+    points = values.drop(columns="flags").groupby(numbers).mean()
+    points["runs"] = numbers.value_counts()
+    points["flags"] = values["flags"].groupby(numbers).agg(flags.join)
+    named = names[varying].groupby(numbers).first()
+    settings = [column for column in varying if SETTING_NAMES.fullmatch(column)]
+    best = optima.best_rows(points["energy_j"], points["time_s"])
+
+    def described(row: int) -> Found:
+        point = points.loc[row]
+        return {
+            "configuration": _typed(named.loc[row]),
+            **{key: float(point[key]) for key in ("energy_j", "time_s", "mean_power_w")},
+            "edp_js": float(point["energy_j"] * point["time_s"]),
+            "runs": int(point["runs"]),
+            "flags": point["flags"],
+        }
+
+    def optimum(row: int) -> Found:
+        alike = _alike(named, row, settings)
+        reference = optima.unrestricted(alike, settings) if len(alike) > 1 else best.get("time")
+        if reference is None:
+            return described(row) | {"reference": None, "saving": math.nan, "slowdown": math.nan}
+        own, other = described(row), described(reference)
+        saving, slowdown = (
+            1 - own["energy_j"] / other["energy_j"],
+            own["time_s"] / other["time_s"] - 1,
+        )
+        return own | {"reference": other, "saving": saving, "slowdown": slowdown}
+
+    return {
+        "within": _typed(names.iloc[0][table.within]),
+        "configurations": len(points),
+        "best": {objective: optimum(row) for objective, row in best.items()},
+        "pareto": list(map(described, optima.pareto_front(points["energy_j"], points["time_s"]))),
+        "power_model": _power_model(named, points, best["energy"]),
+    }
+
+
+def _alike(named: pd.DataFrame, row: int, apart_from: Sequence[str]) -> pd.DataFrame:
+    rest = named.drop(columns=list(apart_from))
+    return named[(rest == rest.loc[row]).all(axis="columns")]
+
+
+def _power_model(named: pd.DataFrame, points: pd.DataFrame, row: int) -> Found | None:
+    """Over the clocks of one configuration: as observed, or else as asked for."""
+    if not (clocks := [column for column in named if CLOCK_NAMES.fullmatch(column)]):
+        return None
+    line = _alike(named, row, clocks[:1])
+    asked_mhz = pd.to_numeric(line[clocks[0]], errors="coerce")
+    clock_mhz = points["observed_clock_mhz"][line.index].fillna(asked_mhz)
+    if not clock_mhz.between(50, 10_000).any():  # in another unit
+        return None
+    power_w = points["mean_power_w"][line.index]
+    model = fit_power_model(clock_mhz.where(clock_mhz > 0).to_numpy(float), power_w.to_numpy(float))
+    return asdict(model) if model else None
+
+
+def _typed(cells: Mapping[str, str]) -> Found:
+    return {k: int(v) if re.fullmatch(r"0|[1-9]\d{0,17}", v) else v for k, v in cells.items()}

@@ -1,0 +1,96 @@
+"""The best of several configurations. Each is one that was measured, and none comes from a fit."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, fields
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from wattsweep.analysis import flags
+from wattsweep.analysis.comparison import ROUND_COLUMNS, Criteria, Design, compare
+from wattsweep.analysis.power_model import PowerModel, fit_power_model
+from wattsweep.analysis.runs import ENERGY, OBSERVED, POWER, TIME
+from wattsweep.axes import AXES, CLOCK, DEFAULT, SETTINGS, label
+
+OBJECTIVES = {"energy": "energy", "edp": "energy-delay product", "time": "time"}
+
+_UNSET_AXES = [axis for axis in AXES if axis not in SETTINGS]
+_MODEL_AXES = [axis for axis in AXES if axis != CLOCK]
+_OPTIMA_COLUMNS = [
+    *("experiment", *AXES, "objective", "reference", ENERGY, TIME),
+    *("saving", "saving_ci_low", "saving_ci_high", "slowdown", "verdict", "flags"),
+]
+
+
+def best_rows(energy_j: pd.Series, time_s: pd.Series) -> dict[str, Any]:
+    """The index of the best for each objective that has values. A tie goes to the better rest."""
+    scores = {"energy": energy_j, "edp": energy_j * time_s, "time": time_s}
+    ordered = pd.DataFrame(scores).sort_values(list(scores), kind="stable")
+    return {name: ordered[name].idxmin() for name in OBJECTIVES if ordered[name].notna().any()}
+
+
+def unrestricted(rows: pd.DataFrame, settings: Sequence[str]) -> Any:
+    """The index of the row with default settings, or else with the highest."""
+
+    def height(value: object) -> float:
+        if str(value).casefold() == DEFAULT:
+            return math.inf
+        return float(np.nan_to_num(pd.to_numeric(value, errors="coerce"), nan=-math.inf))
+
+    return max(rows.index, key=lambda row: [height(rows.loc[row, axis]) for axis in settings])
+
+
+def pareto_front(energy_j: pd.Series, time_s: pd.Series) -> list[Any]:
+    """The indices of those that nothing beats in both, from the fastest on."""
+    points = pd.DataFrame({"time": time_s, "energy": energy_j}).dropna()
+    ordered = points.sort_values(["time", "energy"], kind="stable")
+    front = ordered[ordered["energy"] < ordered["energy"].cummin().shift(fill_value=math.inf)]
+    ties = ordered.groupby(["time", "energy"]).ngroup()
+    return list(ordered.index[ties.isin(ties[front.index])])
+
+
+def setting_optima(runs: pd.DataFrame, summary: pd.DataFrame, criteria: Criteria) -> pd.DataFrame:
+    """The rows of optima.csv: the best settings for all else being equal."""
+    keys = ["experiment", *_UNSET_AXES]
+    found: list[dict[str, Any]] = []
+    runs_of = runs[runs["role"] != "control"].groupby(keys)
+    for key, rows in summary[summary[ENERGY].notna()].groupby(keys, sort=False):
+        if len(rows) > 1:
+            found += _optima_among(rows, runs_of.get_group(key), criteria)
+    return pd.DataFrame(found, columns=_OPTIMA_COLUMNS)
+
+
+def _optima_among(
+    rows: pd.DataFrame, runs: pd.DataFrame, criteria: Criteria
+) -> Iterator[dict[str, Any]]:
+    swept = [axis for axis in SETTINGS if runs[axis].nunique() > 1]
+    name, reference = partial(label, axes=swept), rows.loc[unrestricted(rows, swept)]
+    # Holm's correction runs over all candidates, since the best is picked from among them.
+    design = Design("", {a: reference[a] for a in swept}, [], ROUND_COLUMNS, [ENERGY], name)
+    tests = {test["label"]: test for test in compare(runs, design, criteria).to_dict("records")}
+    best = best_rows(rows[ENERGY], rows[TIME])
+    for objective in ("energy", "edp"):
+        row = rows.loc[best[objective]].to_dict()
+        test: Mapping[Any, Any] = tests.get(name(row), {})
+        yield row | {
+            "objective": objective,
+            "reference": name(reference),
+            "saving": 1 - test.get("ratio", 1.0),
+            "saving_ci_low": 1 - test.get("ci_high", math.nan),
+            "saving_ci_high": 1 - test.get("ci_low", math.nan),
+            "slowdown": test.get("time_ratio", 1.0) - 1,
+            "verdict": test.get("verdict", ""),
+            "flags": flags.join([row["flags"], test.get("flags", "")]),
+        }
+
+
+def power_models(summary: pd.DataFrame) -> pd.DataFrame:
+    """The rows of power_model.csv, over the clocks that were observed."""
+    keys, found = ["experiment", *_MODEL_AXES], []
+    for key, rows in summary.groupby(keys, sort=False):
+        if model := fit_power_model(*rows[[OBSERVED[CLOCK], POWER]].to_numpy(float).T):
+            found.append(dict(zip(keys, key, strict=True)) | asdict(model))
+    return pd.DataFrame(found, columns=[*keys, *(field.name for field in fields(PowerModel))])

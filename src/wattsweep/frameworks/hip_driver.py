@@ -1,0 +1,72 @@
+"""AMD's HIP runtime itself, for measuring programs that bring their own framework."""
+
+import ctypes
+import ctypes.util
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Self
+
+from wattsweep.devices import Identity
+from wattsweep.errors import WattsweepError
+
+
+class HipDriver:
+    """Like `CudaDriver`. HIP has no contexts to ask about, so the current device is in use."""
+
+    def __init__(self, library: ctypes.CDLL) -> None:
+        self._library = library
+
+    @classmethod
+    def load(cls) -> Self | None:
+        """None where there is no runtime, or it sees no GPU."""
+        for name in _candidates():
+            with suppress(OSError):
+                library, count = ctypes.CDLL(name), ctypes.c_int()
+                failed = library.hipGetDeviceCount(ctypes.byref(count))
+                return cls(library) if count.value and not failed else None
+        return None
+
+    def devices(self) -> list[Identity]:
+        return [self._identity(index) for index in range(self._number("hipGetDeviceCount"))]
+
+    def is_in_use(self, index: int) -> bool:
+        return self._number("hipGetDevice") == index
+
+    def synchronize(self, index: int) -> None:
+        current = self._number("hipGetDevice")
+        self._call("hipSetDevice", index)
+        try:
+            self._call("hipDeviceSynchronize")
+        finally:
+            self._library.hipSetDevice(current)
+
+    def _identity(self, index: int) -> Identity:
+        name, address = (ctypes.create_string_buffer(size) for size in (256, 32))
+        self._call("hipDeviceGetName", name, len(name), index)
+        self._call("hipDeviceGetPCIBusId", address, len(address), index)
+        return Identity("gpu", "amd", name.value.decode(), None, address.value.decode().lower())
+
+    def _number(self, function: str) -> int:
+        number = ctypes.c_int()
+        self._call(function, ctypes.byref(number))
+        return number.value
+
+    def _call(self, function: str, *arguments: Any) -> None:
+        if status := self._library[function](*arguments):
+            raise WattsweepError(
+                f"HIP's {function} ended with error {status}. Check that the code runs without "
+                "wattsweep, and the card with `amd-smi list`."
+            )
+
+
+def _candidates() -> Iterator[str]:
+    """First the copy that is already loaded: PyTorch brings its own, with streams of its own."""
+    with suppress(OSError):
+        maps = Path("/proc/self/maps").read_text(errors="replace")
+        yield from re.findall(r" (/.*/libamdhip64[^/\n]*)$", maps, re.MULTILINE)[:1]
+    if os.environ.get("HIP_PLATFORM") == "amd" or Path("/dev/kfd").exists():
+        yield f"{os.environ.get('ROCM_PATH') or '/opt/rocm'}/lib/libamdhip64.so"
+        yield ctypes.util.find_library("amdhip64") or "libamdhip64.so"

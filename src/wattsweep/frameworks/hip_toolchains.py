@@ -1,0 +1,129 @@
+"""HIP's compilers: hipcc for AMD, and nvcc with HIP's headers for NVIDIA."""
+
+import ctypes
+import os
+import platform
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from pathlib import Path
+
+from wattsweep.frameworks import builds, cuda, cuda_driver, native
+
+PRELUDE = "#include <hip/hip_runtime.h>\n" + cuda.PRELUDE
+
+_AMD_IEEE_OPTIONS = (
+    *("-O3", "-fno-gpu-flush-denormals-to-zero"),
+    *("-fhip-fp32-correctly-rounded-divide-sqrt", "-ffp-contract=fast"),
+)
+_NVIDIA_HEADERS = "hip/nvidia_detail"
+_SHOWN_LINES = 12  # of a compiler's message
+
+
+@dataclass(frozen=True)
+class Toolchain:
+    vendor: str
+    compiler: Path
+    headers: Path | None = None  # hipcc finds its own
+
+    def kernel_options(self, architecture: str) -> tuple[str, ...]:
+        if self.vendor == "amd":
+            return (f"--offload-arch={architecture}", *_AMD_IEEE_OPTIONS)
+        return (f"-arch={architecture}", *cuda.IEEE_OPTIONS)
+
+    def kernel(self, source: str, architecture: str) -> bytes:
+        """Machine code for hipModuleLoadData."""
+        mode = "--genco" if self.vendor == "amd" else "-cubin"
+        options = (mode, *self.kernel_options(architecture))
+        with self._built(".bin", PRELUDE + source, options) as path:
+            return path.read_bytes()
+
+    def runtime(self) -> ctypes.CDLL:
+        """loops/hip.cpp, with the launch loops that HIP shares with CUDA."""
+        source = f'{native.source("hip.cpp")}\nextern "C" {{\n{native.source("cuda.c")}}}\n'
+        relocatable = "-fPIC" if self.vendor == "amd" else "--compiler-options=-fPIC"
+        with self._built(".so", source, ("-O2", "-shared", relocatable)) as path:
+            return ctypes.CDLL(str(path))
+
+    def _built(
+        self, suffix: str, source: str, options: Sequence[str]
+    ) -> AbstractContextManager[Path]:
+        command = [str(self.compiler), *options]
+        parts = [self.compiler]
+        if self.headers:
+            command += ["-w", "-D__HIP_PLATFORM_NVIDIA__", "-I", "headers"]
+            parts.append(self.headers / _NVIDIA_HEADERS)
+
+        def build(path: Path) -> None:
+            # Both compilers pass their arguments through a shell, so they get only plain names.
+            with tempfile.TemporaryDirectory() as folder:
+                Path(folder, "source.cu").write_text(source, encoding="utf-8")
+                if self.headers:
+                    Path(folder, "headers").mkdir()
+                    Path(folder, "headers", "hip").symlink_to(self.headers / "hip")
+                self._run([*command, "source.cu", "-o", "built"], folder)
+                shutil.copyfile(Path(folder, "built"), path)
+
+        releases = [(str(part.resolve()), part.stat().st_mtime_ns) for part in parts]
+        return builds.cached(suffix, (source, command, releases, platform.machine()), build)
+
+    def _run(self, command: list[str], folder: str) -> None:
+        ended = subprocess.run(
+            command,
+            cwd=folder,
+            env=os.environ | {"HIP_PLATFORM": self.vendor},
+            capture_output=True,
+            text=True,
+            errors="replace",
+        )
+        if ended.returncode:
+            lines = (ended.stderr or ended.stdout).strip().splitlines()[:_SHOWN_LINES]
+            raise RuntimeError("\n".join([f"{self.compiler} says:", *lines]))
+
+
+def for_this_machine() -> Iterator[Toolchain]:
+    """Those that are installed and have a driver to work with. HIP_PLATFORM chooses one."""
+    chosen = os.environ.get("HIP_PLATFORM")
+    if (chosen == "amd" or (not chosen and Path("/dev/kfd").exists())) and (found := amd()):
+        yield found
+    if chosen != "amd" and (found := nvidia()) and _load_cuda_driver():
+        yield found
+
+
+def amd() -> Toolchain | None:
+    hipcc = _program("hipcc", ("HIP_PATH", "ROCM_PATH"), "/opt/rocm")
+    return Toolchain("amd", hipcc) if hipcc else None
+
+
+def nvidia() -> Toolchain | None:
+    nvcc = _program("nvcc", ("CUDA_PATH", "CUDA_HOME"), "/usr/local/cuda")
+    roots = [*_named_folders(("HIP_PATH", "ROCM_PATH")), Path("/opt/rocm"), Path("/usr")]
+    if hipcc := shutil.which("hipcc"):
+        roots.insert(-2, Path(hipcc).resolve().parents[1])
+    headers = next(
+        (r / "include" for r in roots if (r / "include" / _NVIDIA_HEADERS).is_dir()), None
+    )
+    return Toolchain("nvidia", nvcc, headers) if nvcc and headers else None
+
+
+def _program(name: str, variables: Sequence[str], usual_root: str) -> Path | None:
+    folders = [str(root / "bin") for root in _named_folders(variables)]
+    search = os.pathsep.join([*folders, os.environ.get("PATH", ""), f"{usual_root}/bin"])
+    found = shutil.which(name, path=search)
+    return Path(found).absolute() if found else None
+
+
+def _named_folders(variables: Sequence[str]) -> list[Path]:
+    return [Path(os.environ[name]).absolute() for name in variables if os.environ.get(name)]
+
+
+def _load_cuda_driver() -> bool:
+    """For all libraries: the runtime is not linked to it, as many toolkits lack its stub."""
+    try:
+        ctypes.CDLL(cuda_driver.LIBRARY, ctypes.RTLD_GLOBAL)
+    except OSError:
+        return False
+    return True

@@ -1,0 +1,228 @@
+"""Any table of configurations with their energy, time or power, in joules, seconds and watts."""
+
+import math
+import re
+import warnings
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from wattsweep.axes import AXES
+from wattsweep.errors import WattsweepError, unknown
+from wattsweep.files import read_text
+from wattsweep.samples import numbers
+from wattsweep.samples.tables import Table, normalised, read_table
+from wattsweep.samples.tuning_cache import read_cache
+
+_MICRO = normalised("\N{MICRO SIGN}")
+_UNITS = {
+    "energy": {"j": 1, "joules": 1, "mj": 1e-3, "uj": 1e-6, f"{_MICRO}j": 1e-6, "kj": 1e3},
+    "time": {
+        "s": 1,
+        "sec": 1,
+        "seconds": 1,
+        "ms": 1e-3,
+        "us": 1e-6,
+        f"{_MICRO}s": 1e-6,
+        "ns": 1e-9,
+    },
+    "power": {"w": 1, "watts": 1, "mw": 1e-3, "kw": 1e3},
+}
+_STEMS = {
+    "energy": ("energy_per_launch", "energy", "gpu_energy", "total_energy"),
+    "time": ("time_per_launch", "time", "runtime", "execution_time", "duration"),
+    "power": ("mean_power", "average_power", "avg_power", "power"),
+}
+_KERNEL_TUNERS = {"energy": ("nvml_energy", "ps_energy"), "power": ("nvml_power", "ps_power")}
+_COLUMNS = {"energy": "energy_j", "time": "time_s", "power": "mean_power_w"}
+
+CLOCK_NAMES = re.compile(
+    r"((gpu|core|sm|gr|graphics|nvml_gr|nvml_locked_gr)_)?(clock|clk|freq|frequency|sclk)(_mhz)?"
+)
+SETTING_NAMES = re.compile(
+    rf"{CLOCK_NAMES.pattern}|(nvml_(locked_)?)?mem(ory)?_(clock|clk|freq|frequency)(_mhz)?"
+    r"|(nvml_)?(power|pwr)_(limit|cap)(_w)?"
+)
+_OBSERVED_CLOCKS = ("observed_clock_mhz", "core_freq")
+_PROBLEM_COLUMNS = ("experiment", "device", "gpu", "kernel", "input", "size", "problem_size", "n")
+_RESULT_NAMES = re.compile(
+    r"(.*_)?(energy|times?|power|temp|temperature|observed|timestamp|date|occupancy|edp)(_.*)?"
+    r"|.*_(j|s|ms|us|w|c|pct)|.*flop.*|core_freq|mem_freq"
+    r"|(repeat|rep|round|run|trial|iteration|sample|id|index)(_id)?|runs|launches|notes?|comments?"
+)
+_SUMMARY_ROWS = ("total", "sum", "average", "mean")
+
+
+@dataclass(frozen=True)
+class Configurations:
+    """`names` and `values` have the same index, with a row per run."""
+
+    by: list[str]  # the columns that name a configuration
+    within: list[str]  # those that name a problem, across which nothing is ranked
+    names: pd.DataFrame  # text, in those columns
+    values: pd.DataFrame  # energy_j, time_s, mean_power_w, observed_clock_mhz and flags
+
+
+def read_configurations(
+    path: Path,
+    named: Mapping[str, str | None],
+    by: Sequence[str],
+    within: Sequence[str],
+    decimal_mark: str | None,
+) -> Configurations:
+    """`named` holds `COLUMN` or `COLUMN:UNIT` for energy, time and power, or None to look."""
+    table, tuned = _read(path, named, decimal_mark)
+    is_own = all(map(table.has, ("experiment", "source", "flags", "sync")))
+    if is_own and table.has("role"):
+        table = table.where([role == "run" for role in table.texts("role")])
+    table = _without_summary_rows(table)
+    is_tuners = tuned is not None or any(c.startswith(("nvml_", "ps_")) for c in table.header)
+    found = _find_quantities(table, named, is_tuners)
+
+    by, within = list(map(table.column, by)), list(map(table.column, within))
+    problems = [c for c in _PROBLEM_COLUMNS if table.has(c) and c not in (tuned or ())]
+    within = [column for column in dict.fromkeys([*within, *problems]) if column not in by]
+    used = {column for column, _ in found.values()}
+    guessed = tuned or (list(filter(table.has, AXES)) if is_own else _naming_columns(table, used))
+    if by and (tuned or is_own):  # where they are known, configurations are never pooled
+        within = list(dict.fromkeys([*within, *(c for c in guessed if c not in by)]))
+    by = [column for column in dict.fromkeys(by or guessed) if column not in within]
+    if not by and "kernel" in within:
+        by = [within.pop(within.index("kernel"))]
+    if not by:
+        raise WattsweepError(
+            f"{path}: no column seems to name a configuration. Say which with --by."
+        )
+
+    values = _values(table, found)
+    values["flags"] = table.texts("flags") if is_own else ""
+    names = pd.DataFrame({c: _texts(table, c) for c in (*within, *by)}, index=table.lines)
+    if (lost := values["energy_j"].isna()).all():
+        raise WattsweepError(
+            f"{path}: no row has a positive energy. Name its column with --energy."
+        )
+    if lost.any():
+        warnings.warn(
+            f"{path}: {lost.sum()} of {len(lost)} rows have no positive energy and are left out, "
+            f"the first being {'entry' if tuned else 'line'} {lost.idxmax()}.",
+            stacklevel=2,
+        )
+    return Configurations(by, within, names[~lost], values[~lost])
+
+
+def _read(
+    path: Path, named: Mapping[str, str | None], decimal_mark: str | None
+) -> tuple[Table, list[str] | None]:
+    if (text := read_text(path)).lstrip().startswith("{"):
+        return read_cache(path, text)
+
+    def is_header(header: Collection[str]) -> bool:
+        stems = (stem for kind in ("energy", "power") for stem in _STEMS[kind])
+        known = [*(name for names in _KERNEL_TUNERS.values() for name in names), *stems]
+        units = "|".join([*_UNITS["energy"], *_UNITS["power"]])
+        pattern = re.compile(rf"({'|'.join(known)})(_({units}))?")
+        return len(header) > 1 and any(map(pattern.fullmatch, header))
+
+    required = [_split(option)[0] for option in named.values() if option]
+    remedy = "Name the columns with --energy, --time and --power."
+    if required:
+        return read_table(path, required, decimal_mark, remedy), None
+    return read_table(path, ["energy_j"], decimal_mark, remedy, is_header), None
+
+
+def _split(option: str) -> tuple[str, str]:
+    column, colon, unit = option.rpartition(":")
+    return (column, normalised(unit)) if colon else (option, "")
+
+
+def _find_quantities(
+    table: Table, named: Mapping[str, str | None], is_tuners: bool
+) -> dict[str, tuple[str, float]]:
+    """The column and the factor to SI units of each that the table has."""
+    found: dict[str, tuple[str, float]] = {}
+    for kind, units in _UNITS.items():
+        stems = _STEMS[kind]
+        if kind == "time" and "energy" in found:  # both of one launch, or both of a whole run
+            stems = stems[:1] if "per_launch" in found["energy"][0] else stems[1:]
+        implied = dict.fromkeys(_KERNEL_TUNERS.get(kind, ()), next(iter(units)))
+        implied |= {"time": "ms"} if is_tuners and kind == "time" else {}
+        likely = [*(f"{stem}_{unit}" for stem in stems for unit in units), *implied, *stems]
+        if not (option := named[kind] or next(filter(table.has, likely), None)):
+            continue
+        name, unit = _split(option)
+        column = table.column(name)
+        if unit and unit not in units:
+            raise WattsweepError(f"--{kind} {option}: {unknown('unit', unit, units)}")
+        if (unit := unit or implied.get(column) or column.rpartition("_")[2]) not in units:
+            example = "ms" if kind == "time" else next(iter(units)).upper()
+            raise WattsweepError(
+                f"{table.path}: the column {column} does not say its unit. Give it, as in "
+                f"--{kind} {column}:{example}."
+            )
+        found[kind] = column, units[unit]
+    if "energy" not in found and not {"time", "power"} <= found.keys():
+        raise WattsweepError(
+            f"{table.path}: there is no energy, and not both power and time. Name the columns "
+            "with --energy, or --power and --time. In Kernel Tuner, observe nvml_energy."
+        )
+    return found
+
+
+def _values(table: Table, found: Mapping[str, tuple[str, float]]) -> pd.DataFrame:
+    values = pd.DataFrame(math.nan, index=table.lines, columns=list(_COLUMNS.values()))
+    for kind, (column, factor) in found.items():
+        values[_COLUMNS[kind]] = [factor * v if v > 0 else math.nan for v in table.numbers(column)]
+    energy_j, time_s, power_w = (values[column] for column in _COLUMNS.values())
+    if "energy" not in found:
+        values["energy_j"] = power_w * time_s
+    if "power" not in found:
+        values["mean_power_w"] = energy_j / time_s
+    observed = next(filter(table.has, _OBSERVED_CLOCKS), None)
+    values["observed_clock_mhz"] = table.counts(observed) if observed else math.nan
+    return values
+
+
+def _texts(table: Table, column: str) -> list[str]:
+    """A whole number in one spelling, whether it was saved as 1,410, 1410.0 or 1410 MHz."""
+
+    def plain(cell: str) -> str:
+        if SETTING_NAMES.fullmatch(column):
+            cell = re.sub(r"(?i)(?<=\d) ?(mhz|w)$", "", cell)
+            if re.fullmatch(r"[1-9][.,' ]\d{3}", cell):
+                return re.sub(r"\D", "", cell)
+        return re.sub(r"^(\d+)[.,]0{1,2}$", r"\1", cell)
+
+    return list(map(plain, table.texts(column)))
+
+
+def _naming_columns(table: Table, used: Collection[str]) -> list[str]:
+    """Those that hold no result, by their name or by their fractions."""
+
+    def has_fractions(column: str) -> bool:
+        cells = [cell for cell in _texts(table, column) if cell]
+        are_numbers = all(any(numbers.parse(c, mark) is not None for mark in ".,") for c in cells)
+        return not cells or (are_numbers and any(re.search(r"[.,]\d", cell) for cell in cells))
+
+    def names(column: str) -> bool:
+        if SETTING_NAMES.fullmatch(column):
+            return column not in _OBSERVED_CLOCKS or not any(
+                other != column and CLOCK_NAMES.fullmatch(other) for other in table.header
+            )
+        return not (_RESULT_NAMES.fullmatch(column) or has_fractions(column))
+
+    return [column for column in table.header if column and column not in used and names(column)]
+
+
+def _without_summary_rows(table: Table) -> Table:
+    is_summary = [row[0].casefold().rstrip(":") in _SUMMARY_ROWS for row in table.rows]
+    if not is_summary[-1] or all(is_summary):
+        return table
+    last = max(index for index, summary in enumerate(is_summary) if not summary)
+    warnings.warn(
+        f"{table.path}, line {table.lines[last + 1]}: {table.rows[last + 1][0]!r} is taken for a "
+        "summary of the rows above, and left out. Rename it if it is a configuration.",
+        stacklevel=2,
+    )
+    return table.where([index <= last for index in range(len(is_summary))])

@@ -1,0 +1,105 @@
+"""AMD GPUs, through amdsmi. Read-only: nothing here changes a setting."""
+
+import time
+from collections.abc import Iterator
+
+from wattsweep.axes import CLOCK, MEMORY_CLOCK
+from wattsweep.errors import WattsweepError
+from wattsweep.samples import channels
+from wattsweep.sensors.amd_cards import Card, number
+from wattsweep.sensors.base import Reading, Sensor, Target
+
+# By PCI device id.
+_MI100 = (0x738C, 0x738E)  # whose counter stands still, or counts something else
+_MI250 = (0x7408, 0x740C)  # two dies, of which the first reports for both
+
+_REPORTED_UNIT_UJ, _TRUE_UNIT_UJ = 15.3, 1e6 / 2**16
+_POWER_KEYS = {
+    channels.POWER_INSTANT: "current_socket_power",  # MI300
+    channels.POWER_AVERAGE: "average_socket_power",  # MI200 and earlier
+}
+
+
+class AmdSmi(Sensor):
+    name = "amdsmi"
+    serves = "amd"
+    poll_interval_s = 0.01
+
+    def __init__(self, target: Target) -> None:
+        self._die = die = Card.find(target)
+        model = _device_id(die)
+        self._has_counter = model not in _MI100
+        self._board = die if _gives_power(die) or model not in _MI250 else _first_die(die)
+        self.shared = model in _MI250 or die.ask("get_gpu_compute_partition") not in (None, "SPX")
+        self.device_uuid = f"AMD-{self._board.ask('get_gpu_device_uuid') or self._board.address}"
+        self.supported = die.supported()
+        self.details = {"driver": die.facts("get_gpu_driver_info").get("driver_version", "unknown")}
+        if not any(reading.channel in channels.POWER for reading in self.poll()):
+            raise WattsweepError(
+                f"amdsmi gives no power or energy for {target.name}. Check `amd-smi metric "
+                "--power`; a virtual machine may hide both."
+            )
+
+    def poll(self) -> Iterator[Reading]:
+        for channel, value in self._values():
+            if value is not None:
+                yield Reading(channel, time.monotonic(), value)
+
+    def read_power_limit_w(self) -> float | None:
+        return self._board.power_cap_w()
+
+    def _values(self) -> Iterator[tuple[str, float | None]]:
+        if self._has_counter:
+            yield channels.ENERGY, _energy_j(self._board)
+        power = self._board.facts("get_power_info")
+        for channel, key in _POWER_KEYS.items():
+            yield channel, number(power.get(key))
+        yield channels.TEMPERATURE, self._temperature_c()
+        for channel, axis in ((channels.CLOCK, CLOCK), (channels.MEMORY_CLOCK, MEMORY_CLOCK)):
+            clock = self._die.facts("get_clock_info", self._die.clock_type(axis))
+            yield channel, number(clock.get("clk", clock.get("cur_clk")))  # renamed in ROCm 6.2
+
+    def _temperature_c(self) -> float | None:
+        """The junction's, as in the thesis."""
+        smi = self._die.smi
+        for place in (smi.AmdSmiTemperatureType.HOTSPOT, smi.AmdSmiTemperatureType.EDGE):
+            value = self._die.ask("get_temp_metric", place, smi.AmdSmiTemperatureMetric.CURRENT)
+            if temperature_c := number(value):
+                return temperature_c
+        return None
+
+
+def _energy_j(card: Card) -> float | None:
+    counter = card.facts("get_energy_count")
+    count = number(counter.get("energy_accumulator", counter.get("power")))  # an older name
+    unit_uj = number(counter.get("counter_resolution"))
+    if count is None or unit_uj is None:
+        return None
+    return count * (_TRUE_UNIT_UJ if abs(unit_uj - _REPORTED_UNIT_UJ) < 0.01 else unit_uj) / 1e6
+
+
+def _gives_power(card: Card) -> bool:
+    return any(number(card.facts("get_power_info").get(key)) for key in _POWER_KEYS.values())
+
+
+def _device_id(card: Card) -> int | None:
+    try:
+        return int(str(card.facts("get_gpu_asic_info").get("device_id")), 0)
+    except ValueError:
+        return None
+
+
+def _first_die(second: Card) -> Card:
+    """Only a board's serial number pairs them: neighbouring addresses may be on two boards."""
+
+    def serial(card: Card) -> str:
+        return str(card.facts("get_gpu_board_info").get("product_serial", "")).strip()
+
+    twins = [card for card in second.others() if serial(card) == serial(second)]
+    if serial(second).strip("0") not in ("", "N/A") and len(twins) == 1 and _gives_power(twins[0]):
+        return twins[0]
+    raise WattsweepError(
+        f"{second.address} is the second die of an MI250, whose power only the first reports, and "
+        "that one cannot be found. Ask for both dies, and choose the first with "
+        "ROCR_VISIBLE_DEVICES."
+    )

@@ -1,0 +1,35 @@
+"""What a control does for the guardian."""
+
+from abc import ABC, abstractmethod
+from typing import ClassVar
+
+from wattsweep.sensors.base import Target
+
+NEEDS_ROOT = "That needs root. Run as root or, on a cluster, use `clock_control: slurm`."
+
+
+class Control(ABC):
+    """Every method raises WattsweepError if it fails. Axes are those of `axes.SETTINGS`."""
+
+    name: ClassVar[str]
+    serves: ClassVar[str]  # a GPU vendor
+
+    @abstractmethod
+    def __init__(self, target: Target) -> None:
+        """Notes what has to be restored, and changes nothing."""
+
+    @property
+    @abstractmethod
+    def earlier_limit_w(self) -> float | None: ...
+
+    @abstractmethod
+    def change(self, axis: str, value: int) -> None:
+        """All or nothing."""
+
+    @abstractmethod
+    def restore(self, axis: str) -> None: ...
+
+    @staticmethod
+    @abstractmethod
+    def undo_command(card: str, axis: str, earlier_limit_w: float | None) -> list[str]:
+        """What restores an axis by hand, on the card at this PCI address or with this UUID."""

@@ -1,0 +1,66 @@
+"""The process that holds a card's settings: `python -m wattsweep.sensors.controls.guardian JSON`.
+
+It changes them, prints `ready`, and restores them when stdin closes. That happens however the job
+ends, SIGKILL included, so it ignores the signals that a terminal or a scheduler sends to both.
+"""
+
+import json
+import os
+import signal
+import socket
+import sys
+from typing import Any
+
+from wattsweep.errors import WattsweepError
+from wattsweep.sensors.base import Target
+from wattsweep.sensors.controls import CONTROLS, ledger
+from wattsweep.sensors.controls.base import Control
+
+
+def guard(name: str, card: str, target: Target, settings: dict[str, int], replies: int) -> None:
+    control = CONTROLS[name](target)
+    address, host = target.pci_address or card, socket.gethostname()
+    entry = ledger.Entry(
+        card, address, name, settings, control.earlier_limit_w, host, ledger.this_boot()
+    )
+    ledger.write(entry)
+    changed = []
+    try:
+        for axis, value in settings.items():
+            control.change(axis, value)
+            changed.append(axis)
+        os.write(replies, b"ready\n")
+        sys.stdin.buffer.read()
+    finally:
+        _restore(control, changed, entry)
+
+
+def _restore(control: Control, changed: list[str], entry: ledger.Entry) -> None:
+    failures = []
+    for axis in reversed(changed):
+        try:
+            control.restore(axis)
+        except WattsweepError as error:
+            failures.append(str(error))
+    if failures:
+        raise WattsweepError("\n".join([entry.advice(), *failures]))
+    ledger.remove(entry.card)
+
+
+def main(order: dict[str, Any]) -> int:
+    for name in ("INT", "QUIT", "TERM", "HUP", "USR1", "USR2"):
+        signal.signal(signal.Signals[f"SIG{name}"], signal.SIG_IGN)
+    replies = os.dup(1)
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # vendor libraries print there
+    try:
+        guard(
+            order["control"], order["card"], Target(**order["target"]), order["settings"], replies
+        )
+    except WattsweepError as error:
+        print(error, file=sys.stderr)
+        return 2
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(json.loads(sys.argv[1])))

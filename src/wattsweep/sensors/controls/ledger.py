@@ -1,0 +1,105 @@
+"""A note of what was changed on a card, which outlives a node that could not restore it.
+
+It is kept in /tmp, where every user of the node sees it, and in the user's home, since a cluster
+job's /tmp may vanish with the job.
+"""
+
+import json
+import os
+import re
+import shlex
+import socket
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from wattsweep import files
+from wattsweep.axes import SETTINGS
+from wattsweep.errors import WattsweepError
+from wattsweep.sensors.controls import CONTROLS
+
+_BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
+_PLAIN = re.compile(r"\w[\w.:-]*")
+
+
+@dataclass(frozen=True)
+class Entry:
+    card: str  # as the sensor and the lock name it
+    address: str  # as the vendor's command takes it
+    control: str
+    settings: dict[str, int]
+    earlier_limit_w: float | None
+    host: str
+    boot: str
+
+    @property
+    def is_of_this_boot(self) -> bool:
+        return self.boot == this_boot()
+
+    def advice(self) -> str:
+        changed = ", ".join(f"{axis} {value}" for axis, value in self.settings.items())
+        undo = CONTROLS[self.control].undo_command
+        commands = [undo(self.address, axis, self.earlier_limit_w) for axis in self.settings]
+        commands.append(["rm", *(str(path) for path in _paths(self.card) if path.exists())])
+        return (
+            f"a wattsweep job on {self.host} set {changed} on {self.card} and has not restored "
+            f"it. Undo that as root: {' && '.join(dict.fromkeys(map(shlex.join, commands)))}"
+        )
+
+
+def this_boot() -> str:
+    try:
+        return _BOOT_ID.read_text().strip()
+    except OSError:
+        return socket.gethostname()
+
+
+def write(entry: Entry) -> None:
+    written = False
+    for path in _paths(entry.card):
+        with suppress(OSError):
+            files.replace(path, json.dumps(asdict(entry)) + "\n")
+            written = True
+            path.chmod(0o644)
+    if not written:
+        raise WattsweepError(
+            f"cannot write {_paths(entry.card)[0]}, the note of what to restore, so nothing was "
+            "changed. Free some space there."
+        )
+
+
+def remove(card: str) -> None:
+    for path in _paths(card):
+        with suppress(OSError):
+            path.unlink()
+
+
+def entries() -> Iterator[Entry]:
+    """Less those of this host that a reboot has undone."""
+    found = (entry for path in _paths("*") for entry in map(_read, path.parent.glob(path.name)))
+    for entry in {(e.card, e.boot): e for e in found if e}.values():
+        if entry.is_of_this_boot or entry.host != socket.gethostname():
+            yield entry
+
+
+def _read(path: Path) -> Entry | None:
+    """Anybody can write to /tmp, and what is read here is offered to root as a command."""
+    with suppress(OSError, ValueError, TypeError, AttributeError):
+        entry = Entry(**json.loads(path.read_bytes()))
+        if (
+            all(map(_PLAIN.fullmatch, (entry.card, entry.address, entry.host, entry.boot)))
+            and entry.control in CONTROLS
+            and all(axis in SETTINGS and type(v) is int for axis, v in entry.settings.items())
+            and isinstance(entry.earlier_limit_w, int | float | None)
+        ):
+            return entry
+    return None
+
+
+def _paths(card: str) -> list[Path]:
+    folders = [files.host_folder()]
+    with suppress(RuntimeError):  # no home
+        state = os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state"
+        folders.append(Path(state, "wattsweep"))
+    return [folder / f"wattsweep-{card}.settings" for folder in folders]

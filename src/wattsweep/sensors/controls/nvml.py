@@ -1,0 +1,56 @@
+"""Locked clocks and the power limit of an NVIDIA card."""
+
+from contextlib import suppress
+
+from wattsweep.axes import CLOCK, MEMORY_CLOCK, POWER_LIMIT
+from wattsweep.errors import WattsweepError
+from wattsweep.sensors.base import Target
+from wattsweep.sensors.controls.base import NEEDS_ROOT, Control
+from wattsweep.sensors.nvml import open_card
+
+_DOMAINS = {CLOCK: "Gpu", MEMORY_CLOCK: "Memory"}
+_RESET_OPTIONS = {CLOCK: "--reset-gpu-clocks", MEMORY_CLOCK: "--reset-memory-clocks"}
+
+
+class NvmlControl(Control):
+    """NVML cannot tell whether a clock is locked, so restoring one means unlocking it."""
+
+    name = "nvml"
+    serves = "nvidia"
+
+    def __init__(self, target: Target) -> None:
+        self._nvml, self._handle = open_card(target)
+        self._limit_mw: int | None = None
+        with suppress(self._nvml.NVMLError):
+            self._limit_mw = self._nvml.nvmlDeviceGetPowerManagementLimit(self._handle)
+
+    @property
+    def earlier_limit_w(self) -> float | None:
+        return self._limit_mw and self._limit_mw / 1e3
+
+    def change(self, axis: str, value: int) -> None:
+        if axis != POWER_LIMIT:
+            self._call(axis, f"Set{_DOMAINS[axis]}LockedClocks", value, value)
+        elif self._limit_mw is None:
+            raise WattsweepError(f"NVML does not tell the power limit. Leave {axis} at default.")
+        else:
+            self._call(axis, "SetPowerManagementLimit", 1000 * value)
+
+    def restore(self, axis: str) -> None:
+        if axis == POWER_LIMIT:
+            self._call(axis, "SetPowerManagementLimit", self._limit_mw)
+        else:
+            self._call(axis, f"Reset{_DOMAINS[axis]}LockedClocks")
+
+    @staticmethod
+    def undo_command(card: str, axis: str, earlier_limit_w: float | None) -> list[str]:
+        option = _RESET_OPTIONS.get(axis) or f"--power-limit={earlier_limit_w or 0:g}"
+        return ["nvidia-smi", f"--id={card}", option]
+
+    def _call(self, axis: str, function: str, *arguments: int | None) -> None:
+        try:
+            getattr(self._nvml, f"nvmlDevice{function}")(self._handle, *arguments)
+        except self._nvml.NVMLError as error:
+            is_forbidden = error.value == self._nvml.NVML_ERROR_NO_PERMISSION
+            remedy = NEEDS_ROOT if is_forbidden else "Leave that axis at default on this card."
+            raise WattsweepError(f"NVML cannot set {axis}: {error}. {remedy}") from error

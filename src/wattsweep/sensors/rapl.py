@@ -1,0 +1,115 @@
+"""RAPL, through Linux's powercap folder: the energy of the host's packages and DRAM."""
+
+import os
+import socket
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from wattsweep.errors import WattsweepError
+from wattsweep.samples import channels
+from wattsweep.sensors.base import Reading, Sensor, Target
+
+_MOST_ZONE_POWER_W = 5000  # a step that claims more is a restart, and no wrap-around
+_SHORTEST_STEP_S = 1.0
+
+
+@dataclass
+class _Zone:
+    folder: Path
+    channel: str
+    range_uj: int
+    last_uj: int
+    last_s: float
+    total_j: float = 0.0
+
+    def read_j(self) -> float:
+        now_uj, now_s = _number(self.folder / "energy_uj"), time.monotonic()
+        step_j = (now_uj - self.last_uj + self.range_uj * (now_uj < self.last_uj)) / 1e6
+        if step_j <= _MOST_ZONE_POWER_W * max(now_s - self.last_s, _SHORTEST_STEP_S):
+            self.total_j += step_j
+        self.last_uj, self.last_s = now_uj, now_s
+        return self.total_j
+
+
+class Zones:
+    """Cores and uncore are parts of their package, and psys holds everything: none is added."""
+
+    def __init__(self) -> None:
+        """Raises WattsweepError, with the remedy, unless every zone can be read."""
+        root = Path(os.environ.get("WATTSWEEP_POWERCAP") or "/sys/class/powercap")
+        self._zones: list[_Zone] = []
+        try:
+            for folder in sorted(root.glob("intel-rapl:*")):  # on AMD too; -mmio repeats them
+                name = (folder / "name").read_text().strip()
+                if name == "dram" or name.startswith("package"):
+                    channel = channels.DRAM_ENERGY if name == "dram" else channels.PACKAGE_ENERGY
+                    range_uj = _number(folder / "max_energy_range_uj")
+                    now_uj = _number(folder / "energy_uj")
+                    self._zones.append(_Zone(folder, channel, range_uj, now_uj, time.monotonic()))
+        except PermissionError as error:
+            raise WattsweepError(
+                f"only root may read RAPL here. An administrator can grant access until the next "
+                f"boot with `chmod a+r {root}/intel-rapl:*/energy_uj`."
+            ) from error
+        except (OSError, ValueError) as error:
+            raise WattsweepError(
+                f"RAPL cannot be read ({error}). Check the files in {root}."
+            ) from error
+        if channels.PACKAGE_ENERGY not in self.counts:
+            raise WattsweepError(
+                f"{root} has no RAPL package. It needs `modprobe intel_rapl_msr`, on AMD too, and "
+                "virtual machines rarely have it. If a container has the folder elsewhere, set "
+                "WATTSWEEP_POWERCAP."
+            )
+
+    @property
+    def counts(self) -> dict[str, int]:
+        found = [zone.channel for zone in self._zones]
+        return {channel: found.count(channel) for channel in found}
+
+    def poll(self) -> Iterator[Reading]:
+        """Sums over the sockets, which never wrap. Nothing, if any zone fails."""
+        totals_j = dict.fromkeys(self.counts, 0.0)
+        try:
+            for zone in self._zones:
+                totals_j[zone.channel] += zone.read_j()
+        except (OSError, ValueError):
+            return
+        now_s = time.monotonic()
+        for channel, energy_j in totals_j.items():
+            yield Reading(channel, now_s, round(energy_j, 6))
+
+
+class Rapl(Sensor):
+    name = "rapl"
+    serves = "cpu"
+    poll_interval_s = 0.01
+
+    def __init__(self, target: Target) -> None:
+        self._zones = Zones()
+        self.device_uuid = f"CPU-{socket.gethostname()}"
+        self.shared = len(os.sched_getaffinity(0)) < (os.cpu_count() or 0)
+        counts = self._zones.counts
+        self.details = {
+            "rapl_zones": f"{counts[channels.PACKAGE_ENERGY]} package, "
+            f"{counts.get(channels.DRAM_ENERGY, 0)} DRAM"
+        }
+
+    def poll(self) -> Iterator[Reading]:
+        if parts := list(self._zones.poll()):
+            yield from parts
+            yield Reading(channels.ENERGY, parts[0].time_s, round(sum(p.value for p in parts), 6))
+
+
+def why_unreadable() -> str | None:
+    try:
+        Zones()
+    except WattsweepError as error:
+        return str(error)
+    return None
+
+
+def _number(path: Path) -> int:
+    return int(path.read_text())

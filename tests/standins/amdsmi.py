@@ -1,0 +1,149 @@
+"""Stands in for amdsmi 7.0, over the cards of cards.py.
+
+AMD_MODEL is MI100, MI210, MI250 (cards 2k and 2k + 1 are one board) or MI300. AMD_QUIRKS lists:
+absent, old (release 6.1's keys and raw 65535), frozen, guest, no_serial, split.
+"""
+
+import os
+from enum import Enum
+from types import SimpleNamespace
+
+import cards
+
+MODEL = os.environ.get("AMD_MODEL", "MI300")
+QUIRKS = os.environ.get("AMD_QUIRKS", "").split(",")
+if "absent" in QUIRKS:
+    print("libamd_smi.so: cannot open shared object file")
+    raise KeyError("libamd_smi.so")
+
+AmdSmiClkType = Enum("AmdSmiClkType", {"SYS": 0, "GFX": 0, "MEM": 4})
+AmdSmiTemperatureType = SimpleNamespace(EDGE=0, HOTSPOT=1)
+AmdSmiTemperatureMetric = SimpleNamespace(CURRENT=0)
+AmdSmiDevPerfLevel = SimpleNamespace(AUTO=0)
+
+_NONE = 65535 if "old" in QUIRKS else "N/A"
+_IDS = {"MI100": 0x738C, "MI210": 0x740F, "MI250": 0x740C, "MI300": 0x74A1}
+_LEVELS_MHZ = {
+    "sclk": [500, 750, 1000, 1250, 1500] if MODEL == "MI100" else [500, 1500],
+    "mclk": sorted(cards.MEMORY_CLOCKS_MHZ),
+}
+_FIELDS = {"sclk": "clock", "mclk": "memory"}
+
+
+class AmdSmiException(Exception):
+    def __init__(self, err_code):
+        super().__init__(f"Error code:\n\t{err_code} | AMDSMI_STATUS")
+        self.err_code = err_code
+
+
+def _need(condition, err_code=2):
+    if not condition:
+        raise AmdSmiException(err_code)
+
+
+def _change(card, **values):
+    try:
+        cards.change(card, **values)
+    except cards.Refused:
+        raise AmdSmiException(10) from None
+
+
+def _dies(card):
+    return [card] if MODEL != "MI250" else [] if card % 2 else [card, card + 1]
+
+
+def _domain(kind):
+    return "mclk" if kind is AmdSmiClkType.MEM else "sclk"
+
+
+def amdsmi_init():
+    pass
+
+
+def amdsmi_get_processor_handles():
+    return list(reversed(range(8)))
+
+
+def amdsmi_get_gpu_device_bdf(card):
+    return f"0000:{0x10 + card:02x}:00.0"
+
+
+def amdsmi_get_gpu_device_uuid(card):
+    return f"{card}0ff740c-0000-1000-8000-000000000000"
+
+
+def amdsmi_get_gpu_asic_info(card):
+    return {"device_id": _IDS[MODEL] if "old" in QUIRKS else hex(_IDS[MODEL])}
+
+
+def amdsmi_get_gpu_board_info(card):
+    return {"product_serial": "N/A" if "no_serial" in QUIRKS else f"69221100{card // 2}"}
+
+
+def amdsmi_get_gpu_driver_info(card):
+    return {"driver_version": "6.12.12"}
+
+
+def amdsmi_get_gpu_compute_partition(card):
+    _need(MODEL == "MI300")
+    return "CPX" if "split" in QUIRKS else "SPX"
+
+
+def amdsmi_get_power_info(card):
+    key = "current_socket_power" if MODEL == "MI300" else "average_socket_power"
+    power = dict.fromkeys(["current_socket_power", "average_socket_power"], _NONE)
+    return power | {key: round(sum(map(cards.power_w, _dies(card))))}
+
+
+def amdsmi_get_energy_count(card):
+    _need("guest" not in QUIRKS)
+    count = round(sum(map(cards.energy_j, _dies(card))) * 2**16)
+    count = 123456789 if "frozen" in QUIRKS else count // 50 if MODEL == "MI100" else count
+    key = "power" if "old" in QUIRKS else "energy_accumulator"
+    return {key: count, "counter_resolution": 15.300000190734863, "timestamp": 1}
+
+
+def amdsmi_get_temp_metric(card, place, metric):
+    _need(place == AmdSmiTemperatureType.HOTSPOT or MODEL != "MI300")
+    return round(30 + cards.state(card)["clock"] / 50)
+
+
+def amdsmi_get_clock_info(card, kind):
+    levels_mhz, now_mhz = _LEVELS_MHZ[_domain(kind)], cards.state(card)[_FIELDS[_domain(kind)]]
+    key = "cur_clk" if "old" in QUIRKS else "clk"
+    return {key: round(now_mhz), "min_clk": levels_mhz[0], "max_clk": levels_mhz[-1]}
+
+
+def amdsmi_get_clk_freq(card, kind):
+    return {"frequency": [level_mhz * 10**6 for level_mhz in _LEVELS_MHZ[_domain(kind)]]}
+
+
+def amdsmi_get_power_cap_info(card):
+    cap_uw = round(cards.state(card)["limit"] * 1e6) if _dies(card) else 0
+    return {"power_cap": cap_uw, "min_power_cap": 0, "max_power_cap": cards.LIMITS_W[1] * 10**6}
+
+
+def amdsmi_get_gpu_perf_level(card):
+    return f"AMDSMI_DEV_PERF_LEVEL_{'MANUAL' if cards.state(card)['is_manual'] else 'AUTO'}"
+
+
+def amdsmi_set_gpu_perf_level(card, level):
+    _change(card, **{field: cards.DEFAULTS[field] for field in ("is_manual", "clock", "memory")})
+
+
+def amdsmi_set_clk_freq(card, domain, mask):
+    _change(card, is_manual=1)
+    _need(MODEL == "MI100")
+    _change(card, **{_FIELDS[domain]: _LEVELS_MHZ[domain][mask.bit_length() - 1]})
+
+
+def amdsmi_set_gpu_clk_limit(card, domain, end, value):
+    _change(card, is_manual=1)
+    _need(MODEL == "MI300" or (MODEL != "MI100" and domain == "sclk"))
+    _need(end == "max" and (value > 500 or domain == "mclk"), 1)
+    _change(card, **{_FIELDS[domain]: value})
+
+
+def amdsmi_set_power_cap(card, sensor, cap_uw):
+    _need(isinstance(cap_uw, int), 1)
+    _change(card, limit=cap_uw / 1e6)
