@@ -19,18 +19,20 @@ energy_method: auto       # auto: the device's best reading; counter; or trapezo
 significance_level: 0.05  # for verdicts, after Holm's correction; 0.05 gives 95% intervals
 equivalence_margin: 0.01  # a difference shown to be within this share is `equivalent`
 
-clock_control: none       # clocks are left as they are
+clock_control: none       # nothing on the card is changed; nvml, amdsmi or slurm allow it
 
 # A list on any axis is swept; a single value is a list of one.
 experiments:
   frameworks:                          # any name
     kernel: [gemm_naive, gemm_shared]
-    framework: auto                    # cuda, opencl, or auto: all that serve the device
+    framework: auto                    # cuda, hip, opencl, or auto: all that serve the device
     precision: [f64, f32]
     sync: [event, none]                # event: each launch waits on the one before; none: just
                                        # queued; graph: replayed from CUDA graphs
     block_size: [256]                  # threads per block; a GEMM tile is its square root
-    clock_mhz: [default]
+    clock_mhz: [default]               # these three need a clock_control. Also a number, min, max,
+    memory_clock_mhz: [default]        # or `5 steps` across what the card supports
+    power_limit_w: [default]
     input: [random]                    # random, zeros, or a .npy or .npz file
     input_sets: [1]                    # copies of the inputs to stride over; auto: a cold cache
     size: [auto]                       # matrix side; auto is 64 to 2048 on a GPU and 64 to 256 on

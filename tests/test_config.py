@@ -64,7 +64,7 @@ def test_values_read_as_people_mean_them(load, axis, written, meant):
         (MINIMAL + "    size: 1.024", "'1.024' is no size"),
         (MINIMAL + "    size: []", "a value is missing"),
         (MINIMAL + "    block_size: 128", "use 121 or 144"),
-        (MINIMAL + "    clock_mhz: 1200", "cannot set the clock"),
+        (MINIMAL + "    clock_mhz: 1200", "clock_control: nvml"),
         (MINIMAL + "    baseline: {precision: f32}", "f32 is not among"),
         (MINIMAL + "    baseline: {framwork: cuda}", "Did you mean 'framework'?"),
         (MINIMAL + "    baseline: cuda", "such as {framework: cuda}"),

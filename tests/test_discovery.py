@@ -18,14 +18,14 @@ NO_CUPY = {"cuda": "cuda failed (no cupy). Install it."}
 
 
 @pytest.fixture
-def machine(tmp_path, monkeypatch):
+def machine(tmp_path, monkeypatch, nvml):
     """An empty folder, on a machine whose frameworks see what the test says."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(discovery, "_SYSTEM_ROOT", tmp_path)
     monkeypatch.setattr(discovery, "try_framework", lambda *_: {})
 
     def sees(cuda, opencl):
-        found = Survey({"cuda": cuda, "opencl": opencl}, {} if cuda else NO_CUPY)
+        found = Survey({"cuda": cuda, "hip": [], "opencl": opencl}, {} if cuda else NO_CUPY)
         monkeypatch.setattr(discovery, "survey", lambda: found)
         return found
 
@@ -99,6 +99,27 @@ def test_a_campaign_refuses_another_model_once_it_has_samples(machine, tmp_path)
         probe()
 
 
+def test_hip_joins_on_nvidia_once_it_works_and_stays_once_it_has_runs(machine, tmp_path, capsys):
+    found = machine([gpu()], [gpu()])
+    found.failures["hip"] = "hip failed (old headers)."
+    assert probe().frameworks == ("cuda", "opencl")
+    assert "Left out of `framework: auto`: hip failed" in capsys.readouterr().out
+    with pytest.raises(WattsweepError, match="old headers"):
+        probe({"framework": "hip"})
+    found.devices["hip"] = [gpu()]
+    assert probe().frameworks == ("cuda", "hip", "opencl")
+    found.devices["hip"] = []
+    write_sample(tmp_path / "results/local/samples/k-hip-f64-x/n1-r1.json", sample(device=gpu()))
+    with pytest.raises(WattsweepError, match="old headers"):
+        probe()
+
+
+def test_a_cpu_has_no_clock_to_set(machine):
+    machine([], [CPU])
+    with pytest.raises(WattsweepError, match="only be set on a GPU"):
+        probe({"clock_mhz": "3 steps"}, clock_control="nvml")
+
+
 def test_the_lock_admits_one_holder_at_a_time(tmp_path, monkeypatch):
     monkeypatch.setenv("WATTSWEEP_LOCKS", str(tmp_path))
     events = []
@@ -122,4 +143,4 @@ def test_doctor_tries_this_machine(tmp_path):
     found = json.loads(ended.stdout)
     assert (ended.returncode, found["ready"]) == (0, True), found
     assert {f["name"]: f["status"] for f in found["frameworks"]}["opencl"] == "ok"
-    assert found["sensors"][0]["name"] in ("nvml", "cpu_estimate")
+    assert found["sensors"][0]["name"] in ("nvml", "amdsmi", "cpu_estimate")

@@ -7,7 +7,14 @@ from unittest.mock import MagicMock
 import pytest
 from builders import gpu
 
-from wattsweep.frameworks import cuda_driver, cuda_loops, native, opencl_loops
+from wattsweep.frameworks import (
+    cuda_driver,
+    cuda_loops,
+    frameworks_for,
+    native,
+    opencl,
+    opencl_loops,
+)
 from wattsweep.frameworks.cuda import Cuda
 from wattsweep.kernels.base import Launch
 
@@ -111,3 +118,26 @@ def test_a_cache_that_cannot_be_written_does_no_harm(tmp_path, monkeypatch):
     (tmp_path / "file").touch()
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "file"))
     assert native.load("opencl").chained
+
+
+@pytest.mark.parametrize(
+    ("domains", "address"), [(["0002"], "0002:c1:00.0"), (["0000", "0002"], None)]
+)
+def test_amds_opencl_names_a_card_as_hip_does_and_never_guesses_its_domain(
+    monkeypatch, tmp_path, domains, address
+):
+    answers = {0x4038: b"AMD Instinct MI210\0junk", 0x4037: bytes(21) + b"\xc1\0\0", 0x106A: UUID}
+    monkeypatch.setattr(opencl, "_query", lambda _, parameter, __: answers.get(parameter))
+    monkeypatch.setattr(opencl, "_AMDGPU_DEVICES", tmp_path)
+    for domain in domains:
+        (tmp_path / f"{domain}:c1:00.0").mkdir()
+    handle = MagicMock(vendor_id=0x1002)
+    handle.name = "gfx90a:sramecc+:xnack-"
+    device = opencl._describe(handle, is_cpu=False)
+    assert (device.name, device.uuid, device.pci_address) == ("AMD Instinct MI210", None, address)
+
+
+def test_hip_is_expected_on_amd_and_optional_on_nvidia():
+    assert frameworks_for(gpu(vendor="amd")) == ("hip", "opencl")
+    assert frameworks_for(gpu()) == ("cuda", "opencl")
+    assert frameworks_for(gpu(), found={"hip"}) == ("cuda", "hip", "opencl")

@@ -61,8 +61,8 @@ def test_calls_that_python_cannot_make_fast_enough_are_flagged(two_gpus):
     ("used", "options", "message"),
     [
         ("01", {}, "any of the GPUs 0, 1.*device="),
-        ("1", {"device": 0}, "has not used CUDA on GPU 0"),
-        ("1", {"device": 2}, "CUDA sees 2 GPUs"),
+        ("1", {"device": 0}, "has not used CUDA or HIP on GPU 0"),
+        ("1", {"device": 2}, "there are 2 GPUs"),
         ("1", {"device": "cuda:0"}, "Pass an index"),
         ("1", {"repeats": 0}, "repeats"),
         ("1", {"min_duration_s": 5}, "below min_duration_s"),

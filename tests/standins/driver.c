@@ -37,7 +37,7 @@ int cuStreamWaitEvent(void *stream, long event) { return note("wait%ld ", event)
 int cuEventSynchronize(long event) { return note("host%ld ", event); }
 int cuStreamSynchronize(void) { return note("finish "); }
 
-int cuInit(void) { return 0; }
+int cuInit(void) { return SEEN.count ? 0 : 100; }
 int cuDeviceGetCount(int *count) { return *count = SEEN.count, 0; }
 int cuDeviceGet(int *device, int index) { return *device = index, 0; }
 int cuDeviceGetName(char *name) { return strcpy(name, "Test GPU"), 0; }
