@@ -44,6 +44,7 @@ def table(header, row=lambda clock, ms, w: (clock, ms, w), delimiter=","):
     ("text", "options"),
     [
         (cache(), []),
+        (f"// a note\n```json\n{cache()}\n```", []),
         (cache()[:-2] + ",\n", []),
         (table("nvml_gr_clock,time,nvml_power"), []),
         (table("Clock (MHz),Time (ms),Power (W)", lambda c, t, w: (f'"{c:,}"', t, w)), []),
@@ -59,7 +60,16 @@ def table(header, row=lambda clock, ms, w: (clock, ms, w), delimiter=","):
         ),
         (table("sclk,T,P"), ["--time", "T:ms", "--power", "P:W"]),
     ],
-    ids=["cache", "open cache", "tuner's CSV", "titles", "semicolons", "microseconds", "named"],
+    ids=[
+        "cache",
+        "fenced",
+        "open cache",
+        "tuner's CSV",
+        "titles",
+        "semicolons",
+        "microseconds",
+        "named",
+    ],
 )
 def test_every_form_of_a_sweep_gives_the_same_optima(best, text, options):
     (group,) = best(text, *options)

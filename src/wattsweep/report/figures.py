@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from wattsweep.analysis import flags
 from wattsweep.analysis.methods import SOURCE_NAMES
 from wattsweep.analysis.runs import POWER
 from wattsweep.analysis.summary import interval_column
+from wattsweep.analysis.traces import traces_of
 from wattsweep.report.formatting import QUANTITIES
 from wattsweep.report.layout import Layout, Plot, caption
 from wattsweep.report.results import Results
@@ -32,9 +34,9 @@ _DODGE_OCTAVES = 0.08
 
 def plots(results: Results) -> list[Plot]:
     """The figures that these results have data for."""
-    found = list(setting_plots(results))
     bars = f"Bars are {results.confidence} intervals over repeats."
     doubts = _doubts(results)
+    found = [replace(plot, caption=plot.caption + doubts) for plot in setting_plots(results)]
     for metric, quantity in QUANTITIES.items():
         stem, heading = f"{results.slug}-{quantity.name}", quantity.heading(results.estimated)
         if results.summary[metric].notna().any():
@@ -191,7 +193,8 @@ def _trace(path: Path, source: str) -> tuple[list[float], list[float]]:
     """The reading behind the run's energy; for the counter, the finest power reading."""
     sample = read_sample(path)
     present = [c for c in SOURCE_NAMES if c != channels.ENERGY and c in sample.readings]
-    if not present:
-        return [], []
+    if not present:  # a counter alone, as RAPL is
+        trace = traces_of(sample.readings, sample.calibration).get(channels.ENERGY)
+        return (list(trace.to_s - sample.marks.start_s), list(trace.power_w)) if trace else ([], [])
     series = sample.readings[min(present, key=lambda channel: SOURCE_NAMES[channel] != source)]
     return [time_s - sample.marks.start_s for time_s in series.time_s], series.value

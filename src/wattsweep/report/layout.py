@@ -22,6 +22,7 @@ _BY_PREFERENCE = (
 _FRAMEWORK_COLOURS = {"cuda": "#de8f05", "opencl": "#0173b2", "hip": "#029e73"}
 _STYLES = [("o", "-"), ("s", "--"), ("^", ":"), ("D", "-."), ("v", (0, (5, 1, 1, 1, 1, 1)))]
 _PANEL_WIDTH_IN, _PANEL_HEIGHT_IN = 4.6, 3.0
+_LEGEND_WIDTH_IN, _LEGEND_ROWS_PER_IN, _MOST_NAMED_LINES = 1.8, 3.5, 12
 _TITLE_CHARACTERS_PER_IN = 11
 
 
@@ -79,18 +80,38 @@ class Layout:
         )
         columns = len(groups) if len(groups) <= 2 else 2 if len(groups) in (3, 4) else 3
         rows = -(-len(groups) // columns)
-        figure.set_size_inches(max(columns * _PANEL_WIDTH_IN, 6) + 1.8, rows * _PANEL_HEIGHT_IN + 1)
+        figure.set_size_inches(
+            max(columns * _PANEL_WIDTH_IN, 6) + _LEGEND_WIDTH_IN, rows * _PANEL_HEIGHT_IN + 1
+        )
         first = None
         for index, group in enumerate(groups, start=1):
             panel = figure.add_subplot(rows, columns, index, sharex=first, sharey=first)
             first = first or panel
             panel.set_title(label(group.iloc[0].to_dict(), self.panel_axes))
             yield panel, group
+        handles = self._legend(data)
+        width_in, height_in = figure.get_size_inches()
+        across = -(-len(handles) // int(_LEGEND_ROWS_PER_IN * height_in))
+        figure.set_size_inches(width_in + (across - 1) * _LEGEND_WIDTH_IN, height_in)
+        figure.legend(
+            handles=handles, loc="outside right center", frameon=False, handlelength=3, ncols=across
+        )
+
+    def _legend(self, data: pd.DataFrame) -> list[Line2D]:
+        """An entry per line or, where those are many, per colour and per style."""
         lines = data[self.line_axes].drop_duplicates().to_dict("records")
         order = [*self.colours, *self.styles]
         lines.sort(key=lambda line: [order.index(value) for value in line.values()])
-        handles = [Line2D([], [], label=label(r, self.line_axes), **self.look(r)) for r in lines]
-        figure.legend(handles=handles, loc="outside right center", frameon=False, handlelength=3)
+        if len(lines) <= _MOST_NAMED_LINES or not self.style_axis:
+            return [Line2D([], [], label=label(r, self.line_axes), **self.look(r)) for r in lines]
+        plain = {
+            self.colour_axis: {"marker": "", "linestyle": "-"},
+            self.style_axis: {"color": "0.3"},
+        }
+        looks: dict[str, Any] = {
+            label(r, [a]): self.look(r) | plain[a] for a in self.line_axes for r in lines
+        }
+        return [Line2D([], [], label=name, **look) for name, look in looks.items()]
 
 
 def caption(figure: Figure, results: Results, x_label: str, y_label: str) -> None:

@@ -115,7 +115,7 @@ def read_configurations(
 def _read(
     path: Path, named: Mapping[str, str | None], decimal_mark: str | None
 ) -> tuple[Table, list[str] | None]:
-    if (text := read_text(path)).lstrip().startswith("{"):
+    if (text := read_text(path)).lstrip().startswith("{") or '"tune_params_keys"' in text:
         return read_cache(path, text)
 
     def is_header(header: Collection[str]) -> bool:

@@ -1,6 +1,8 @@
 """Kernel Tuner's cache file, as a table with a row per configuration."""
 
 import json
+import math
+import re
 import warnings
 from pathlib import Path
 from typing import Any
@@ -39,6 +41,7 @@ def read_cache(path: Path, text: str) -> tuple[Table, list[str]]:
 
 
 def _parsed(path: Path, text: str) -> Any:
+    text = re.sub(r"(?m)^[ \t]*(```|//|#).*", "", text)  # a fence or a comment around it
     try:
         return json.loads(text)
     except json.JSONDecodeError as error:
@@ -52,4 +55,4 @@ def _parsed(path: Path, text: str) -> Any:
 
 
 def _is_number(value: object) -> bool:
-    return isinstance(value, int | float) and not isinstance(value, bool)
+    return isinstance(value, int | float) and not isinstance(value, bool) and math.isfinite(value)
