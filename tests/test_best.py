@@ -80,11 +80,10 @@ def test_every_form_of_a_sweep_gives_the_same_optima(best, text, options):
         [20, 1 / 3, 0.6]
     )
     assert [p["energy_j"] for p in group["pareto"]] == pytest.approx([30, 21, 20])
-    assert group["power_model"]["clocks"] == 4
 
 
 @pytest.mark.parametrize(
-    "failed", [{"time": "CompilationFailedConfig"}, {"time": 1, "nvml_power": 0}]
+    "failed", [{"time": "CompilationFailedConfig"}, {"time": 1e20}, {"time": 1, "nvml_power": 0}]
 )
 def test_a_failed_configuration_or_reading_never_wins(best, failed):
     with pytest.warns(UserWarning, match="1 of 5"):
@@ -101,6 +100,54 @@ def test_repeats_are_averaged_and_problems_kept_apart(best):
     assert (b["best"]["time"]["configuration"], b["power_model"]) == ({"block": 1}, None)
 
 
+@pytest.mark.parametrize("column", ["clock_ghz", "tile_w", "cap_w", "gpu_power_limit"])
+def test_a_swept_column_is_not_averaged_over(best, column):
+    low, high = ("1.1", "1.4") if "ghz" in column else (100, 200)
+    rows = [f"{low},128,10", f"{high},128,30", f"{low},256,15", f"{high},256,16"]
+    (group,) = best("\n".join([f"{column},block,energy_j", *rows]))
+    assert group["best"]["energy"]["energy_j"] == 10
+
+
+@pytest.mark.parametrize("column", ["Unnamed: 0", "cycles", "sm_clock"])
+@pytest.mark.filterwarnings("ignore:.*averaged as repeats")
+def test_a_counter_or_a_result_does_not_split_repeats(best, column):
+    rows = ["991,1000,10", "992,1000,20", "1391,1400,13", "1392,1400,13"]
+    (group,) = best("\n".join([f"{column},clock_mhz,energy_j", *rows]))
+    assert group["best"]["energy"]["configuration"] == {"clock_mhz": 1400}
+
+
+@pytest.mark.parametrize(
+    ("text", "warning"),
+    [
+        ("block,share,energy_j\n1,0.5,1\n1,0.7,2\n2,0.5,3", "differ in share are averaged"),
+        ("block,misses,energy_j\n1,70,1\n1,71,2\n2,72,3", "misses differs in every row"),
+        ("block,sm_clock,energy_j\n1,1410,1\n1,1395,2\n2,1380,3", "sm_clock differs in every"),
+        ("block,energy_j,time_ms,power_w\n1,150,1.5,100", "1e.03 times power times time"),
+        ("block,time,nvml_power\n1,2,100\n2,RuntimeFailedConfig,", "1 of 2 configurations failed"),
+    ],
+)
+def test_a_guess_that_matters_is_said(best, text, warning):
+    with pytest.warns(UserWarning, match=warning):
+        best(text)
+
+
+@pytest.mark.parametrize("unset", ["default", "auto", "0"])
+def test_the_saving_is_against_the_card_left_alone(best, unset):
+    (group,) = best(f"clock_mhz,energy_j\n{unset},30\n1200,22\n1000,20")
+    assert group["best"]["energy"]["saving"] == pytest.approx(1 / 3)
+
+
+def test_the_model_takes_an_observed_clock_with_its_decimals(best):
+    rows = [f"{c},{c - 0.669:.3f},1,{40 + 0.06 * c}" for c in range(400, 1000, 100)]
+    (group,) = best("\n".join(["clock_mhz,observed_clock_mhz,time_s,power_w", *rows]))
+    assert group["power_model"]["dynamic_w_per_ghz"] == pytest.approx(60)
+
+
+def test_a_clock_that_kernel_tuner_observed_names_nothing(best):
+    (group,) = best("block_size_x,time,nvml_power,core_freq\n32,2,100,1410\n64,1,100,1395")
+    assert group["best"]["energy"]["configuration"] == {"block_size_x": 64}
+
+
 def test_energy_alone_gives_its_optimum_alone(best):
     (group,) = best("label,energy_j\nx,2\ny,1")
     assert (list(group["best"]), group["best"]["energy"]["time_s"], group["pareto"]) == (
@@ -114,6 +161,7 @@ def test_energy_alone_gives_its_optimum_alone(best):
     ("text", "options", "message"),
     [
         (table("clock,time,power_w"), [], "--time time:ms"),
+        (table("nvml_temp,time,power_w"), [], "--time time:ms"),
         (table("clock,time_s,power_w"), ["--time", "time_s:h"], "unknown unit"),
         (table("clock,x,power_w"), [], "no energy, and not both power and time"),
         (table("a,b,c"), [], "--energy"),
@@ -167,7 +215,8 @@ def test_the_model_finds_static_power_and_the_ridge():
     assert (model.r2 > 0.9999, model.rmse_w < 0.25) == (True, True)
 
 
-def test_a_straight_line_gets_no_ridge_and_one_clock_no_model():
+def test_a_straight_line_gets_no_ridge_and_few_clocks_no_model():
     model = fit_power_model(CLOCKS_MHZ, 40 + 0.06 * CLOCKS_MHZ + NOISE_W)
     assert (math.isnan(model.ridge_mhz), model.static_w) == (True, pytest.approx(40, abs=0.5))
+    assert fit_power_model(CLOCKS_MHZ[:5], 40 + 0.06 * CLOCKS_MHZ[:5]) is None
     assert fit_power_model(1500 + NOISE_W, 100 + NOISE_W) is None

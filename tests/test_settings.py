@@ -124,7 +124,10 @@ def test_each_control_holds_all_three_settings_and_restores_them(
     (path,) = project.samples()
     row = run_row(sample().model_validate_json(path.read_text()), "auto")
     seen = [row[f"observed_{axis}"] for axis in ("clock_mhz", "memory_clock_mhz", "power_limit_w")]
-    assert (seen, "setting_missed" in row["flags"]) == ([750, 1200, 400], False)
+    assert (seen, "setting_missed" in row["flags"]) == (
+        [750, 1200 if model == "MI300" else 900, 400],
+        False,
+    )
     assert (cards.are_untouched(), list(ledger.entries())) == (True, [])
 
 
@@ -238,17 +241,18 @@ def test_settings_are_restored_after_a_run_that_fails(project_on):
     # The stand-in skips so large a grid, and the output is then wrong.
     project = project_on("amd", {"clock_mhz": 750, "size": 300})
     assert "the output is wrong" in project.call("wattsweep", "run", "measure", status=1).stderr
-    assert (cards.changes()[-2], cards.are_untouched()) == ("0 clock=750", True)
+    assert (cards.changes().count("0 clock_ceiling=750"), cards.are_untouched()) == (2, True)
 
 
 def test_what_a_lost_node_left_is_named_with_its_undoing_and_stops_the_next_study(measuring):
     project, pipeline, _, guardian = measuring
 
-    def findings():
-        return json.loads(project.call("wattsweep", "doctor", "--json", status=1).stdout)[
+    def findings(status=1):
+        return json.loads(project.call("wattsweep", "doctor", "--json", status=status).stdout)[
             "settings"
         ]
 
+    assert findings(0)[-1]["message"] == "a running job holds its settings."
     guardian.kill()
     os.killpg(pipeline.pid, signal.SIGKILL)
     pipeline.wait()
@@ -258,6 +262,7 @@ def test_what_a_lost_node_left_is_named_with_its_undoing_and_stops_the_next_stud
     project.configure(EXPERIMENT, device="gpu")
     assert undo in project.call("wattsweep", "run", status=1).stderr
     assert project.samples() == {}
+    assert undo in project.call("wattsweep", "exec", "true").stderr
 
     # The node's /tmp is gone, and the note in the home folder is read from elsewhere.
     next((project.folder / "host").glob("*.settings")).unlink()

@@ -140,8 +140,9 @@ def amdsmi_set_clk_freq(card, domain, mask):
 def amdsmi_set_gpu_clk_limit(card, domain, end, value):
     _change(card, is_manual=1)
     _need(MODEL == "MI300" or (MODEL != "MI100" and domain == "sclk"))
-    _need(end == "max" and (value > 500 or domain == "mclk"), 1)
-    _change(card, **{_FIELDS[domain]: value})
+    _need(end == "max" and value > _LEVELS_MHZ[domain][0], 1)
+    _change(card, **{f"{_FIELDS[domain]}_ceiling": value})
+    _change(card, **{field: cards.state(card)[f"{field}_ceiling"] for field in _FIELDS.values()})
 
 
 def amdsmi_set_power_cap(card, sensor, cap_uw):

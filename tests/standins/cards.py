@@ -11,9 +11,11 @@ import time
 from pathlib import Path
 
 FIELDS = ("clock", "memory", "limit", "is_manual", "load_j", "busy_until_s", "load_w")
+FIELDS += ("clock_ceiling", "memory_ceiling")  # which AMD's driver remembers
 DEFAULTS = dict.fromkeys(FIELDS, 0) | {"clock": 1500, "memory": 1600, "limit": 1500}
+DEFAULTS |= {"clock_ceiling": 1500, "memory_ceiling": 1600}
 CLOCKS_MHZ = list(range(1500, 499, -25))
-MEMORY_CLOCKS_MHZ = [1600, 1200]
+MEMORY_CLOCKS_MHZ = [1600, 1200, 900]
 LIMITS_W = (200, 1500)
 
 
@@ -24,14 +26,14 @@ class Refused(Exception):
 def create(folder):
     folder.mkdir()
     for card in range(8):
-        (folder / str(card)).write_bytes(struct.pack("7d", *DEFAULTS.values()))
+        (folder / str(card)).write_bytes(struct.pack("9d", *DEFAULTS.values()))
     (folder / "changes").touch()
 
 
 def state(card):
     if "CARDS" not in os.environ:
         return DEFAULTS
-    values = struct.unpack("7d", Path(os.environ["CARDS"], str(card)).read_bytes())
+    values = struct.unpack("9d", Path(os.environ["CARDS"], str(card)).read_bytes())
     return dict(zip(FIELDS, values, strict=True))
 
 
@@ -40,7 +42,8 @@ def changes():
 
 
 def are_untouched():
-    return all(state(card)[field] == DEFAULTS[field] for card in range(8) for field in FIELDS[:4])
+    settings = (*FIELDS[:4], *FIELDS[-2:])
+    return all(state(card)[field] == DEFAULTS[field] for card in range(8) for field in settings)
 
 
 def change(card, **values):

@@ -10,7 +10,8 @@ import pandas as pd
 
 from wattsweep.analysis import flags, optima
 from wattsweep.analysis.power_model import fit_power_model
-from wattsweep.samples.configurations import CLOCK_NAMES, SETTING_NAMES, Configurations
+from wattsweep.samples.column_roles import CLOCK_NAMES, SETTING_NAMES
+from wattsweep.samples.configurations import Configurations
 
 Found = dict[str, Any]
 
@@ -76,6 +77,7 @@ def _power_model(named: pd.DataFrame, points: pd.DataFrame, row: int) -> Found |
         return None
     line = _alike(named, row, clocks[:1])
     asked_mhz = pd.to_numeric(line[clocks[0]], errors="coerce")
+    asked_mhz *= 1000 if clocks[0].endswith("ghz") else 1
     clock_mhz = points["observed_clock_mhz"][line.index].fillna(asked_mhz)
     if not clock_mhz.between(50, 10_000).any():  # in another unit
         return None

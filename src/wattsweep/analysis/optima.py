@@ -17,6 +17,7 @@ from wattsweep.axes import AXES, CLOCK, DEFAULT, SETTINGS, label
 
 OBJECTIVES = {"energy": "energy", "edp": "energy-delay product", "time": "time"}
 
+_UNRESTRICTED = (DEFAULT, "auto", "none", "off", "max", "unlimited", "0", "")
 _UNSET_AXES = [axis for axis in AXES if axis not in SETTINGS]
 _MODEL_AXES = [axis for axis in AXES if axis != CLOCK]
 _OPTIMA_COLUMNS = [
@@ -36,7 +37,7 @@ def unrestricted(rows: pd.DataFrame, settings: Sequence[str]) -> Any:
     """The index of the row with default settings, or else with the highest."""
 
     def height(value: object) -> float:
-        if str(value).casefold() == DEFAULT:
+        if str(value).casefold() in _UNRESTRICTED:
             return math.inf
         return float(np.nan_to_num(pd.to_numeric(value, errors="coerce"), nan=-math.inf))
 

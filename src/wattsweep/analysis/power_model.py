@@ -8,7 +8,9 @@ from scipy import optimize, special
 
 from wattsweep.analysis.updates import Array
 
-_FEWEST_CLOCKS, _FEWEST_CLOCKS_FOR_A_RIDGE = 3, 6
+_FEWEST_CLOCKS = 6  # with fewer, a bend goes unseen and static power comes out far too low
+_STRAIGHT_R2 = 0.99
+_LEAST_STATIC_SHARE = 0.01
 _SAME_CLOCK = 0.005
 _RIDGE_LEVEL = 0.05
 _RIDGE_GUESSES = 7
@@ -33,7 +35,7 @@ class PowerModel:
 
 
 def fit_power_model(clock_mhz: Array, power_w: Array) -> PowerModel | None:
-    """None for too few distinct clocks. The ridge is kept only if an F-test asks for it."""
+    """None where the clocks cannot tell the static part from the dynamic one."""
     known = np.isfinite(clock_mhz) & np.isfinite(power_w)
     clock_ghz, power_w = clock_mhz[known] / 1e3, power_w[known]
     clocks = 1 + int(np.count_nonzero(np.diff(np.log(np.sort(clock_ghz))) > _SAME_CLOCK))
@@ -41,14 +43,16 @@ def fit_power_model(clock_mhz: Array, power_w: Array) -> PowerModel | None:
         return None
     line, residual = optimize.nnls(np.column_stack([np.ones(len(power_w)), clock_ghz]), power_w)
     terms, squares = np.array([*line, math.nan, 0]), residual**2
-    if clocks >= _FEWEST_CLOCKS_FOR_A_RIDGE and squares > 1e-12:
+    spread = float(np.var(power_w)) * len(power_w)
+    if squares > 1e-12:
         bent, bent_squares = _with_ridge(clock_ghz, power_w, line)
         free = len(power_w) - len(bent)
         gain = (squares - bent_squares) / 2 / max(bent_squares / free, 1e-12)
-        if special.fdtrc(2, free, gain) < _RIDGE_LEVEL:
+        if special.fdtrc(2, free, gain) < _RIDGE_LEVEL or squares > (1 - _STRAIGHT_R2) * spread:
             terms, squares = bent, bent_squares
-    spread = float(np.var(power_w)) * len(power_w)
     static_w, dynamic_w_per_ghz, ridge_ghz, rise = map(float, terms)
+    if static_w < _LEAST_STATIC_SHARE * power_w.min():
+        return None
     r2, rmse_w = 1 - squares / spread if spread else math.nan, math.sqrt(squares / len(power_w))
     return PowerModel(static_w, dynamic_w_per_ghz, 1e3 * ridge_ghz, rise, float(r2), rmse_w, clocks)
 

@@ -15,7 +15,7 @@ from wattsweep.analysis.flags import Flag
 from wattsweep.analysis.runs import run_flags
 from wattsweep.devices import Identity
 from wattsweep.errors import WattsweepError
-from wattsweep.measurement import calibrating, visible
+from wattsweep.measurement import calibrating, holding, visible
 from wattsweep.measurement.lock import exclusive
 from wattsweep.measurement.meter import Meter
 from wattsweep.measurement.observing import observe
@@ -103,6 +103,7 @@ def measure(
     identity, wait = visible.device_in_use(device, synchronize, has_run=not once)
     calls = _Calls(fn, wait)
     with sampling(identity) as sampler, exclusive(sampler.sensor.device_uuid):
+        holding.warn_of_leftovers(sampler.sensor.device_uuid)
         wait()
         if once:
             run, idle_power_w = _once(sampler, calls)

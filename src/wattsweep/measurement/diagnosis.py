@@ -14,6 +14,7 @@ from wattsweep.frameworks import FRAMEWORKS, frameworks_for, native
 from wattsweep.measurement import discovery
 from wattsweep.measurement.discovery import Survey
 from wattsweep.measurement.lock import exclusive, is_taken
+from wattsweep.samples.record import SensorInfo
 from wattsweep.sensors import rapl
 from wattsweep.sensors.controls import ledger
 from wattsweep.sensors.sampler import sampling
@@ -37,15 +38,16 @@ def diagnose() -> dict[str, list[Finding]]:
         devices = [Finding("device", "failed", str(error))]
         empty: dict[str, list[Finding]] = {"frameworks": [], "sensors": []}
         return {"devices": devices, **empty, "settings": _leftovers(), "permissions": permissions}
-    sensor, supported = _sensor(device)
+    finding, sensor = _sensor(device)
+    if sensor and is_taken(sensor.device_uuid):
+        trials = [Finding("trials", "note", "are left out while a job measures on this device.")]
+    else:
+        trials = [_framework(survey, name, device) for name in FRAMEWORKS]
     return {
         "devices": _devices(survey, device),
-        "frameworks": [
-            *(_framework(survey, name, device) for name in FRAMEWORKS),
-            _launch_loops(),
-        ],
-        "sensors": [sensor, *_host_sensor(device)],
-        "settings": [*_choices(supported), *_leftovers()],
+        "frameworks": [*trials, _launch_loops()],
+        "sensors": [finding, *_host_sensor(device)],
+        "settings": [*_choices(sensor.supported if sensor else {}), *_leftovers()],
         "permissions": permissions,
     }
 
@@ -87,19 +89,19 @@ def _launch_loops() -> Finding:
     return Finding("launch loops", "note", "run in Python: install gcc or clang, or set CC.")
 
 
-def _sensor(device: Device) -> tuple[Finding, dict[str, Choices]]:
+def _sensor(device: Device) -> tuple[Finding, SensorInfo | None]:
     try:
         with sampling(device) as sampler:
             sampler.collect()
             time.sleep(_LISTEN_S)
             recorded = ", ".join(sorted(sampler.collect()))
     except WattsweepError as error:
-        return Finding("sensor", "failed", str(error)), {}
+        return Finding("sensor", "failed", str(error)), None
     sensor = sampler.sensor
     if sensor.estimated:
         message = f"power is estimated from CPU load. To measure it: {rapl.why_unreadable()}"
-        return Finding(sensor.name, "note", message), {}
-    return Finding(sensor.name, "ok", f"{sensor.device_uuid} gives {recorded}."), sensor.supported
+        return Finding(sensor.name, "note", message), sensor
+    return Finding(sensor.name, "ok", f"{sensor.device_uuid} gives {recorded}."), sensor
 
 
 def _host_sensor(device: Device) -> Iterator[Finding]:

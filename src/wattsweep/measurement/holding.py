@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -59,9 +60,13 @@ def held(bench: Bench, control: str, settings: Mapping[str, int]) -> Iterator[No
 
 def refuse_leftovers(card: str) -> None:
     """To be asked under the card's lock, when no guardian can be at work."""
-    for entry in ledger.entries():
-        if entry.card == card and entry.is_of_this_boot:
-            raise WattsweepError(entry.advice())
+    if entry := ledger.standing(card):
+        raise WattsweepError(entry.advice())
+
+
+def warn_of_leftovers(card: str) -> None:
+    if entry := ledger.standing(card):
+        warnings.warn(f"the card is not at its own settings: {entry.advice()}", stacklevel=3)
 
 
 def try_setting(bench: Bench, control: str, axis: str, value: int) -> None:

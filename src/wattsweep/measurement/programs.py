@@ -17,7 +17,7 @@ from wattsweep.analysis.flags import Flag
 from wattsweep.analysis.logs import energy_row
 from wattsweep.analysis.methods import ESTIMATED
 from wattsweep.errors import WattsweepError
-from wattsweep.measurement import visible
+from wattsweep.measurement import holding, visible
 from wattsweep.measurement.observing import Observation, observe
 from wattsweep.samples.record import SensorInfo
 from wattsweep.sensors import cpu_estimate, rapl
@@ -62,6 +62,8 @@ def measure_program(execution: Execution, *, on_cpu: bool) -> list[dict[str, Any
         started = [(gpu, stack.enter_context(sampling(gpu))) for gpu in devices]
         # Slices and dies of one card share its sensor, which must count once.
         cards = {sampler.sensor.device_uuid: (gpu, sampler) for gpu, sampler in started}.values()
+        for _, sampler in cards:
+            holding.warn_of_leftovers(sampler.sensor.device_uuid)
         observations = observe([sampler for _, sampler in cards], execution)
     return [
         _row(gpu.name, sampler.sensor, observed)

@@ -12,7 +12,7 @@ import pandas as pd
 from wattsweep.axes import AXES
 from wattsweep.errors import WattsweepError, unknown
 from wattsweep.files import read_text
-from wattsweep.samples import numbers
+from wattsweep.samples.column_roles import PROBLEM_NAMES, guess_naming_columns, names_in
 from wattsweep.samples.tables import Table, normalised, read_table
 from wattsweep.samples.tuning_cache import read_cache
 
@@ -38,20 +38,8 @@ _STEMS = {
 _KERNEL_TUNERS = {"energy": ("nvml_energy", "ps_energy"), "power": ("nvml_power", "ps_power")}
 _COLUMNS = {"energy": "energy_j", "time": "time_s", "power": "mean_power_w"}
 
-CLOCK_NAMES = re.compile(
-    r"((gpu|core|sm|gr|graphics|nvml_gr|nvml_locked_gr)_)?(clock|clk|freq|frequency|sclk)(_mhz)?"
-)
-SETTING_NAMES = re.compile(
-    rf"{CLOCK_NAMES.pattern}|(nvml_(locked_)?)?mem(ory)?_(clock|clk|freq|frequency)(_mhz)?"
-    r"|(nvml_)?(power|pwr)_(limit|cap)(_w)?"
-)
 _OBSERVED_CLOCKS = ("observed_clock_mhz", "core_freq")
-_PROBLEM_COLUMNS = ("experiment", "device", "gpu", "kernel", "input", "size", "problem_size", "n")
-_RESULT_NAMES = re.compile(
-    r"(.*_)?(energy|times?|power|temp|temperature|observed|timestamp|date|occupancy|edp)(_.*)?"
-    r"|.*_(j|s|ms|us|w|c|pct)|.*flop.*|core_freq|mem_freq"
-    r"|(repeat|rep|round|run|trial|iteration|sample|id|index)(_id)?|runs|launches|notes?|comments?"
-)
+_MOST_MISMATCH = 1.5  # between energy and power times time
 _SUMMARY_ROWS = ("total", "sum", "average", "mean")
 
 
@@ -77,18 +65,20 @@ def read_configurations(
     is_own = all(map(table.has, ("experiment", "source", "flags", "sync")))
     if is_own and table.has("role"):
         table = table.where([role == "run" for role in table.texts("role")])
-    table = _without_summary_rows(table)
-    is_tuners = tuned is not None or any(c.startswith(("nvml_", "ps_")) for c in table.header)
+    table = _without_failures(_without_summary_rows(table))
+    observers = (name for names in _KERNEL_TUNERS.values() for name in names)
+    is_tuners = tuned is not None or any(map(table.has, observers))
     found = _find_quantities(table, named, is_tuners)
 
     by, within = list(map(table.column, by)), list(map(table.column, within))
-    problems = [c for c in _PROBLEM_COLUMNS if table.has(c) and c not in (tuned or ())]
+    problems = [c for c in PROBLEM_NAMES if table.has(c) and c not in (tuned or ())]
     within = [column for column in dict.fromkeys([*within, *problems]) if column not in by]
+    known = tuned or (list(filter(table.has, AXES)) if is_own else [])
+    if by:  # where they are known, configurations are never pooled
+        within = list(dict.fromkeys([*within, *(column for column in known if column not in by)]))
     used = {column for column, _ in found.values()}
-    guessed = tuned or (list(filter(table.has, AXES)) if is_own else _naming_columns(table, used))
-    if by and (tuned or is_own):  # where they are known, configurations are never pooled
-        within = list(dict.fromkeys([*within, *(c for c in guessed if c not in by)]))
-    by = [column for column in dict.fromkeys(by or guessed) if column not in within]
+    by = by or known or guess_naming_columns(table, used, within)
+    by = [column for column in dict.fromkeys(by) if column not in within]
     if not by and "kernel" in within:
         by = [within.pop(within.index("kernel"))]
     if not by:
@@ -98,7 +88,7 @@ def read_configurations(
 
     values = _values(table, found)
     values["flags"] = table.texts("flags") if is_own else ""
-    names = pd.DataFrame({c: _texts(table, c) for c in (*within, *by)}, index=table.lines)
+    names = pd.DataFrame({c: names_in(table, c) for c in (*within, *by)}, index=table.lines)
     if (lost := values["energy_j"].isna()).all():
         raise WattsweepError(
             f"{path}: no row has a positive energy. Name its column with --energy."
@@ -179,40 +169,34 @@ def _values(table: Table, found: Mapping[str, tuple[str, float]]) -> pd.DataFram
         values["energy_j"] = power_w * time_s
     if "power" not in found:
         values["mean_power_w"] = energy_j / time_s
+    ratio = (energy_j / (power_w * time_s)).dropna()
+    if (
+        len(found) == len(_UNITS)
+        and len(ratio)
+        and not 1 / _MOST_MISMATCH < ratio.median() < _MOST_MISMATCH
+    ):
+        warnings.warn(
+            f"{table.path}: energy is {ratio.median():.3g} times power times time. Check the "
+            "units, and give them as in --time COLUMN:ms.",
+            stacklevel=2,
+        )
     observed = next(filter(table.has, _OBSERVED_CLOCKS), None)
-    values["observed_clock_mhz"] = table.counts(observed) if observed else math.nan
+    values["observed_clock_mhz"] = table.numbers(observed) if observed else math.nan
     return values
 
 
-def _texts(table: Table, column: str) -> list[str]:
-    """A whole number in one spelling, whether it was saved as 1,410, 1410.0 or 1410 MHz."""
-
-    def plain(cell: str) -> str:
-        if SETTING_NAMES.fullmatch(column):
-            cell = re.sub(r"(?i)(?<=\d) ?(mhz|w)$", "", cell)
-            if re.fullmatch(r"[1-9][.,' ]\d{3}", cell):
-                return re.sub(r"\D", "", cell)
-        return re.sub(r"^(\d+)[.,]0{1,2}$", r"\1", cell)
-
-    return list(map(plain, table.texts(column)))
-
-
-def _naming_columns(table: Table, used: Collection[str]) -> list[str]:
-    """Those that hold no result, by their name or by their fractions."""
-
-    def has_fractions(column: str) -> bool:
-        cells = [cell for cell in _texts(table, column) if cell]
-        are_numbers = all(any(numbers.parse(c, mark) is not None for mark in ".,") for c in cells)
-        return not cells or (are_numbers and any(re.search(r"[.,]\d", cell) for cell in cells))
-
-    def names(column: str) -> bool:
-        if SETTING_NAMES.fullmatch(column):
-            return column not in _OBSERVED_CLOCKS or not any(
-                other != column and CLOCK_NAMES.fullmatch(other) for other in table.header
-            )
-        return not (_RESULT_NAMES.fullmatch(column) or has_fractions(column))
-
-    return [column for column in table.header if column and column not in used and names(column)]
+def _without_failures(table: Table) -> Table:
+    """Kernel Tuner writes a failure's name where the time would be."""
+    failed = [
+        any(cell.endswith(("FailedConfig", "InvalidConfig")) for cell in row) for row in table.rows
+    ]
+    if not any(failed) or all(failed):
+        return table
+    warnings.warn(
+        f"{table.path}: {sum(failed)} of {len(failed)} configurations failed and are left out.",
+        stacklevel=2,
+    )
+    return table.where([not one for one in failed])
 
 
 def _without_summary_rows(table: Table) -> Table:

@@ -16,7 +16,7 @@ def read_cache(path: Path, text: str) -> tuple[Table, list[str]]:
     content = _parsed(path, text)
     try:
         parameters, entries = list(content["tune_params_keys"]), list(content["cache"].values())
-        ran = {n: e for n, e in enumerate(entries, 1) if _is_number(e.get("time"))}
+        ran = {n: e for n, e in enumerate(entries, 1) if _has_run(e)}
         results = {key: None for e in ran.values() for key in e if _is_number(e[key])}
         columns = list(dict.fromkeys([*parameters, *results]))
         header = list(map(normalised, columns))
@@ -52,6 +52,11 @@ def _parsed(path: Path, text: str) -> Any:
                 f"{path}, line {error.lineno}: broken JSON ({error.msg}). If the file was cut "
                 "off, delete its last line."
             ) from None
+
+
+def _has_run(entry: dict[str, Any]) -> bool:
+    """A failure's time is its name, or a number too large to be a time."""
+    return _is_number(entry.get("time")) and entry["time"] < 1e15
 
 
 def _is_number(value: object) -> bool:

@@ -84,16 +84,23 @@ class Card:
         levels_hz = self.facts("get_clk_freq", self.clock_type(axis)).get("frequency", [])
         return [round(level_hz / 1e6) for level_hz in levels_hz]
 
-    def supported(self) -> dict[str, Choices]:
-        found = {}
-        limits = self.facts("get_clock_info", self.clock_type(CLOCK))
-        low_mhz, high_mhz = (int(number(limits.get(key)) or 0) for key in ("min_clk", "max_clk"))
+    def has_fixed_levels(self) -> bool:
+        low_mhz, _ = self._range_mhz()
         levels_mhz = {level for level in self.levels_mhz(CLOCK) if level >= low_mhz}
-        if len(levels_mhz) > _MOST_FINE_GRAINED_LEVELS:
-            found[CLOCK] = Choices.among(levels_mhz)
+        return len(levels_mhz) > _MOST_FINE_GRAINED_LEVELS
+
+    def _range_mhz(self) -> tuple[int, int]:
+        limits = self.facts("get_clock_info", self.clock_type(CLOCK))
+        return int(number(limits.get("min_clk")) or 0), int(number(limits.get("max_clk")) or 0)
+
+    def supported(self) -> dict[str, Choices]:
+        found, memory_mhz = {}, sorted(set(self.levels_mhz(MEMORY_CLOCK)))
+        low_mhz, high_mhz = self._range_mhz()
+        if self.has_fixed_levels():
+            found[CLOCK] = Choices.among(self.levels_mhz(CLOCK))
         elif low_mhz < high_mhz:  # the driver refuses a ceiling that is not above the floor
-            found[CLOCK] = Choices(low_mhz + 1, high_mhz)
-        if memory_mhz := self.levels_mhz(MEMORY_CLOCK):
+            found[CLOCK], memory_mhz = Choices(low_mhz + 1, high_mhz), memory_mhz[1:]
+        if memory_mhz:
             found[MEMORY_CLOCK] = Choices.among(memory_mhz)
         if high_w := self.power_cap_w("max_power_cap"):
             # Many cards give 0 as their least, which the driver takes to mean the default.

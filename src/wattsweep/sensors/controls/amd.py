@@ -21,24 +21,26 @@ class AmdControl(Control):
 
     def __init__(self, target: Target) -> None:
         self._card = Card.find(target)
-        self._supported = self._card.supported()
-        self._limit_w = self._card.power_cap_w()
         self._was_automatic = self._is_automatic()
-
-    @property
-    def earlier_limit_w(self) -> float | None:
-        return self._limit_w
+        self._ceilings_set: set[str] = set()
+        self.earlier = {}
+        if not self._card.has_fixed_levels():
+            ranges = self._card.supported()
+            self.earlier = {axis: ranges[axis].high for axis in _DOMAINS if axis in ranges}
+        if cap_w := self._card.power_cap_w():
+            self.earlier[POWER_LIMIT] = cap_w
 
     def change(self, axis: str, value: int) -> None:
         if axis == POWER_LIMIT:
-            if self._limit_w is None:
+            if axis not in self.earlier:
                 raise WattsweepError(f"this die has no power cap. Leave {axis} at default.")
             self._call(axis, "set_power_cap", 0, value * 10**6)
             return
         if not self._was_automatic:
+            (command,) = self.undo_commands(self._card.address, axis, None)
             raise WattsweepError(
                 "the card's performance level is not `auto`, and could not be restored. If nobody "
-                f"needs that, run `{' '.join(self.undo_command(self._card.address, axis, None))}`."
+                f"needs that, run `{' '.join(command)}`."
             )
         try:
             self._change_clock(axis, value)
@@ -49,23 +51,32 @@ class AmdControl(Control):
 
     def restore(self, axis: str) -> None:
         if axis == POWER_LIMIT:
-            self._call(axis, "set_power_cap", 0, round((self._limit_w or 0) * 1e6))
-        elif not self._is_automatic():
-            self._call(axis, "set_gpu_perf_level", self._card.smi.AmdSmiDevPerfLevel.AUTO)
+            self._call(axis, "set_power_cap", 0, round(self.earlier[axis] * 1e6))
+            return
+        try:
+            # Many kernels remember a ceiling through `auto`, and apply it with the next change.
+            if axis in self._ceilings_set:
+                self._change_clock(axis, round(self.earlier[axis]))
+        finally:
+            if not self._is_automatic():
+                self._call(axis, "set_gpu_perf_level", self._card.smi.AmdSmiDevPerfLevel.AUTO)
 
     @staticmethod
-    def undo_command(card: str, axis: str, earlier_limit_w: float | None) -> list[str]:
-        cap = ["--power-cap", f"{earlier_limit_w or 0:.0f}"]
-        option = cap if axis == POWER_LIMIT else ["--perf-level", "AUTO"]
-        return ["amd-smi", "set", "--gpu", card, *option]
+    def undo_commands(card: str, axis: str, earlier: float | None) -> list[list[str]]:
+        command, value = ["amd-smi", "set", "--gpu", card], f"{earlier or 0:.0f}"
+        if axis == POWER_LIMIT:
+            return [[*command, "--power-cap", value]]
+        ceiling = [[*command, "--clk-limit", _DOMAINS[axis], "max", value]] if earlier else []
+        return [*ceiling, [*command, "--perf-level", "AUTO"]]
 
     def _change_clock(self, axis: str, clock_mhz: int) -> None:
-        if axis in self._supported and clock_mhz in self._supported[axis].levels:
-            with suppress(WattsweepError):  # an MI300 lists levels, and takes only a ceiling
-                bit = self._card.levels_mhz(axis).index(clock_mhz)
-                self._call(axis, "set_clk_freq", _DOMAINS[axis], 1 << bit)
-                return
-        self._call(axis, "set_gpu_clk_limit", _DOMAINS[axis], "max", clock_mhz)
+        if axis in self.earlier:
+            self._call(axis, "set_gpu_clk_limit", _DOMAINS[axis], "max", clock_mhz)
+            self._ceilings_set.add(axis)
+        elif clock_mhz in (levels_mhz := self._card.levels_mhz(axis)):
+            self._call(axis, "set_clk_freq", _DOMAINS[axis], 1 << levels_mhz.index(clock_mhz))
+        else:
+            raise WattsweepError(f"this card has no {axis} {clock_mhz}. Change it in the config.")
 
     def _is_automatic(self) -> bool:
         return str(self._card.ask("get_gpu_perf_level")).endswith("_AUTO")

@@ -14,13 +14,11 @@ class Control(ABC):
     name: ClassVar[str]
     serves: ClassVar[str]  # a GPU vendor
 
+    earlier: dict[str, float]  # by axis, the values that restoring writes back
+
     @abstractmethod
     def __init__(self, target: Target) -> None:
         """Notes what has to be restored, and changes nothing."""
-
-    @property
-    @abstractmethod
-    def earlier_limit_w(self) -> float | None: ...
 
     @abstractmethod
     def change(self, axis: str, value: int) -> None:
@@ -31,5 +29,5 @@ class Control(ABC):
 
     @staticmethod
     @abstractmethod
-    def undo_command(card: str, axis: str, earlier_limit_w: float | None) -> list[str]:
+    def undo_commands(card: str, axis: str, earlier: float | None) -> list[list[str]]:
         """What restores an axis by hand, on the card at this PCI address or with this UUID."""

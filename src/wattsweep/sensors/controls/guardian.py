@@ -20,9 +20,7 @@ from wattsweep.sensors.controls.base import Control
 def guard(name: str, card: str, target: Target, settings: dict[str, int], replies: int) -> None:
     control = CONTROLS[name](target)
     address, host = target.pci_address or card, socket.gethostname()
-    entry = ledger.Entry(
-        card, address, name, settings, control.earlier_limit_w, host, ledger.this_boot()
-    )
+    entry = ledger.Entry(card, address, name, settings, control.earlier, host, ledger.this_boot())
     ledger.write(entry)
     changed = []
     try:

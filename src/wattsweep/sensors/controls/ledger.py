@@ -29,7 +29,7 @@ class Entry:
     address: str  # as the vendor's command takes it
     control: str
     settings: dict[str, int]
-    earlier_limit_w: float | None
+    earlier: dict[str, float]
     host: str
     boot: str
 
@@ -39,12 +39,12 @@ class Entry:
 
     def advice(self) -> str:
         changed = ", ".join(f"{axis} {value}" for axis, value in self.settings.items())
-        undo = CONTROLS[self.control].undo_command
-        commands = [undo(self.address, axis, self.earlier_limit_w) for axis in self.settings]
+        undo = CONTROLS[self.control].undo_commands
+        commands = [c for a in self.settings for c in undo(self.address, a, self.earlier.get(a))]
         commands.append(["rm", *(str(path) for path in _paths(self.card) if path.exists())])
         return (
             f"a wattsweep job on {self.host} set {changed} on {self.card} and has not restored "
-            f"it. Undo that as root: {' && '.join(dict.fromkeys(map(shlex.join, commands)))}"
+            f"it. Undo that as root: {' && '.join(map(shlex.join, commands))}"
         )
 
 
@@ -83,6 +83,11 @@ def entries() -> Iterator[Entry]:
             yield entry
 
 
+def standing(card: str) -> Entry | None:
+    """What is changed on a card of this host right now."""
+    return next((e for e in entries() if e.card == card and e.is_of_this_boot), None)
+
+
 def _read(path: Path) -> Entry | None:
     """Anybody can write to /tmp, and what is read here is offered to root as a command."""
     with suppress(OSError, ValueError, TypeError, AttributeError):
@@ -91,7 +96,7 @@ def _read(path: Path) -> Entry | None:
             all(map(_PLAIN.fullmatch, (entry.card, entry.address, entry.host, entry.boot)))
             and entry.control in CONTROLS
             and all(axis in SETTINGS and type(v) is int for axis, v in entry.settings.items())
-            and isinstance(entry.earlier_limit_w, int | float | None)
+            and all(isinstance(value, int | float) for value in entry.earlier.values())
         ):
             return entry
     return None

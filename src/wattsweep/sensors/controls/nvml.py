@@ -20,34 +20,31 @@ class NvmlControl(Control):
 
     def __init__(self, target: Target) -> None:
         self._nvml, self._handle = open_card(target)
-        self._limit_mw: int | None = None
+        self.earlier = {}
         with suppress(self._nvml.NVMLError):
-            self._limit_mw = self._nvml.nvmlDeviceGetPowerManagementLimit(self._handle)
-
-    @property
-    def earlier_limit_w(self) -> float | None:
-        return self._limit_mw and self._limit_mw / 1e3
+            limit_mw = self._nvml.nvmlDeviceGetPowerManagementLimit(self._handle)
+            self.earlier[POWER_LIMIT] = limit_mw / 1e3
 
     def change(self, axis: str, value: int) -> None:
         if axis != POWER_LIMIT:
             self._call(axis, f"Set{_DOMAINS[axis]}LockedClocks", value, value)
-        elif self._limit_mw is None:
+        elif axis not in self.earlier:
             raise WattsweepError(f"NVML does not tell the power limit. Leave {axis} at default.")
         else:
             self._call(axis, "SetPowerManagementLimit", 1000 * value)
 
     def restore(self, axis: str) -> None:
         if axis == POWER_LIMIT:
-            self._call(axis, "SetPowerManagementLimit", self._limit_mw)
+            self._call(axis, "SetPowerManagementLimit", round(1000 * self.earlier[axis]))
         else:
             self._call(axis, f"Reset{_DOMAINS[axis]}LockedClocks")
 
     @staticmethod
-    def undo_command(card: str, axis: str, earlier_limit_w: float | None) -> list[str]:
-        option = _RESET_OPTIONS.get(axis) or f"--power-limit={earlier_limit_w or 0:g}"
-        return ["nvidia-smi", f"--id={card}", option]
+    def undo_commands(card: str, axis: str, earlier: float | None) -> list[list[str]]:
+        option = _RESET_OPTIONS.get(axis) or f"--power-limit={earlier or 0:g}"
+        return [["nvidia-smi", f"--id={card}", option]]
 
-    def _call(self, axis: str, function: str, *arguments: int | None) -> None:
+    def _call(self, axis: str, function: str, *arguments: int) -> None:
         try:
             getattr(self._nvml, f"nvmlDevice{function}")(self._handle, *arguments)
         except self._nvml.NVMLError as error:
