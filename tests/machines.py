@@ -11,7 +11,7 @@ from builders import TESTS
 from standins import cards
 
 STANDINS = TESTS / "standins"
-RAPL_RANGE_UJ = 30_000_000  # so that a package wraps around every 0.3 s
+RAPL_RANGE_UJ = 80_000_000  # so that a package wraps around every 0.8 s
 
 
 def install_gpus(monkeypatch, folder, vendor, libraries, visible="0"):
