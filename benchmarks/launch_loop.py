@@ -130,8 +130,8 @@ def main() -> None:
     print(f"{gpu.name}: time per launch, with 95% intervals.\n")
     print("| Framework | Sync | C++ | wattsweep | Against C++ | Sampler's cost |")
     print("|---" * 6 + "|")
-    for name, framework_class in FRAMEWORKS.items():
-        framework = framework_class(survey.view(name, gpu))
+    for name in ("cuda", "opencl"):  # those with a plain program
+        framework = FRAMEWORKS[name](survey.view(name, gpu))
         try:
             with plain_program(framework) as plain:
                 for sync in MODES:

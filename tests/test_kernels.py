@@ -77,6 +77,8 @@ def test_a_loop_launches_exactly_as_often_as_asked(framework, monkeypatch, sync,
     if sync not in framework.sync_modes:
         pytest.skip(f"{framework.name} has no {sync}")
     if not has_compiler:
+        if framework.name == "hip":
+            pytest.skip("hip has no loop in Python")
         monkeypatch.setattr(framework, "_loops", None)
     assert framework.is_interpreted(sync) == (not has_compiler and sync != "graph")
     source = (

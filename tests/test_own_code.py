@@ -22,6 +22,7 @@ def two_gpus(driver, nvml, monkeypatch):
     """They draw 300 W and 600 W."""
     monkeypatch.setattr(cuda_driver, "LIBRARY", driver._name)
     monkeypatch.setenv("LD_LIBRARY_PATH", str(Path(driver._name).parent))
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "2,5")
     monkeypatch.setattr(calibrating, "_STAGES_S", ((0.1,),))
     monkeypatch.setattr(callables, "_calibrations", {})
     yield lambda used: monkeypatch.setenv("CUDA_IN_USE", used)

@@ -68,7 +68,10 @@ def energy(
 def execute(
     command: Annotated[list[str], typer.Argument(metavar="-- COMMAND", show_default=False)],
     cpu: Annotated[
-        bool, typer.Option("--cpu", help="Estimate the CPU's energy, and read no GPU.")
+        bool,
+        typer.Option(
+            "--cpu", help="Give the CPU's energy (RAPL, or an estimate), and read no GPU."
+        ),
     ] = False,
     as_json: AsJson = False,
 ) -> None:
