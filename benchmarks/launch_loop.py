@@ -79,15 +79,15 @@ def own_launch_s(workload: Workload) -> float:
     return (batches.end_s - batches.bounds_s[first]) / sum(batches.passes[first:])
 
 
-def duel(base: Timing, other: Timing, pairs: int, duration_s: float) -> tuple[str, str, str]:
+def duel(base: Timing, other: Timing, duration_s: float) -> tuple[str, str, str]:
     """Both times, and by how much the other is slower. It ends early once that is clear."""
     shuffler, start_s = random.Random(1), time.monotonic()
     times_s: list[tuple[float, float]] = []
-    while len(times_s) < pairs or time.monotonic() < start_s + duration_s:
+    while len(times_s) < FEWEST_PAIRS or time.monotonic() < start_s + duration_s:
         taken_s = {turn: turn() for turn in shuffler.sample([base, other], 2)}
         times_s.append((taken_s[base], taken_s[other]))
         logs = np.diff(np.log(times_s))[:, 0]
-        if len(times_s) >= pairs and half_width(logs, 0.05) < PRECISION:
+        if len(times_s) >= FEWEST_PAIRS and half_width(logs, 0.05) < PRECISION:
             break
     mean, low, high = 100 * np.expm1(logs.mean() + half_width(logs, 0.05) * np.array([0, -1, 1]))
     base_us, other_us = 1e6 * np.exp(np.log(times_s).mean(axis=0))
@@ -103,7 +103,7 @@ def against_plain(
         plain(round(LEAD_IN_S / launch_s))
         return plain(round(TURN_S / launch_s))
 
-    return duel(plain_s, lambda: own_launch_s(workload), FEWEST_PAIRS, duration_s)
+    return duel(plain_s, lambda: own_launch_s(workload), duration_s)
 
 
 def sampler_cost(workload: Workload, device: Device, duration_s: float) -> str:
@@ -118,7 +118,7 @@ def sampler_cost(workload: Workload, device: Device, duration_s: float) -> str:
             return own_launch_s(workload)
 
         alone, sampled = partial(turn_s, process.suspend), partial(turn_s, process.resume)
-        return duel(alone, sampled, FEWEST_PAIRS, duration_s)[-1]
+        return duel(alone, sampled, duration_s)[-1]
 
 
 def main() -> None:

@@ -48,7 +48,7 @@ def kernel_tuner(
         results, _ = tuner.tune_kernel(
             launch.entry,
             source,
-            tuple(blocks * side for blocks, side in zip(launch.grid, launch.block, strict=True)),
+            launch.threads,
             list(bind(launch, workload.buffers)),
             variants | {"TRIAL": list(range(trials))},
             lang="cupy",

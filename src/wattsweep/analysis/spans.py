@@ -1,7 +1,7 @@
 """Energy of a span that has no lead-in: a burst, a single launch, a whole program or log."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -41,6 +41,11 @@ class Span:
     free_from_s: float = -math.inf  # no other known load runs from here to `free_to_s`
     free_to_s: float = math.inf
 
+    @property
+    def marks(self) -> Marks:
+        """As a run of one launch."""
+        return Marks(load_start_s=self.start_s, start_s=self.start_s, end_s=self.end_s, launches=1)
+
 
 def margin_s(response: Response) -> float:
     """How much steady power before a span, and after the rise that follows it, tells its level."""
@@ -55,18 +60,14 @@ class Recording:
         self._traces = traces_of(readings, calibration)
 
     def power(self, span: Span, method: str = "auto") -> Power:
-        """The first estimate that raises no flag, or else the first."""
         evidence = Evidence(self._readings, self._traces, (span.start_s, span.end_s))
-        estimates = _estimates(evidence, span, method)
         if method == "trapezoid":
-            marks = Marks(
-                load_start_s=span.start_s, start_s=span.start_s, end_s=span.end_s, launches=1
-            )
-            estimates = (
-                papers_estimate(trace, *self._as_read[trace.channel], marks)
+            best = _first_unflagged(
+                papers_estimate(trace, *self._as_read[trace.channel], span.marks)
                 for trace in evidence.allowed(method)
             )
-        best = min(filter(None, estimates), key=lambda e: bool(e.flags), default=None)
+        else:
+            best = _first_unflagged(_estimates(evidence, span, method))
         return evidence.conclude(best, span.start_s)
 
     @cached_property
@@ -88,8 +89,17 @@ class Recording:
         for trace in _counter_first(evidence, method):
             delay_s = _delay_s(trace)
             estimates.append(_plain(trace, span.start_s - delay_s, span.end_s - delay_s))
-        best = min(filter(None, estimates), key=lambda e: bool(e.flags), default=None)
-        return span, evidence.conclude(best, span.start_s)
+        return span, evidence.conclude(_first_unflagged(estimates), span.start_s)
+
+
+def _first_unflagged(estimates: Iterable[Estimate | None]) -> Estimate | None:
+    """Or else the first. Those after it are not computed."""
+    first = None
+    for estimate in filter(None, estimates):
+        if not estimate.flags:
+            return estimate
+        first = first or estimate
+    return first
 
 
 def _counter_first(evidence: Evidence, method: str) -> list[Trace]:

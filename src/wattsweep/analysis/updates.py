@@ -27,10 +27,8 @@ def changes(values: Array) -> NDArray[np.intp]:
 def strays(energy_j: Array) -> NDArray[np.bool_]:
     """The polls of a counter's values that step out of line and are taken back by the next."""
     stray = np.zeros(len(energy_j), bool)
-    for low in (
-        True,
-        False,
-    ):  # in this order, since a stale value makes the one before look too high
+    # Low ones first, since a stale value makes the one before look too high.
+    for low in (True, False):
         kept = np.flatnonzero(~stray)
         levels = np.cumsum(np.diff(energy_j[kept], prepend=energy_j[kept[:1]]) != 0)
         values = energy_j[kept[np.flatnonzero(np.diff(levels, prepend=-1))]]

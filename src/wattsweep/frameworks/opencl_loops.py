@@ -64,7 +64,7 @@ def compiled(
         kernel=kernel.int_ptr,
         queue=queue.int_ptr,
         dimensions=len(launch.block),
-        threads=_threads(launch),
+        threads=launch.threads,
         block=launch.block,
         places=places.ctypes.data,
         buffers=handles.ctypes.data,
@@ -77,7 +77,7 @@ def compiled(
 def interpreted(
     enqueue: Any, queue: Any, kernel: Any, launch: Launch, stride: Stride, sync: Sync
 ) -> Loop:
-    threads, block = _threads(launch), launch.block
+    threads, block = launch.threads, launch.block
     sets = [list(zip(stride.places, row, strict=True)) for row in stride.buffers]
 
     def loop(passes: int) -> None:
@@ -95,7 +95,3 @@ def interpreted(
         queue.finish()
 
     return loop
-
-
-def _threads(launch: Launch) -> tuple[int, ...]:
-    return tuple(blocks * side for blocks, side in zip(launch.grid, launch.block, strict=True))

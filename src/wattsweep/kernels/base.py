@@ -43,6 +43,11 @@ class Launch:
     block: tuple[int, ...]  # in threads
     arguments: tuple[str | np.generic, ...]  # a string names a buffer
 
+    @property
+    def threads(self) -> tuple[int, ...]:
+        """The grid, in threads."""
+        return tuple(blocks * side for blocks, side in zip(self.grid, self.block, strict=True))
+
 
 @dataclass(frozen=True)
 class Problem:

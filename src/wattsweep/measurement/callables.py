@@ -155,6 +155,10 @@ class _Run:
     power: Power
     flags: list[Flag]
 
+    @property
+    def energy_j(self) -> float:
+        return self.power.mean_w * self.marks.launch_s
+
 
 def _calibration(sampler: Sampler, calls: _Calls) -> Calibration:
     """The function is its own step load, unless it is too slow for one or too light."""
@@ -178,12 +182,7 @@ def _analysed(meter: Meter, marks: Marks, readings: dict[str, Series]) -> _Run:
 
 def _once(sampler: Sampler, calls: _Calls) -> tuple[_Run, float]:
     (observed,) = observe([sampler], lambda: calls.loop(1))
-    marks = Marks(
-        load_start_s=observed.span.start_s,
-        start_s=observed.span.start_s,
-        end_s=observed.span.end_s,
-        launches=1,
-    )
+    marks = observed.span.marks
     doubts = [*observed.power.flags, *run_flags(observed.readings, marks, sampler.sensor)]
     return _Run(marks, observed.power, doubts), observed.idle_power_w
 
@@ -198,9 +197,8 @@ def _summed_up(
 ) -> Measurement:
     from wattsweep.analysis.statistics import half_width
 
-    energies_j = np.array([run.power.mean_w * run.marks.launch_s for run in runs])
-    known = [run for run, energy_j in zip(runs, energies_j, strict=True) if energy_j > 0] or runs
-    known_j = np.array([run.power.mean_w * run.marks.launch_s for run in known])
+    known = [run for run in runs if run.energy_j > 0] or runs
+    known_j = np.array([run.energy_j for run in known])
     energy_j, half_j = float(known_j.mean()), half_width(known_j, level)
     time_s = float(np.mean([run.marks.launch_s for run in known]))
     found = flags.split([*doubts, *(flag for run in runs for flag in run.flags)])
@@ -218,6 +216,6 @@ def _summed_up(
         flags=tuple(sorted(found)),
         calls=sum(run.marks.launches for run in known),
         warmup_s=warmup_s,
-        run_energies_j=tuple(energies_j.tolist()),
+        run_energies_j=tuple(float(run.energy_j) for run in runs),
         run_durations_s=tuple(run.marks.end_s for run in runs),
     )

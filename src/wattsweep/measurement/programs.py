@@ -20,10 +20,8 @@ from wattsweep.errors import WattsweepError
 from wattsweep.measurement import holding, visible
 from wattsweep.measurement.observing import Observation, observe
 from wattsweep.samples.record import SensorInfo
-from wattsweep.sensors import cpu_estimate, rapl
+from wattsweep.sensors import cpu_estimate, rapl, signals
 from wattsweep.sensors.sampler import sampling
-
-_KEYBOARD_SIGNALS = (signal.SIGINT, signal.SIGQUIT)
 
 
 class CannotStart(WattsweepError):
@@ -103,11 +101,10 @@ def _signals_left_to(process: subprocess.Popen[bytes]) -> Iterator[None]:
     """Signals are passed on, but for those that a terminal sends to the program too."""
 
     def handle(number: int, _frame: object) -> None:
-        if number not in _KEYBOARD_SIGNALS or not _is_in_foreground():
+        if number not in signals.FROM_KEYBOARD or not _is_in_foreground():
             process.send_signal(number)
 
-    numbers = (*_KEYBOARD_SIGNALS, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2)
-    before = {number: signal.signal(number, handle) for number in numbers}
+    before = {number: signal.signal(number, handle) for number in signals.TO_THE_JOB}
     try:
         yield
     finally:

@@ -108,11 +108,12 @@ def _read(
     if (text := read_text(path)).lstrip().startswith("{") or '"tune_params_keys"' in text:
         return read_cache(path, text)
 
+    stems = (stem for kind in ("energy", "power") for stem in _STEMS[kind])
+    known = [*(name for names in _KERNEL_TUNERS.values() for name in names), *stems]
+    units = "|".join([*_UNITS["energy"], *_UNITS["power"]])
+    pattern = re.compile(rf"({'|'.join(known)})(_({units}))?")
+
     def is_header(header: Collection[str]) -> bool:
-        stems = (stem for kind in ("energy", "power") for stem in _STEMS[kind])
-        known = [*(name for names in _KERNEL_TUNERS.values() for name in names), *stems]
-        units = "|".join([*_UNITS["energy"], *_UNITS["power"]])
-        pattern = re.compile(rf"({'|'.join(known)})(_({units}))?")
         return len(header) > 1 and any(map(pattern.fullmatch, header))
 
     required = [_split(option)[0] for option in named.values() if option]

@@ -9,14 +9,13 @@ parent.
 import json
 import os
 import select
-import signal
 import sys
 from contextlib import suppress
 from dataclasses import asdict
 from typing import TextIO
 
 from wattsweep.errors import WattsweepError
-from wattsweep.sensors import SENSORS
+from wattsweep.sensors import SENSORS, signals
 from wattsweep.sensors.base import Sensor, Target
 from wattsweep.sensors.journal import Writer
 from wattsweep.sensors.rapl import Zones
@@ -48,8 +47,7 @@ def first_that_works(names: list[str], target: Target) -> Sensor:
 
 
 def main(sensor_names: str, target: str, journal: str) -> None:
-    for name in ("INT", "QUIT", "TERM", "HUP", "USR1", "USR2"):
-        signal.signal(signal.Signals[f"SIG{name}"], signal.SIG_IGN)  # the parent's to handle
+    signals.leave_to_parent()
     replies = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)  # vendor libraries print to stdout
     try:

@@ -3,6 +3,7 @@
 import os
 import socket
 import time
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -57,17 +58,13 @@ class Zones:
             raise WattsweepError(
                 f"RAPL cannot be read ({error}). Check the files in {root}."
             ) from error
+        self.counts = Counter(zone.channel for zone in self._zones)
         if channels.PACKAGE_ENERGY not in self.counts:
             raise WattsweepError(
                 f"{root} has no RAPL package. It needs `modprobe intel_rapl_msr`, on AMD too, and "
                 "virtual machines rarely have it. If a container has the folder elsewhere, set "
                 "WATTSWEEP_POWERCAP."
             )
-
-    @property
-    def counts(self) -> dict[str, int]:
-        found = [zone.channel for zone in self._zones]
-        return {channel: found.count(channel) for channel in found}
 
     def poll(self) -> Iterator[Reading]:
         """Sums over the sockets, which never wrap. Nothing, if any zone fails."""
@@ -94,7 +91,7 @@ class Rapl(Sensor):
         counts = self._zones.counts
         self.details = {
             "rapl_zones": f"{counts[channels.PACKAGE_ENERGY]} package, "
-            f"{counts.get(channels.DRAM_ENERGY, 0)} DRAM"
+            f"{counts[channels.DRAM_ENERGY]} DRAM"
         }
 
     def poll(self) -> Iterator[Reading]:

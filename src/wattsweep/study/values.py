@@ -20,10 +20,11 @@ _PRECISION_ALIASES = {
     **dict.fromkeys(("fp32", "float", "float32", "single", "32"), "f32"),
     **dict.fromkeys(("fp64", "double", "float64", "64"), "f64"),
 }
+_OFF_ALIASES = dict.fromkeys(("no", "off", "false"), "none")
 _SYNC_ALIASES = {
     "events": "event",
     "graphs": "graph",
-    **dict.fromkeys(("no", "off", "false"), "none"),
+    **_OFF_ALIASES,
 }
 _SIZE_FACTORS = {"": 1, "k": 2**10, "m": 2**20, "g": 2**30}
 
@@ -113,13 +114,11 @@ def share(value: Any) -> Any:
 warmup = choice(
     "warm-up",
     ("sitting", "run", "none"),
-    dict.fromkeys(("no", "off", "false"), "none") | dict.fromkeys(("yes", "on", "true"), "sitting"),
+    _OFF_ALIASES | dict.fromkeys(("yes", "on", "true"), "sitting"),
 )
 
 
-clock_control = choice(
-    "clock control", settings.CONTROL_AXES, dict.fromkeys(("no", "off", "false"), "none")
-)
+clock_control = choice("clock control", settings.CONTROL_AXES, _OFF_ALIASES)
 
 
 def campaign(value: Any) -> str:

@@ -6,12 +6,12 @@ ends, SIGKILL included, so it ignores the signals that a terminal or a scheduler
 
 import json
 import os
-import signal
 import socket
 import sys
 from typing import Any
 
 from wattsweep.errors import WattsweepError
+from wattsweep.sensors import signals
 from wattsweep.sensors.base import Target
 from wattsweep.sensors.controls import CONTROLS, ledger
 from wattsweep.sensors.controls.base import Control
@@ -46,8 +46,7 @@ def _restore(control: Control, changed: list[str], entry: ledger.Entry) -> None:
 
 
 def main(order: dict[str, Any]) -> int:
-    for name in ("INT", "QUIT", "TERM", "HUP", "USR1", "USR2"):
-        signal.signal(signal.Signals[f"SIG{name}"], signal.SIG_IGN)
+    signals.leave_to_parent()
     replies = os.dup(1)
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # vendor libraries print there
     try:
