@@ -10,7 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -23,7 +23,6 @@ from wattsweep.axes import Configuration, Sync
 from wattsweep.devices import Device
 from wattsweep.frameworks import FRAMEWORKS, cuda, opencl
 from wattsweep.frameworks.base import Framework
-from wattsweep.kernels import KERNELS
 from wattsweep.measurement import discovery
 from wattsweep.measurement.batches import Batches
 from wattsweep.measurement.meter import BATCH_S
@@ -37,6 +36,11 @@ LEAD_IN_S = 0.005
 FEWEST_PAIRS = 30
 PRECISION = 0.003  # half the 95% interval
 MODES: tuple[Sync, ...] = ("none", "event")
+PLAIN_PROGRAMS = (
+    ("cuda", "runtime API", ()),
+    ("cuda", "driver API", ("-DDRIVER_API", "-lcuda")),
+    ("opencl", "C API", ("-lOpenCL",)),
+)
 
 Timing = Callable[[], float]
 
@@ -46,8 +50,11 @@ def configuration(framework: str, sync: Sync) -> Configuration:
 
 
 @contextmanager
-def plain_program(framework: Framework) -> Iterator[Callable[[Sync, int], float]]:
-    source = KERNELS["gemm_naive"].source(configuration(framework.name, "none"), SIZE)
+def plain_program(
+    framework: Framework, options: Sequence[str]
+) -> Iterator[Callable[[Sync, int], float]]:
+    program = Program(framework, configuration(framework.name, "none"))
+    source = program.kernel.source(program.configuration, SIZE)
     with tempfile.TemporaryDirectory() as folder:
         kernel, binary = Path(folder, "kernel.h"), Path(folder, "plain")
         build: list[str | Path]
@@ -56,8 +63,8 @@ def plain_program(framework: Framework) -> Iterator[Callable[[Sync, int], float]
             build = ["nvcc", *framework.compiler_options, "-I", folder, HERE / "plain_cuda.cu"]
         else:
             kernel.write_text(opencl.PRELUDE + source)
-            build = ["c++", HERE / "plain_opencl.cpp", "-lOpenCL"]
-        subprocess.run([*build, "-O2", "-o", binary], check=True)
+            build = ["c++", HERE / "plain_opencl.cpp"]
+        subprocess.run([*build, *options, "-O2", "-o", binary], check=True)
         command: list[str | Path] = [binary, kernel, " ".join(framework.compiler_options)]
         with subprocess.Popen(
             command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
@@ -124,21 +131,25 @@ def sampler_cost(workload: Workload, device: Device, duration_s: float) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--duration-s", type=float, default=60, help="of a sampler's test, at most")
+    parser.add_argument("--no-sampler", action="store_true", help="leave the sampler's test out")
     given = parser.parse_args()
     survey = discovery.survey()
     gpu = survey.choose("gpu")
     print(f"{gpu.name}: time per launch, with 95% intervals.\n")
-    print("| Framework | Sync | C++ | wattsweep | Against C++ | Sampler's cost |")
-    print("|---" * 6 + "|")
-    for name in ("cuda", "opencl"):  # those with a plain program
+    print("| Framework | Sync | C++ uses | C++ | wattsweep | Against C++ | Sampler's cost |")
+    print("|---" * 7 + "|")
+    costs: dict[tuple[str, Sync], str] = {}
+    for name, api, options in PLAIN_PROGRAMS:
         framework = FRAMEWORKS[name](survey.view(name, gpu))
         try:
-            with plain_program(framework) as plain:
+            with plain_program(framework, options) as plain:
                 for sync in MODES:
                     workload = Workload(Program(framework, configuration(name, sync)), SIZE, seed=1)
                     cells = against_plain(workload, partial(plain, sync), given.duration_s / 5)
-                    cost = sampler_cost(workload, gpu, given.duration_s)
-                    print(f"| {name} | {sync} | {' | '.join(cells)} | {cost} |", flush=True)
+                    if (name, sync) not in costs and not given.no_sampler:
+                        costs[name, sync] = sampler_cost(workload, gpu, given.duration_s)
+                    row = (name, sync, api, *cells, costs.get((name, sync), ""))
+                    print(f"| {' | '.join(row)} |", flush=True)
         except (subprocess.CalledProcessError, FileNotFoundError) as error:
             print(f"{name} is left out: {error}", file=sys.stderr)
 

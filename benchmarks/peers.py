@@ -49,7 +49,7 @@ def kernel_tuner(
             launch.entry,
             source,
             launch.threads,
-            list(bind(launch, workload.buffers)),
+            list(bind(launch, workload.sets)[0]),
             variants | {"TRIAL": list(range(trials))},
             lang="cupy",
             observers=[nvml.NVMLObserver(["nvml_energy"], device=nvml_index)],

@@ -21,6 +21,7 @@ dependencies:
   - rich >=13.7
   - scipy >=1.13
   - seaborn-base >=0.13.2
+  - simpleeval >=1.0
   - statsmodels >=0.14.2
   - typer >=0.15
   - pip

@@ -55,6 +55,7 @@ def analyse(sitting):
     analysing.compare(
         sitting, *(ROOT / f"{name}.csv" for name in ("runs", "comparisons", "control", "drift"))
     )
+    analysing.weigh(sitting, ROOT / "runs.csv", ROOT / "tradeoffs.csv")
     return reporting._experiments(sitting.plan())[0]
 
 

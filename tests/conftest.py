@@ -63,6 +63,7 @@ def libraries(tmp_path_factory):
     for name, build in {
         "libcuda.so.1": ["cc", "driver.c"],
         "libamdhip64.so": ["c++", "-w", "-x", "c++", "hip/include/hip/hip_runtime.h"],
+        "libhipblas.so": ["cc", "hipblas.c"],
     }.items():
         command = [*build, "-shared", "-fPIC", "-o", folder / name]
         subprocess.run(command, cwd=machines.STANDINS, check=True)

@@ -16,7 +16,7 @@ from wattsweep.frameworks import (
     opencl_loops,
 )
 from wattsweep.frameworks.cuda import Cuda
-from wattsweep.kernels.base import Launch
+from wattsweep.kernels.problems import Launch
 
 LAUNCH = Launch("k", (2, 3), (16, 4), ())
 UUID = bytes.fromhex("1e8fbc45b2a02879dedb7a540d168f88")
@@ -32,6 +32,7 @@ def cupy(monkeypatch):
         "pciDomainID": 1,
         "pciBusID": 0xCB,
         "pciDeviceID": 0,
+        **{"major": 9, "minor": 0, "multiProcessorCount": 132},
         **dict.fromkeys(["totalGlobalMem", "sharedMemPerBlock", "maxThreadsPerBlock"], 1024),
         **dict.fromkeys(["maxThreadsDim", "maxGridSize"], (1024, 1024, 64)),
     }

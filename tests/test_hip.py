@@ -6,12 +6,12 @@ import sys
 
 import pandas as pd
 import pytest
+from builders import every_source
 from conftest import opened, survey
 from projects import Project
 
-from wattsweep.axes import Configuration
 from wattsweep.frameworks import hip_toolchains
-from wattsweep.kernels import KERNELS, inputs
+from wattsweep.frameworks.base import CompileError
 
 QUICK = {"device": "gpu", "warmup": "none", "repeats": 1, "min_duration_s": 0.2}
 UUID = "55550000-1111-2222-3333-444444444444"
@@ -24,14 +24,10 @@ def hipcc():
 
 
 @pytest.mark.parametrize("architecture", ["gfx908", "gfx90a"])
-@pytest.mark.parametrize("kernel", KERNELS)
-@pytest.mark.parametrize(("precision", "size"), [("f32", 64), ("f64", 50_000)])
-def test_every_kernel_compiles_for_amd(hipcc, architecture, kernel, precision, size):
-    configuration = Configuration(kernel, "hip", precision, "none", "256", "default")
-    source = KERNELS[kernel].source(configuration, size) + inputs.fill_source()
+def test_every_kernel_compiles_for_amd(hipcc, architecture):
+    source, entries = every_source("hip")
     image = hipcc.kernel(source, architecture)
-    entry = KERNELS[kernel].problem(configuration, size).launch.entry
-    for text in (f"amdhsa--{architecture}", f"{entry}.kd", "fill_random.kd"):
+    for text in (f"amdhsa--{architecture}", *(f"{entry}.kd" for entry in entries)):
         assert text.encode() in image
 
 
@@ -42,7 +38,7 @@ def test_the_runtime_builds_against_the_real_hip(hipcc):
 
 
 def test_a_compiler_error_shows_its_message(hipcc):
-    with pytest.raises(RuntimeError, match="undeclared identifier 'oops'"):
+    with pytest.raises(CompileError, match="undeclared identifier 'oops'"):
         hipcc.kernel("KERNEL void k() { oops; }", "gfx90a")
 
 

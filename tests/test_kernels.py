@@ -1,15 +1,17 @@
 import dataclasses
 import shutil
 import subprocess
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from builders import every_source
 
 from wattsweep.axes import Configuration
 from wattsweep.errors import WattsweepError
 from wattsweep.frameworks import cuda
 from wattsweep.kernels import KERNELS, gemm, inputs
-from wattsweep.kernels.base import Launch
+from wattsweep.kernels.problems import Launch
 from wattsweep.measurement.workload import Program, Workload
 
 GEMMS = ["gemm_naive", "gemm_shared"]
@@ -34,7 +36,7 @@ def test_every_framework_fills_in_the_very_bits_that_the_host_computes(framework
     workload = Workload(Program(framework, configuration(precision=precision)), size, seed=7)
     for name in "abc":
         expected = inputs.RandomInputs(7).values_at(
-            name, np.arange(size**2), workload.problem.dtype
+            name, np.arange(size**2), workload.problem.arrays["a"].dtype
         )
         assert np.array_equal(matrix(workload, name, size).ravel(), expected)
 
@@ -177,9 +179,8 @@ def test_checking_a_huge_matrix_reads_a_few_rows_up_to_the_very_last():
         reads.append((first, elements))
         return np.zeros(elements, np.float32)
 
-    check = KERNELS["gemm_naive"].check(
-        configuration(precision="f32"), size, inputs.RandomInputs(1), 1, 1, read
-    )
+    subject = SimpleNamespace(inputs=inputs.RandomInputs(1), seed=1, launches=1, read=read)
+    check = KERNELS["gemm_naive"].check(configuration(precision="f32"), size, subject)
     assert check.worst_error > 1
     assert sum(elements for _, elements in reads) < size**2 / 500
     assert sum(reads[-1]) == size**2 > 2**31
@@ -209,7 +210,7 @@ def test_indices_are_right_past_two_to_the_31(gpu_framework, kernel):
     gpu_framework.loop(program.binary(size), strip, workload.sets, "none")(1)
     rows, columns = np.array([0, 46_283, size - 1]), np.arange(16)
     expected, _ = gemm.reference(
-        rows, columns, size, inputs.RandomInputs(1), 1, workload.problem.dtype
+        rows, columns, size, inputs.RandomInputs(1), 1, workload.problem.arrays["a"].dtype
     )
     found = [workload.read("c", int(row) * size, 16) for row in rows]
     assert np.abs(found - expected).max() < 0.01
@@ -217,10 +218,7 @@ def test_indices_are_right_past_two_to_the_31(gpu_framework, kernel):
 
 @pytest.mark.skipif(not shutil.which("nvcc"), reason="needs nvcc")
 def test_the_sources_compile_as_cuda(tmp_path):
-    paths = []
-    for kernel, precision, size in zip(GEMMS, ["f32", "f64"], [64, 50_000], strict=True):
-        source = KERNELS[kernel].source(configuration(kernel, precision), size)
-        paths.append(tmp_path / f"{kernel}.cu")
-        paths[-1].write_text(cuda.PRELUDE + source + inputs.fill_source())
-    subprocess.run(["nvcc", "--ptx", "-Werror", "all-warnings", *paths], cwd=tmp_path, check=True)
-    assert all(f".entry {kernel}(" in (tmp_path / f"{kernel}.ptx").read_text() for kernel in GEMMS)
+    source, entries = every_source("cuda")
+    (tmp_path / "all.cu").write_text(cuda.PRELUDE + source)
+    subprocess.run(["nvcc", "--ptx", "-Werror", "all-warnings", "all.cu"], cwd=tmp_path, check=True)
+    assert all(f".entry {entry}(" in (tmp_path / "all.ptx").read_text() for entry in entries)

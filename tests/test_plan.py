@@ -14,6 +14,11 @@ from wattsweep.study.loading import load_study
 (DEFAULT,) = load_study([ROOT / "config.yaml"]).model_dump()["experiments"].values()
 
 
+def refuse(experiment, views):
+    planned = plan({"framework": "cuda", **experiment})
+    refuse_infeasible(planned, planned.runs, views)
+
+
 def paths(of):
     return {run.path for run in of.runs}
 
@@ -113,9 +118,9 @@ def test_analysis_settings_keep_the_samples():
 )
 def test_what_the_device_cannot_run_is_refused_by_name(experiment, limits, message):
     views = {"cuda": gpu(limits=dataclasses.replace(LIMITS, **limits))}
-    refuse_infeasible(plan({"framework": "cuda", "precision": "f32"}).runs, views)
+    refuse({"precision": "f32"}, views)
     with pytest.raises(WattsweepError, match=f"{message}.*Refused: gemm_.*-cuda-"):
-        refuse_infeasible(plan({"framework": "cuda", **experiment}).runs, views)
+        refuse(experiment, views)
 
 
 def test_a_sync_mode_that_a_framework_lacks_is_left_out_with_a_note():
@@ -160,6 +165,5 @@ def test_an_input_file_is_known_by_its_values(tmp_path):
 def test_a_bad_input_file_is_refused_before_any_run(tmp_path, save, message):
     with (tmp_path / "in.npz").open("wb") as file:
         save(file)
-    planned = plan({"input": str(tmp_path / "in.npz"), "precision": "f32", "framework": "cuda"})
     with pytest.raises(WattsweepError, match=message):
-        refuse_infeasible(planned.runs, {"cuda": gpu()})
+        refuse({"input": str(tmp_path / "in.npz"), "precision": "f32"}, {"cuda": gpu()})

@@ -50,7 +50,7 @@ def test_tables_and_figures_hold_the_known_answer():
 def test_the_page_stands_alone_and_names_stay_text(capsys):
     sitting = campaign({})
     html = page(sitting)
-    assert html.count('src="data:image/png') == len(list((ROOT / "figures").iterdir())) == 7
+    assert html.count('src="data:image/png') == len(list((ROOT / "figures").iterdir())) == 10
     assert not re.search(r'(src|href)="(?!data:|#)|<script|<b>', html)
     assert "=&lt;b&gt;$\\x$ [red] ../é" in html
     assert "estimated" not in html

@@ -2,12 +2,12 @@
 
 import hashlib
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, fields
 from pathlib import PurePosixPath
 from typing import Any, Literal
 
-Precision = Literal["f64", "f32"]
+Precision = Literal["f64", "f32", "tf32", "f16", "u32", "u8", "none"]
 Sync = Literal["event", "none", "graph"]
 
 CLOCK, MEMORY_CLOCK, POWER_LIMIT = "clock_mhz", "memory_clock_mhz", "power_limit_w"
@@ -17,6 +17,12 @@ SETTINGS = {CLOCK: "MHz", MEMORY_CLOCK: "MHz", POWER_LIMIT: "W"}
 DEFAULT = "default"  # of a setting: left as it is
 DEFAULTS = {**dict.fromkeys(SETTINGS, DEFAULT), "input": "random", "input_sets": "1"}
 """Values that names and captions leave unsaid."""
+
+NONE = "none"  # on an axis that does not apply to the kernel
+PYTHON = "python"  # the framework of a workload that is a Python callable
+PARAMETER = "param_"  # before the name of a kernel's own axis
+
+_LONGEST_KEY_PART = 60
 
 
 @dataclass(frozen=True)
@@ -33,6 +39,18 @@ class Configuration:
     power_limit_w: str = DEFAULT
     input: str = "random"  # "zeros", or a file's path
     input_sets: str = "1"  # a number, or "auto"
+    parameters: str = ""  # the kernel's own axes, as `pack` writes them
+
+    @classmethod
+    def of(cls, values: Mapping[Any, Any]) -> "Configuration":
+        """From a row of a table."""
+        return cls(*(values[axis] for axis in CONFIGURATION_AXES))
+
+    @property
+    def values(self) -> dict[str, str]:
+        """By axis, with each parameter as one."""
+        common = {axis: getattr(self, axis) for axis in COMMON_AXES}
+        return common | parameter_axes(self.parameters)
 
     @property
     def settings(self) -> dict[str, str]:
@@ -42,14 +60,32 @@ class Configuration:
     @property
     def key(self) -> str:
         """Its name in paths and messages."""
-        parts = [self.kernel, self.framework, self.precision, self.sync, f"b{self.block_size}"]
+        parts = [self.kernel, self.framework, self.precision, self.sync]
+        if self.block_size != NONE:
+            parts.append(f"b{self.block_size}")
         for axis, value in self.settings.items():
             parts.append(f"{'mem' * (axis == MEMORY_CLOCK)}{value}{SETTINGS[axis]}")
-        if self.input != DEFAULTS["input"]:
+        if self.input not in (DEFAULTS["input"], NONE):
             parts.append(_short_name(self.input))
         if self.input_sets != DEFAULTS["input_sets"]:
             parts.append(f"sets_{self.input_sets}")
+        if len(self.parameters) > _LONGEST_KEY_PART:
+            parts.append(hashlib.sha256(self.parameters.encode()).hexdigest()[:12])
+        else:
+            parts += self.parameters.split()
         return "-".join(parts)
+
+
+def pack(parameters: Mapping[str, str]) -> str:
+    return " ".join(f"{name}={value}" for name, value in sorted(parameters.items()))
+
+
+def unpack(parameters: str) -> dict[str, str]:
+    return dict(pair.split("=") for pair in parameters.split())
+
+
+def parameter_axes(parameters: str) -> dict[str, str]:
+    return {PARAMETER + name: value for name, value in unpack(parameters).items()}
 
 
 def _short_name(path: str) -> str:
@@ -61,6 +97,14 @@ def _short_name(path: str) -> str:
 
 CONFIGURATION_AXES = tuple(field.name for field in fields(Configuration))
 AXES = (*CONFIGURATION_AXES, "size")
+COMMON_AXES = CONFIGURATION_AXES[:-1]
+
+
+def axes_among(columns: Collection[str]) -> list[str]:
+    """The axes in one of wattsweep's tables, with a column per parameter."""
+    own = [column for column in columns if column.startswith(PARAMETER)]
+    return [axis for axis in (*COMMON_AXES, *own, "size") if axis in columns]
+
 
 _PREFIXES = {"sync": "sync=", "block_size": "block=", "clock_mhz": "clock=", "size": "n="}
 _PREFIXES |= {
@@ -73,4 +117,11 @@ _PREFIXES |= {
 
 def label(values: Mapping[Any, Any], axes: Iterable[str]) -> str:
     """Values as they read without their columns: `opencl f64 sync=none n=64`."""
-    return " ".join(f"{_PREFIXES.get(axis, '')}{values[axis]}" for axis in axes)
+    parts = []
+    for axis in axes:
+        if axis.startswith(PARAMETER):
+            value = values.get(axis) or parameter_axes(values.get("parameters", "")).get(axis)
+            parts += [f"{axis.removeprefix(PARAMETER)}={value}"] * bool(value)
+        elif values[axis] != NONE or axis == "sync" or axis not in AXES:
+            parts.append(f"{_PREFIXES.get(axis, '')}{values[axis]}")
+    return " ".join(parts)

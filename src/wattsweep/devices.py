@@ -1,7 +1,7 @@
 """A compute device as frameworks describe it and sensors look it up."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 DeviceKind = Literal["gpu", "cpu"]
@@ -18,6 +18,23 @@ class Limits:
     block_shape: tuple[int, ...]
     grid_shape: tuple[int, ...] | None
     fp64: bool
+
+
+@dataclass(frozen=True)
+class Chip:
+    """What peak rates and theoretical occupancy follow from. What is unknown is 0."""
+
+    architecture: str  # sm_90, gfx90a, avx2
+    units: int  # multiprocessors, compute units or cores
+    clock_mhz: float  # the highest
+    memory_clock_mhz: float = 0
+    memory_bus_bits: int = 0
+    cache_bytes: int = 0  # of the last level
+    warp_threads: int = 0
+    unit_threads: int = 0  # that one unit can hold, and likewise the next two
+    unit_blocks: int = 0
+    unit_shared_bytes: int = 0
+    link_gb_per_s: float = 0  # to the host, each way
 
 
 @dataclass(frozen=True)
@@ -61,6 +78,7 @@ class Identity:
 @dataclass(frozen=True)
 class Device(Identity):
     limits: Limits
+    chip: Chip | None = field(default=None, compare=False)
 
 
 def pci_address(domain: int, bus: int, device: int, function: int = 0) -> str:

@@ -6,4 +6,6 @@ PACKAGE = Path(__file__).resolve().parent
 ROOT = PACKAGE / "bundle" if (PACKAGE / "bundle").is_dir() else PACKAGE.parents[1]
 SNAKEFILE = ROOT / "Snakefile"
 DEFAULT_CONFIG = ROOT / "config.yaml"
+MACHINES = ROOT / "workflow" / "machines"
+STUDIES = (ROOT / "workflow" / "studies", ROOT / "workflow" / "examples")
 PROFILES = ROOT / "profiles"

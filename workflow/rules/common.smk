@@ -46,6 +46,7 @@ resource_scopes:
 
 wildcard_constraints:
     digest="[0-9a-f]+",
+    framework=r"\w+",
     key="[^/]+",
     repeat=r"\d+",
 
@@ -57,7 +58,7 @@ def after_measuring(wildcards):
     """
     if SCHEDULE.needs_device():
         checkpoints.probe.get()
-        if SCHEDULE.pending_jobs():
+        if SCHEDULE.pending_jobs() or SCHEDULE.pending_profiles():
             checkpoints.measured.get()
     return []
 
@@ -72,13 +73,21 @@ def report_as_it_stands(wildcards):
 
 
 def report_files(wildcards):
-    stages = (rules.integrate, rules.aggregate, rules.compare, rules.plot, rules.render)
+    stages = (rules.integrate, rules.aggregate, rules.compare, rules.weigh, rules.plot, rules.render)
     return [analysis_stamp(wildcards), *(path for s in stages for path in s.output)]
 
 
 def pending_statuses(wildcards):
     (pattern,) = rules.measure_configuration.output
     return [pattern.format(key=k, repeat=r) for k, r in SCHEDULE.pending_jobs()]
+
+
+def pending_profiles(wildcards):
+    return expand(rules.profile.output.status, framework=SCHEDULE.pending_profiles())
+
+
+def after_all_rounds(wildcards):
+    return -sys.maxsize
 
 
 def place_in_round(wildcards):

@@ -36,9 +36,30 @@ rule measure_configuration:
         "echo $status >{output.status:q}"
 
 
+# Occupancy, in a job of its own: a profiler changes both time and power.
+rule profile:
+    output:
+        status=LOGS / "occupancy" / "{framework}.status",
+    log:
+        LOGS / "occupancy" / "{framework}.log",
+    priority: after_all_rounds
+    conda:
+        "../../envs/cuda.yaml"
+    resources:
+        gpu=1,
+        host=1,
+    params:
+        job=JOB,
+    shell:
+        "status=0; "
+        "{params.job:q} profile {wildcards.framework} >&2 2>{log:q} || status=$?; "
+        "echo $status >{output.status:q}"
+
+
 checkpoint measured:
     input:
         pending_statuses,
+        pending_profiles,
     output:
         touch(LOGS / "measured"),
     localrule: True

@@ -8,39 +8,42 @@ from typing import Any
 
 import pandas as pd
 
-from wattsweep.analysis import flags, optima
+from wattsweep.analysis import optima, tradeoffs
+from wattsweep.analysis.comparison import ROUND_COLUMNS, Criteria
 from wattsweep.analysis.power_model import fit_power_model
+from wattsweep.analysis.tradeoffs import Limits
 from wattsweep.samples.column_roles import CLOCK_NAMES, SETTING_NAMES
 from wattsweep.samples.configurations import Configurations
 
 Found = dict[str, Any]
 
+_MEASURES = ("energy_j", "time_s", "mean_power_w", "peak_power_w", "edp_js")
 
-def find_best(table: Configurations) -> list[Found]:
-    """For each problem. Rows of one configuration are averaged."""
+
+def find_best(table: Configurations, criteria: Criteria, limits: Limits) -> list[Found]:
+    """For each problem. Rows of one configuration are its repeats."""
     keys = [table.names[column] for column in table.within] or pd.Series(0, table.names.index)
     return [
-        _among(table, names, table.values.loc[names.index])
-        for _, names in table.names.groupby(keys, sort=False)
+        _among(table, names, criteria, limits) for _, names in table.names.groupby(keys, sort=False)
     ]
 
 
-def _among(table: Configurations, names: pd.DataFrame, values: pd.DataFrame) -> Found:
+def _among(table: Configurations, names: pd.DataFrame, criteria: Criteria, limits: Limits) -> Found:
     varying = [column for column in table.by if names[column].nunique() > 1] or table.by
     numbers = names.groupby(varying, sort=False).ngroup()
-    points = values.drop(columns="flags").groupby(numbers).mean()
-    points["runs"] = numbers.value_counts()
-    points["flags"] = values["flags"].groupby(numbers).agg(flags.join)
+    runs = table.values.loc[names.index].assign(point=numbers, role="run")
+    weighing = tradeoffs.weigh(runs, [c for c in ROUND_COLUMNS if c in runs], criteria, limits)
+    clocks_mhz = runs.groupby("point")["observed_clock_mhz"].mean()
+    points = weighing.points.assign(observed_clock_mhz=clocks_mhz)
     named = names[varying].groupby(numbers).first()
     settings = [column for column in varying if SETTING_NAMES.fullmatch(column)]
-    best = optima.best_rows(points["energy_j"], points["time_s"])
+    best = {objective: choice.best for objective, choice in weighing.choices.items()}
 
     def described(row: int) -> Found:
         point = points.loc[row]
         return {
             "configuration": _typed(named.loc[row]),
-            **{key: float(point[key]) for key in ("energy_j", "time_s", "mean_power_w")},
-            "edp_js": float(point["energy_j"] * point["time_s"]),
+            **{key: float(point[key]) for key in _MEASURES},
             "runs": int(point["runs"]),
             "flags": point["flags"],
         }
@@ -57,11 +60,16 @@ def _among(table: Configurations, names: pd.DataFrame, values: pd.DataFrame) -> 
         )
         return own | {"reference": other, "saving": saving, "slowdown": slowdown}
 
+    def with_ties(choice: tradeoffs.Choice) -> Found:
+        ties = [described(row) | {"excess": excess} for row, excess in choice.ties.items()]
+        return optimum(choice.best) | {"ties": ties, "untested": choice.untested}
+
     return {
         "within": _typed(names.iloc[0][table.within]),
         "configurations": len(points),
-        "best": {objective: optimum(row) for objective, row in best.items()},
-        "pareto": list(map(described, optima.pareto_front(points["energy_j"], points["time_s"]))),
+        "best": {objective: with_ties(choice) for objective, choice in weighing.choices.items()},
+        "pareto": list(map(described, weighing.fronts["time"])),
+        "pareto_peak_power": list(map(described, weighing.fronts["peak_power"])),
         "power_model": _power_model(named, points, best["energy"]),
     }
 

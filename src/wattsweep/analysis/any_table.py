@@ -10,11 +10,9 @@ import pandas as pd
 from wattsweep.analysis.comparison import RESULT_COLUMNS, Criteria, Design, compare
 from wattsweep.analysis.methods import SOURCE_NAMES
 from wattsweep.analysis.runs import ENERGY, TIME
-from wattsweep.axes import AXES
+from wattsweep.axes import axes_among
 from wattsweep.errors import WattsweepError, unknown
 from wattsweep.samples.tables import Table
-
-_NEVER_POOLED = ("experiment", *AXES, "device")
 
 
 def compare_table(
@@ -29,7 +27,8 @@ def compare_table(
 ) -> pd.DataFrame:
     by = table.column(by)
     metrics = list(dict.fromkeys(map(table.column, metrics)))
-    held = dict.fromkeys([*map(table.column, within), *filter(table.has, _NEVER_POOLED)])
+    never_pooled = ("experiment", *axes_among(table.header), "device")
+    held = dict.fromkeys([*map(table.column, within), *filter(table.has, never_pooled)])
     within = [column for column in held if column != by and column not in metrics]
     for column in (by, *within):
         if column in (*RESULT_COLUMNS, "baseline", *metrics) or (column == "label" != by):

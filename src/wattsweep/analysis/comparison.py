@@ -35,6 +35,10 @@ class Design:
     rounds: Sequence[str]  # columns that together name a round; none if there are no rounds
     metrics: Sequence[str]
     label: Callable[[Row], str]
+    twin: Callable[[Row], Row | None] | None = None  # where `baseline` does not say it all
+
+    def baseline_of(self, run: Row) -> Row | None:
+        return self.twin(run) if self.twin else {**run, **self.baseline}
 
 
 @dataclass(frozen=True)
@@ -60,12 +64,12 @@ def compare(runs: pd.DataFrame, design: Design, criteria: Criteria) -> pd.DataFr
             **{column: setting[column] for column in settings},
             "experiment": design.experiment,
             "label": design.label(setting),
-            "baseline": design.label({**setting, **design.baseline}),
+            "baseline": design.label(twin),
             **_compare_metric(
                 *_counted(own, baseline, design.rounds), metric, design.rounds, criteria
             ),
         }
-        for setting, own, baseline in _pairs(runs, design, settings)
+        for setting, twin, own, baseline in _pairs(runs, design, settings)
         for metric in design.metrics
     ]
     adjusted = statistics.holm(np.array([row["p_test"] for row in rows], dtype=float))
@@ -79,14 +83,14 @@ def compare(runs: pd.DataFrame, design: Design, criteria: Criteria) -> pd.DataFr
 
 def _pairs(
     runs: pd.DataFrame, design: Design, settings: list[str]
-) -> Iterator[tuple[Row, list[Row], list[Row]]]:
+) -> Iterator[tuple[Row, Row, list[Row], list[Row]]]:
     groups: dict[tuple[object, ...], list[Row]] = {}
     for run in runs.to_dict("records"):
         groups.setdefault(tuple(run[column] for column in settings), []).append(run)
     for key, own in groups.items():
-        baseline_key = (*design.baseline.values(), *key[len(design.baseline) :])
-        if key != baseline_key:
-            yield own[0], own, groups.get(baseline_key, [])
+        twin = design.baseline_of(own[0])
+        if twin and key != (baseline_key := tuple(twin[column] for column in settings)):
+            yield own[0], twin, own, groups.get(baseline_key, [])
 
 
 def _counted(

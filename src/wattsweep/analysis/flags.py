@@ -19,6 +19,8 @@ class Flag(StrEnum):
     POWER_CAPPED = "power_capped"
     THERMALLY_THROTTLED = "thermally_throttled"
     SETTING_MISSED = "setting_missed"
+    UNCHECKED = "unchecked"
+    VALUES_LOST = "values_lost"
     TOO_FEW_REPEATS = "too_few_repeats"
     MISSING_VALUES = "missing_values"
     NO_VARIANCE = "no_variance"
@@ -29,6 +31,9 @@ class Flag(StrEnum):
     def when(self, condition: object) -> tuple["Flag", ...]:
         return (self,) if condition else ()
 
+
+UNTESTED = {Flag.TOO_FEW_REPEATS, Flag.NO_VARIANCE, Flag.NOT_INTERLEAVED}
+"""Those of a comparison that gets no verdict."""
 
 EXPLANATIONS: dict[str, tuple[str, str]] = {
     Flag.ESTIMATED: (
@@ -98,6 +103,15 @@ EXPLANATIONS: dict[str, tuple[str, str]] = {
         "A clock or the power limit was more than 1% off the value asked for, or could not be "
         "read. The power limit, heat or a light load can hold a clock down.",
         "Quote the observed_ columns, and not the request. For lower clocks it may go away.",
+    ),
+    Flag.UNCHECKED: (
+        "The kernel has no reference, so nothing shows that it computed what it should.",
+        "Give it a `reference`; a Python workload returns a check beside its function.",
+    ),
+    Flag.VALUES_LOST: (
+        "Launched again and again on its own output, the kernel drove its values to zero, infinity "
+        "or NaN, which draw less power than real data.",
+        "Let it write to another array than it reads, or choose values that it keeps bounded.",
     ),
     Flag.TOO_FEW_REPEATS: (
         "One side has fewer than two runs, so there is no test.",

@@ -1,4 +1,4 @@
-"""The best of several configurations. Each is one that was measured, and none comes from a fit."""
+"""The best settings of the card. Each is one that was measured, and none comes from a fit."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -15,8 +15,6 @@ from wattsweep.analysis.power_model import PowerModel, fit_power_model
 from wattsweep.analysis.runs import ENERGY, OBSERVED, POWER, TIME
 from wattsweep.axes import AXES, CLOCK, DEFAULT, SETTINGS, label
 
-OBJECTIVES = {"energy": "energy", "edp": "energy-delay product", "time": "time"}
-
 _UNRESTRICTED = (DEFAULT, "auto", "none", "off", "max", "unlimited", "0", "")
 _UNSET_AXES = [axis for axis in AXES if axis not in SETTINGS]
 _MODEL_AXES = [axis for axis in AXES if axis != CLOCK]
@@ -24,13 +22,6 @@ _OPTIMA_COLUMNS = [
     *("experiment", *AXES, "objective", "reference", ENERGY, TIME),
     *("saving", "saving_ci_low", "saving_ci_high", "slowdown", "verdict", "flags"),
 ]
-
-
-def best_rows(energy_j: pd.Series, time_s: pd.Series) -> dict[str, Any]:
-    """The index of the best for each objective that has values. A tie goes to the better rest."""
-    scores = {"energy": energy_j, "edp": energy_j * time_s, "time": time_s}
-    ordered = pd.DataFrame(scores).sort_values(list(scores), kind="stable")
-    return {name: ordered[name].idxmin() for name in OBJECTIVES if ordered[name].notna().any()}
 
 
 def unrestricted(rows: pd.DataFrame, settings: Sequence[str]) -> Any:
@@ -42,15 +33,6 @@ def unrestricted(rows: pd.DataFrame, settings: Sequence[str]) -> Any:
         return float(np.nan_to_num(pd.to_numeric(value, errors="coerce"), nan=-math.inf))
 
     return max(rows.index, key=lambda row: [height(rows.loc[row, axis]) for axis in settings])
-
-
-def pareto_front(energy_j: pd.Series, time_s: pd.Series) -> list[Any]:
-    """The indices of those that nothing beats in both, from the fastest on."""
-    points = pd.DataFrame({"time": time_s, "energy": energy_j}).dropna()
-    ordered = points.sort_values(["time", "energy"], kind="stable")
-    front = ordered[ordered["energy"] < ordered["energy"].cummin().shift(fill_value=math.inf)]
-    ties = ordered.groupby(["time", "energy"]).ngroup()
-    return list(ordered.index[ties.isin(ties[front.index])])
 
 
 def setting_optima(runs: pd.DataFrame, summary: pd.DataFrame, criteria: Criteria) -> pd.DataFrame:
@@ -72,9 +54,12 @@ def _optima_among(
     # Holm's correction runs over all candidates, since the best is picked from among them.
     design = Design("", {a: reference[a] for a in swept}, [], ROUND_COLUMNS, [ENERGY], name)
     tests = {test["label"]: test for test in compare(runs, design, criteria).to_dict("records")}
-    best = best_rows(rows[ENERGY], rows[TIME])
-    for objective in ("energy", "edp"):
-        row = rows.loc[best[objective]].to_dict()
+    ordered = rows.sort_values([ENERGY, TIME], kind="stable")
+    for objective, scores in {
+        "energy": ordered[ENERGY],
+        "edp": ordered[ENERGY] * ordered[TIME],
+    }.items():
+        row = rows.loc[scores.idxmin()].to_dict()
         test: Mapping[Any, Any] = tests.get(name(row), {})
         yield row | {
             "objective": objective,

@@ -14,6 +14,7 @@ from wattsweep.samples import channels
 from wattsweep.samples.record import Marks, Sample, SensorInfo, Series
 
 ENERGY, TIME, POWER = METRICS = ("energy_per_launch_j", "time_per_launch_s", "mean_power_w")
+PEAK = "peak_power_w"
 ABOVE_IDLE = "energy_above_idle_j"
 HOST_ENERGY = "host_energy_per_launch_j"
 OBSERVED = {axis: f"observed_{axis}" for axis in SETTINGS}
@@ -42,7 +43,7 @@ def run_row(sample: Sample, method: str) -> dict[str, Any]:
         TIME: marks.launch_s,
         ENERGY: power.mean_w * marks.launch_s,
         POWER: power.mean_w,
-        "peak_power_w": power.peak_w,
+        PEAK: power.peak_w,
         "idle_power_w": idle_power_w,
         ABOVE_IDLE: (power.mean_w - idle_power_w) * marks.launch_s,
         "counter_ratio": power.counter_ratio,
@@ -60,6 +61,8 @@ def sample_flags(sample: Sample, power_w: float) -> Iterator[Flag]:
     marks, readings = sample.marks, sample.readings
     yield from run_flags(readings, marks, sample.sensor)
     yield from Flag.PYTHON_LOOP.when(sample.interpreted)
+    yield from Flag.UNCHECKED.when(not sample.checked_elements)
+    yield from Flag.VALUES_LOST.when(sample.values_lost)
     seen = conditions.observed(readings, sample.sensor, marks.start_s, marks.end_s)
     for axis, asked in sample.configuration.settings.items():
         yield from Flag.SETTING_MISSED.when(conditions.is_off(seen[axis], int(asked)))

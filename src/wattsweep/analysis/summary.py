@@ -3,7 +3,7 @@
 import pandas as pd
 
 from wattsweep.analysis import flags, statistics
-from wattsweep.analysis.runs import ABOVE_IDLE, HOST_ENERGY, METRICS, OBSERVED
+from wattsweep.analysis.runs import ABOVE_IDLE, HOST_ENERGY, METRICS, OBSERVED, PEAK
 from wattsweep.axes import AXES
 
 
@@ -19,11 +19,10 @@ def summarise(runs: pd.DataFrame, level: float) -> pd.DataFrame:
     rows = []
     for setting, group in runs[runs["role"] == "run"].groupby(keys, sort=False):
         row = {**dict(zip(keys, setting, strict=True)), "runs": len(group)}
-        for metric in (*METRICS, ABOVE_IDLE, HOST_ENERGY):
+        for metric in (*METRICS, PEAK, ABOVE_IDLE, HOST_ENERGY):
             values = group[metric].dropna()
             row[metric] = values.mean()
             row[interval_column(metric)] = statistics.half_width(values.to_numpy(float), level)
-        row["peak_power_w"] = group["peak_power_w"].max()
         for column in ("idle_power_w", "temperature_c", *OBSERVED.values()):
             row[column] = group[column].mean()
         rows.append(row | {name: flags.join(group[name]) for name in ("source", "flags")})

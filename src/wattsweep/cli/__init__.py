@@ -11,6 +11,7 @@ from wattsweep.cli.best import best
 from wattsweep.cli.compare import compare
 from wattsweep.cli.doctor import doctor
 from wattsweep.cli.energy import energy, execute
+from wattsweep.cli.model import model
 from wattsweep.cli.workflow import init, run
 from wattsweep.errors import WattsweepError
 
@@ -26,6 +27,7 @@ app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options"
 app.command()(doctor)
 app.command()(compare)
 app.command()(best)
+app.command()(model)
 app.command()(energy)
 app.command("exec", context_settings={"allow_interspersed_args": False})(execute)
 

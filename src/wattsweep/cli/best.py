@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from wattsweep.cli.options import Decimal, check_decimal, print_json
+from wattsweep.cli.options import AsObject, Decimal, check_decimal, parsed, print_json
 
 _QUANTITY = "COLUMN[:UNIT]"
 
@@ -25,21 +25,38 @@ def best(
     energy: Annotated[str | None, typer.Option(metavar=_QUANTITY, help="Such as E:mJ.")] = None,
     time: Annotated[str | None, typer.Option(metavar=_QUANTITY, help="Such as time:ms.")] = None,
     power: Annotated[str | None, typer.Option(metavar=_QUANTITY, help="Mean power.")] = None,
+    peak_power: Annotated[str | None, typer.Option(metavar=_QUANTITY, help="Peak power.")] = None,
+    max_power_w: Annotated[
+        str | None,
+        typer.Option("--max-power-w", "--power-cap", metavar="W", help="A cap on peak power."),
+    ] = None,
+    max_slowdown: Annotated[
+        str | None, typer.Option(metavar="SHARE", help="Against the fastest, such as 5%.")
+    ] = None,
     decimal: Decimal = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print an object as JSON.")] = False,
+    as_json: AsObject = False,
 ) -> None:
-    """The best configuration for energy, energy-delay product and time, and the Pareto front.
+    """The best configuration for energy, energy-delay product, time and peak power, and the fronts.
 
-    Columns are found by their names unless they are given. Rows of one configuration are averaged.
+    Columns are found by their names unless they are given. Rows of one configuration are its
+    repeats, and show which are tied.
     """
     from wattsweep.analysis.any_optima import find_best
-    from wattsweep.report.optima_table import print_best
+    from wattsweep.analysis.comparison import Criteria
+    from wattsweep.analysis.tradeoffs import Limits
+    from wattsweep.report.best_table import print_best
     from wattsweep.samples.configurations import read_configurations
+    from wattsweep.study import values
 
     check_decimal(decimal)
-    named = {"energy": energy, "time": time, "power": power}
-    groups = find_best(read_configurations(table, named, by or [], within or [], decimal))
+    limits = Limits(
+        None if max_power_w is None else parsed("--max-power-w", values.watts, max_power_w),
+        None if max_slowdown is None else parsed("--max-slowdown", values.slowdown, max_slowdown),
+    )
+    named = {"energy": energy, "time": time, "power": power, "peak_power": peak_power}
+    configurations = read_configurations(table, named, by or [], within or [], decimal)
+    groups = find_best(configurations, Criteria(), limits)
     if as_json:
         print_json({"groups": groups})
     else:
-        print_best(groups)
+        print_best(groups, limits)

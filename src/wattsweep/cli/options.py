@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections.abc import Callable
 from typing import Annotated, Any
 
 import typer
@@ -9,6 +10,7 @@ import typer
 from wattsweep.errors import WattsweepError
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print rows as JSON.")]
+AsObject = Annotated[bool, typer.Option("--json", help="Print an object as JSON.")]
 Decimal = Annotated[
     str | None, typer.Option(metavar="MARK", help="`.` or `,` where a file leaves it open.")
 ]
@@ -17,6 +19,14 @@ Decimal = Annotated[
 def check_decimal(mark: str | None) -> None:
     if mark not in (None, ".", ","):
         raise WattsweepError(f"--decimal is {mark!r}. Give `.` or `,`.")
+
+
+def parsed(option: str, parse: Callable[[Any], Any], text: str) -> Any:
+    """As the config would read it."""
+    try:
+        return parse(text)
+    except ValueError as error:
+        raise WattsweepError(f"{option}: {error}") from None
 
 
 def print_json(content: object) -> None:

@@ -23,8 +23,11 @@ workflow.default_target = "all"  # an included file cannot set it
 
 
 def init() -> None:
-    """Write a config, profiles and a Snakefile into this folder. Existing files are kept."""
+    """Write a config, profiles, ready studies and a Snakefile here. Existing files are kept."""
     templates = [resources.DEFAULT_CONFIG, *sorted(resources.PROFILES.rglob("*.yaml"))]
+    templates += sorted(
+        p for folder in resources.STUDIES for p in folder.glob("*.*") if p.is_file()
+    )
     contents = {path.relative_to(resources.ROOT): files.read_text(path) for path in templates}
     for path, text in (contents | {Path("Snakefile"): _SNAKEFILE}).items():
         if os.path.lexists(path):

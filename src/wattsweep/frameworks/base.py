@@ -2,19 +2,32 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from wattsweep.axes import Sync
+from wattsweep.axes import Precision, Sync
 from wattsweep.devices import Device
-from wattsweep.kernels.base import Launch
+from wattsweep.kernels.problems import Launch, Product
 
 Loop = Callable[[int], None]
 """Makes so many passes, of one launch per input set, and returns once the last has finished."""
 
 Buffers = Mapping[str, Any]
+
+
+class CompileError(Exception):
+    """It holds the compiler's message."""
+
+
+@dataclass(frozen=True)
+class Blas:
+    name: str
+    versions: dict[str, str]
+    precisions: tuple[Precision, ...]  # that it has on this device
+    loop: Callable[[Product, Sequence[Buffers]], Loop]
 
 
 class Framework(ABC):
@@ -50,11 +63,15 @@ class Framework(ABC):
 
     @abstractmethod
     def compile(self, source: str) -> Any:
-        """Build a source that uses the macros of `wattsweep.kernels.base`."""
+        """Build a source that may use the macros of `kernels.base`, or raise CompileError."""
 
     @abstractmethod
     def allocate(self, elements: int, dtype: np.dtype[Any]) -> Any:
         """Device memory, freed when its last reference goes."""
+
+    @abstractmethod
+    def pinned(self, elements: int, dtype: np.dtype[Any]) -> NDArray[Any]:
+        """Host memory that is never paged out, likewise."""
 
     @abstractmethod
     def read(self, buffer: Any, first: int, elements: int, dtype: np.dtype[Any]) -> NDArray[Any]:
@@ -77,10 +94,26 @@ class Framework(ABC):
         """
 
     @abstractmethod
+    def copy_loop(self, pairs: Sequence[tuple[Any, Any]]) -> Loop:
+        """Queued copies from source to target. One of the two may be a NumPy array."""
+
+    @abstractmethod
+    def blas(self) -> Blas:
+        """Raises WattsweepError where the library is absent."""
+
+    def resident_blocks(self, program: Any, launch: Launch) -> int | None:
+        """How many fit on one multiprocessor at once, if the driver can tell."""
+        return None
+
+    @abstractmethod
     def is_interpreted(self, sync: Sync) -> bool:
         """Whether Python makes each launch, for want of a C compiler."""
 
 
-def bind(launch: Launch, buffers: Buffers) -> tuple[Any, ...]:
-    """The launch's arguments, with buffers in place of their names."""
-    return tuple(buffers[a] if isinstance(a, str) else a for a in launch.arguments)
+def bind(launch: Launch, sets: Sequence[Buffers]) -> list[tuple[Any, ...]]:
+    """The arguments of each step in a pass, with buffers in place of their names."""
+    return [
+        tuple(buffers[a] if isinstance(a, str) else a for a in step)
+        for buffers in sets
+        for step in launch.steps
+    ]

@@ -1,5 +1,7 @@
 """CUDA, through CuPy and NVRTC."""
 
+import ctypes
+import math
 import uuid
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -9,10 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wattsweep.axes import Sync
-from wattsweep.devices import Device, Limits, pci_address
-from wattsweep.frameworks import builds, cuda_loops, native
-from wattsweep.frameworks.base import Buffers, Framework, Loop, bind
-from wattsweep.kernels.base import Launch
+from wattsweep.devices import Chip, Device, Limits, pci_address
+from wattsweep.frameworks import blas, builds, calls, chips, cuda_driver, cuda_loops, native
+from wattsweep.frameworks.base import Blas, Buffers, CompileError, Framework, Loop, bind
+from wattsweep.kernels.problems import Launch
 
 PRELUDE = """\
 #define KERNEL extern "C" __global__
@@ -54,7 +56,6 @@ class Cuda(Framework):
 
         self._cupy = cupy
         cupy.cuda.Device(self.devices().index(device)).use()
-        cupy.cuda.set_allocator(None)  # a pool would keep one size's memory from the next
         self.compiler_options = (f"-arch={_architecture(cupy.cuda)}", *IEEE_OPTIONS)
         self._loops = native.load("cuda")
 
@@ -72,7 +73,8 @@ class Cuda(Framework):
         cuda, source, options = self._cupy.cuda, PRELUDE + source, self.compiler_options
 
         def build(path: Path) -> None:
-            path.write_bytes(compile_with_nvrtc(cuda.nvrtc, source, options))
+            headers = _header_options() if "#include" in source else ()
+            path.write_bytes(compile_with_nvrtc(cuda.nvrtc, source, (*options, *headers)))
 
         module = cuda.Module()
         ingredients = (source, options, cuda.nvrtc.getVersion())
@@ -81,7 +83,14 @@ class Cuda(Framework):
         return module
 
     def allocate(self, elements: int, dtype: np.dtype[Any]) -> Any:
-        return self._cupy.empty(elements, dtype)
+        # A pool would keep one size's memory from the next. A user's callable keeps its own.
+        with self._cupy.cuda.using_allocator(None):
+            return self._cupy.empty(elements, dtype)
+
+    def pinned(self, elements: int, dtype: np.dtype[Any]) -> NDArray[Any]:
+        cuda = self._cupy.cuda
+        memory = cuda.PinnedMemoryPointer(cuda.PinnedMemory(elements * dtype.itemsize), 0)
+        return np.frombuffer(memory, dtype, elements)
 
     def read(self, buffer: Any, first: int, elements: int, dtype: np.dtype[Any]) -> NDArray[Any]:
         return np.asarray(buffer[first : first + elements].get(), dtype)
@@ -96,15 +105,45 @@ class Cuda(Framework):
 
     def loop(self, program: Any, launch: Launch, sets: Sequence[Buffers], sync: Sync) -> Loop:
         cuda, kernel = self._cupy.cuda, program.get_function(launch.entry)
-        arguments = [bind(launch, buffers) for buffers in sets]
+        arguments = bind(launch, sets)
         if sync == "graph":
             return cuda_loops.replayed(cuda, kernel, launch, arguments)
         if self._loops is None:
             return cuda_loops.interpreted(cuda, kernel, launch, arguments, sync)
         return cuda_loops.compiled(self._loops, cuda, kernel, launch, arguments, sync)
 
+    def copy_loop(self, pairs: Sequence[tuple[Any, Any]]) -> Loop:
+        stream = self._cupy.cuda.get_current_stream()
+        rows = [
+            tuple(map(np.uint64, (_address(target), _address(source), source.nbytes, stream.ptr)))
+            for source, target in pairs
+        ]
+        copy = ctypes.CDLL(cuda_driver.LIBRARY).cuMemcpyAsync
+        return calls.repeated(copy, rows, stream.synchronize, pairs)
+
+    def blas(self) -> Blas:
+        device = self._cupy.cuda.Device()
+        return blas.cublas(int(device.compute_capability), _address, device.synchronize)
+
+    def resident_blocks(self, program: Any, launch: Launch) -> int | None:
+        kernel, threads = program.get_function(launch.entry), math.prod(launch.block)
+        count = self._cupy.cuda.driver.occupancyMaxActiveBlocksPerMultiprocessor
+        return int(count(kernel.ptr, threads, launch.dynamic_shared_bytes))
+
     def is_interpreted(self, sync: Sync) -> bool:
         return self._loops is None and sync != "graph"
+
+
+def _address(array: Any) -> int:
+    return int(array.ctypes.data if isinstance(array, np.ndarray) else array.data.ptr)
+
+
+def _header_options() -> tuple[str, ...]:
+    """For a user's source that includes cuda_fp16.h or the like."""
+    from cuda.pathfinder import find_nvidia_header_directory
+
+    folders = map(find_nvidia_header_directory, ("cudart", "cccl"))
+    return tuple(f"-I{folder}" for folder in folders if folder)
 
 
 def compile_with_nvrtc(nvrtc: Any, source: str, options: tuple[str, ...]) -> bytes:
@@ -115,7 +154,7 @@ def compile_with_nvrtc(nvrtc: Any, source: str, options: tuple[str, ...]) -> byt
         is_virtual = any(option.startswith("-arch=compute_") for option in options)
         return bytes((nvrtc.getPTX if is_virtual else nvrtc.getCUBIN)(program))
     except nvrtc.NVRTCError as error:
-        raise RuntimeError(nvrtc.getProgramLog(program) or str(error)) from error
+        raise CompileError(nvrtc.getProgramLog(program) or str(error)) from error
     finally:
         nvrtc.destroyProgram(program)
 
@@ -130,14 +169,13 @@ def _architecture(cuda: Any) -> str:
 def _describe(properties: Mapping[str, Any]) -> Device:
     # CuPy reads the UUID as a C string: it ends early at a zero byte, and else runs on.
     raw_uuid = properties.get("uuid", b"")[:16]
+    address = pci_address(*(properties[f"pci{part}ID"] for part in ("Domain", "Bus", "Device")))
     return Device(
         kind="gpu",
         vendor="nvidia",
         name=properties["name"].decode(),
         uuid=str(uuid.UUID(bytes=raw_uuid)) if len(raw_uuid) == 16 else None,
-        pci_address=pci_address(
-            properties["pciDomainID"], properties["pciBusID"], properties["pciDeviceID"]
-        ),
+        pci_address=address,
         limits=Limits(
             memory_bytes=properties["totalGlobalMem"],
             buffer_bytes=properties["totalGlobalMem"],
@@ -146,6 +184,19 @@ def _describe(properties: Mapping[str, Any]) -> Device:
             block_shape=tuple(properties["maxThreadsDim"]),
             grid_shape=tuple(properties["maxGridSize"]),
             fp64=True,
+        ),
+        chip=Chip(
+            architecture=f"sm_{properties['major']}{properties['minor']}",
+            units=properties["multiProcessorCount"],
+            clock_mhz=properties.get("clockRate", 0) / 1e3,
+            memory_clock_mhz=properties.get("memoryClockRate", 0) / 1e3,
+            memory_bus_bits=properties.get("memoryBusWidth", 0),
+            cache_bytes=properties.get("l2CacheSize", 0),
+            warp_threads=properties.get("warpSize", 0),
+            unit_threads=properties.get("maxThreadsPerMultiProcessor", 0),
+            unit_blocks=properties.get("maxBlocksPerMultiProcessor", 0),
+            unit_shared_bytes=properties.get("sharedMemPerMultiprocessor", 0),
+            link_gb_per_s=chips.link_gb_per_s(address),
         ),
     )
 

@@ -11,14 +11,13 @@ import numpy as np
 from wattsweep.axes import Sync
 from wattsweep.frameworks import cuda_driver, native
 from wattsweep.frameworks.base import Loop
-from wattsweep.kernels.base import Launch
+from wattsweep.kernels.problems import Launch
 
-Arguments = Sequence[tuple[Any, ...]]  # a tuple for each input set
+Arguments = Sequence[tuple[Any, ...]]  # a tuple for each step of a pass
 
 _FUNCTIONS = ("cuLaunchKernel", "cuEventRecord", "cuStreamWaitEvent")
 _WAITS = ("cuEventSynchronize", "cuStreamSynchronize")
 _MOST_GRAPH_LAUNCHES = 256
-_SLOT_BYTES = 8
 
 
 class _Plan(ctypes.Structure):
@@ -31,6 +30,7 @@ class _Plan(ctypes.Structure):
         ("events", ctypes.c_void_p * 2),
         ("grid", ctypes.c_uint * 3),
         ("block", ctypes.c_uint * 3),
+        ("shared_bytes", ctypes.c_uint),
         ("arguments", ctypes.c_void_p),
         ("width", ctypes.c_longlong),
         ("sets", ctypes.c_longlong),
@@ -52,9 +52,8 @@ def planned(
     loops: ctypes.CDLL, handles: Handles, launch: Launch, arguments: Arguments, sync: Sync
 ) -> Loop:
     """Every argument is a NumPy scalar."""
-    slots = (a.tobytes().ljust(_SLOT_BYTES, b"\0") for row in arguments for a in row)
-    values = np.frombuffer(b"".join(slots), np.uint64)
-    pointers = values.ctypes.data + _SLOT_BYTES * np.arange(len(values), dtype=np.uint64)
+    values = native.slots(arguments)
+    pointers = values.ctypes.data + values.itemsize * np.arange(len(values), dtype=np.uint64)
     plan = _Plan(
         functions=handles.functions,
         function=handles.kernel,
@@ -62,6 +61,7 @@ def planned(
         events=tuple(handles.events),
         grid=(*launch.grid, 1, 1)[:3],
         block=(*launch.block, 1, 1)[:3],
+        shared_bytes=launch.dynamic_shared_bytes,
         arguments=pointers.ctypes.data,
         width=len(launch.arguments),
         sets=len(arguments),
@@ -94,7 +94,7 @@ def replayed(cuda: Any, kernel: Any, launch: Launch, arguments: Arguments) -> Lo
     for doublings in reversed(range(max(_MOST_GRAPH_LAUNCHES // len(arguments), 1).bit_length())):
         recorder.begin_capture()
         for row in list(arguments) * 2**doublings:
-            kernel(launch.grid, launch.block, row, stream=recorder)
+            kernel(launch.grid, launch.block, row, launch.dynamic_shared_bytes, recorder)
         graphs[2**doublings] = graph = recorder.end_capture()
         graph.upload(stream)
 
@@ -110,17 +110,18 @@ def replayed(cuda: Any, kernel: Any, launch: Launch, arguments: Arguments) -> Lo
 
 def interpreted(cuda: Any, kernel: Any, launch: Launch, arguments: Arguments, sync: Sync) -> Loop:
     grid, block, stream = launch.grid, launch.block, cuda.get_current_stream()
+    shared_bytes = launch.dynamic_shared_bytes
     events = [cuda.Event(disable_timing=True) for _ in range(2)]
 
     def queued(passes: int) -> None:
         for row in itertools.islice(itertools.cycle(arguments), passes * len(arguments)):
-            kernel(grid, block, row)
+            kernel(grid, block, row, shared_bytes)
         stream.synchronize()
 
     def chained(passes: int) -> None:
         this, previous = events
         for launched, row in zip(range(passes * len(arguments)), itertools.cycle(arguments)):
-            kernel(grid, block, row)
+            kernel(grid, block, row, shared_bytes)
             this.record(stream)
             stream.wait_event(this)
             if launched:

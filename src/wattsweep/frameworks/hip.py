@@ -1,6 +1,7 @@
 """HIP, on AMD and NVIDIA GPUs, from the same source and with the same launch loops as CUDA."""
 
 import ctypes
+import math
 import uuid
 import weakref
 from collections.abc import Sequence
@@ -12,11 +13,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wattsweep.axes import Sync
-from wattsweep.devices import Device, Limits
-from wattsweep.frameworks import cuda_loops, hip_toolchains, native
-from wattsweep.frameworks.base import Buffers, Framework, Loop, bind
+from wattsweep.devices import Chip, Device, Limits
+from wattsweep.errors import WattsweepError
+from wattsweep.frameworks import blas, calls, chips, cuda_loops, hip_toolchains, native
+from wattsweep.frameworks.base import Blas, Buffers, Framework, Loop, bind
 from wattsweep.frameworks.hip_toolchains import Toolchain
-from wattsweep.kernels.base import Launch
+from wattsweep.kernels.problems import Launch
 
 _LOOP_FUNCTIONS = ("launch_kernel", "record_event", "stream_wait", "host_wait", "finish_stream")
 
@@ -34,6 +36,14 @@ class _Description(ctypes.Structure):
         ("block_threads", ctypes.c_longlong),
         ("block_shape", ctypes.c_longlong * 3),
         ("grid_shape", ctypes.c_longlong * 3),
+        ("units", ctypes.c_longlong),
+        ("clock_khz", ctypes.c_longlong),
+        ("memory_clock_khz", ctypes.c_longlong),
+        ("memory_bus_bits", ctypes.c_longlong),
+        ("cache_bytes", ctypes.c_longlong),
+        ("warp_threads", ctypes.c_longlong),
+        ("unit_threads", ctypes.c_longlong),
+        ("unit_shared_bytes", ctypes.c_longlong),
     )
 
 
@@ -68,7 +78,7 @@ class _Runtime:
 @dataclass(frozen=True, eq=False)
 class _Buffer:
     address: int
-    size_bytes: int
+    nbytes: int  # named as in NumPy
 
 
 class Hip(Framework):
@@ -117,9 +127,15 @@ class Hip(Framework):
     def allocate(self, elements: int, dtype: np.dtype[Any]) -> Any:
         size_bytes = elements * dtype.itemsize
         buffer = _Buffer(self._runtime.handle("allocate", c_size_t(size_bytes)), size_bytes)
-        release = weakref.finalize(buffer, self._runtime.library.release, c_void_p(buffer.address))
-        release.atexit = False  # the runtime may be gone by then
+        self._release_with(buffer, "release", buffer.address)
         return buffer
+
+    def pinned(self, elements: int, dtype: np.dtype[Any]) -> NDArray[Any]:
+        size_bytes = elements * dtype.itemsize
+        address = self._runtime.handle("allocate_pinned", c_size_t(size_bytes))
+        memory: Any = (ctypes.c_char * size_bytes).from_address(address)
+        self._release_with(memory, "release_pinned", address)
+        return np.frombuffer(memory, dtype)
 
     def read(self, buffer: Any, first: int, elements: int, dtype: np.dtype[Any]) -> NDArray[Any]:
         values = np.empty(elements, dtype)
@@ -131,38 +147,69 @@ class Hip(Framework):
         self._copy(buffer.address + first * values.itemsize, values.ctypes.data, values.nbytes)
 
     def duplicate(self, buffer: Any) -> Any:
-        copy = self.allocate(buffer.size_bytes, np.dtype("uint8"))
-        self._copy(copy.address, buffer.address, buffer.size_bytes)
+        copy = self.allocate(buffer.nbytes, np.dtype("uint8"))
+        self._copy(copy.address, buffer.address, buffer.nbytes)
         return copy
 
     def loop(self, program: Any, launch: Launch, sets: Sequence[Buffers], sync: Sync) -> Loop:
-        library, (module, _) = self._runtime.library, program
+        library = self._runtime.library
         handles = cuda_loops.Handles(
             functions=native.addresses(library, *_LOOP_FUNCTIONS),
-            kernel=self._runtime.handle("find_kernel", c_void_p(module), launch.entry.encode()),
+            kernel=self._kernel(program, launch),
             stream=0,
             events=self._events,
             owners=(program, sets),
         )
         addresses = [{name: np.uint64(b.address) for name, b in one.items()} for one in sets]
-        rows = [bind(launch, one) for one in addresses]
-        return cuda_loops.planned(library, handles, launch, rows, sync)
+        return cuda_loops.planned(library, handles, launch, bind(launch, addresses), sync)
+
+    def copy_loop(self, pairs: Sequence[tuple[Any, Any]]) -> Loop:
+        rows = [
+            tuple(map(np.uint64, (_address(target), _address(source), source.nbytes)))
+            for source, target in pairs
+        ]
+        return calls.repeated(self._runtime.library.queue_copy, rows, self._finish, pairs)
+
+    def blas(self) -> Blas:
+        if self._runtime.toolchain.vendor != "amd":
+            raise WattsweepError("hipBLAS is used on AMD's cards only. Use `framework: cuda`.")
+        return blas.hipblas(self._architecture, _address, self._finish)
+
+    def resident_blocks(self, program: Any, launch: Launch) -> int | None:
+        blocks, kernel = ctypes.c_int(), c_void_p(self._kernel(program, launch))
+        block = (math.prod(launch.block), c_size_t(launch.dynamic_shared_bytes))
+        self._runtime.call("resident_blocks", byref(blocks), kernel, *block)
+        return blocks.value
 
     def is_interpreted(self, sync: Sync) -> bool:
         return False
+
+    def _kernel(self, program: Any, launch: Launch) -> int:
+        return self._runtime.handle("find_kernel", c_void_p(program[0]), launch.entry.encode())
+
+    def _finish(self) -> None:
+        self._runtime.call("finish_stream", None)
+
+    def _release_with(self, owner: object, function: str, address: int) -> None:
+        release = weakref.finalize(owner, self._runtime.library[function], c_void_p(address))
+        release.atexit = False  # the runtime may be gone by then
 
     def _copy(self, to: int, source: int, size_bytes: int) -> None:
         self._runtime.call("copy", c_void_p(to), c_void_p(source), c_size_t(size_bytes))
 
 
+def _address(buffer: Any) -> int:
+    return int(buffer.ctypes.data if isinstance(buffer, np.ndarray) else buffer.address)
+
+
 def _device(vendor: str, found: _Description) -> Device:
-    raw_uuid = bytes(found.uuid)
+    raw_uuid, address = bytes(found.uuid), found.pci_address.decode().lower()
     return Device(
         kind="gpu",
         vendor=vendor,
         name=found.name.decode().strip() or found.architecture.decode(),
         uuid=str(uuid.UUID(bytes=raw_uuid)) if any(raw_uuid) else None,
-        pci_address=found.pci_address.decode().lower(),
+        pci_address=address,
         limits=Limits(
             memory_bytes=found.memory_bytes,
             buffer_bytes=found.memory_bytes,
@@ -171,5 +218,17 @@ def _device(vendor: str, found: _Description) -> Device:
             block_shape=tuple(found.block_shape),
             grid_shape=tuple(found.grid_shape),
             fp64=True,
+        ),
+        chip=Chip(
+            architecture=found.architecture.decode().partition(":")[0],
+            units=found.units,
+            clock_mhz=found.clock_khz / 1e3,
+            memory_clock_mhz=found.memory_clock_khz / 1e3,
+            memory_bus_bits=found.memory_bus_bits,
+            cache_bytes=found.cache_bytes,
+            warp_threads=found.warp_threads,
+            unit_threads=found.unit_threads,
+            unit_shared_bytes=found.unit_shared_bytes,
+            link_gb_per_s=chips.link_gb_per_s(address),
         ),
     )

@@ -12,6 +12,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from wattsweep.frameworks import builds, cuda, cuda_driver, native
+from wattsweep.frameworks.base import CompileError
+from wattsweep.frameworks.programs import find_program, named_folders
 
 PRELUDE = "#include <hip/hip_runtime.h>\n" + cuda.PRELUDE
 
@@ -20,7 +22,6 @@ _AMD_IEEE_OPTIONS = (
     *("-fhip-fp32-correctly-rounded-divide-sqrt", "-ffp-contract=fast"),
 )
 _NVIDIA_HEADERS = "hip/nvidia_detail"
-_SHOWN_LINES = 12  # of a compiler's message
 
 
 @dataclass(frozen=True)
@@ -80,8 +81,8 @@ class Toolchain:
             errors="replace",
         )
         if ended.returncode:
-            lines = (ended.stderr or ended.stdout).strip().splitlines()[:_SHOWN_LINES]
-            raise RuntimeError("\n".join([f"{self.compiler} says:", *lines]))
+            lines = (ended.stderr or ended.stdout).strip().splitlines()
+            raise CompileError("\n".join([f"{self.compiler} says:", *lines]))
 
 
 def for_this_machine() -> Iterator[Toolchain]:
@@ -94,30 +95,19 @@ def for_this_machine() -> Iterator[Toolchain]:
 
 
 def amd() -> Toolchain | None:
-    hipcc = _program("hipcc", ("HIP_PATH", "ROCM_PATH"), "/opt/rocm")
+    hipcc = find_program("hipcc", ("HIP_PATH", "ROCM_PATH"), "/opt/rocm")
     return Toolchain("amd", hipcc) if hipcc else None
 
 
 def nvidia() -> Toolchain | None:
-    nvcc = _program("nvcc", ("CUDA_PATH", "CUDA_HOME"), "/usr/local/cuda")
-    roots = [*_named_folders(("HIP_PATH", "ROCM_PATH")), Path("/opt/rocm"), Path("/usr")]
+    nvcc = find_program("nvcc", ("CUDA_PATH", "CUDA_HOME"), "/usr/local/cuda")
+    roots = [*named_folders(("HIP_PATH", "ROCM_PATH")), Path("/opt/rocm"), Path("/usr")]
     if hipcc := shutil.which("hipcc"):
         roots.insert(-2, Path(hipcc).resolve().parents[1])
     headers = next(
         (r / "include" for r in roots if (r / "include" / _NVIDIA_HEADERS).is_dir()), None
     )
     return Toolchain("nvidia", nvcc, headers) if nvcc and headers else None
-
-
-def _program(name: str, variables: Sequence[str], usual_root: str) -> Path | None:
-    folders = [str(root / "bin") for root in _named_folders(variables)]
-    search = os.pathsep.join([*folders, os.environ.get("PATH", ""), f"{usual_root}/bin"])
-    found = shutil.which(name, path=search)
-    return Path(found).absolute() if found else None
-
-
-def _named_folders(variables: Sequence[str]) -> list[Path]:
-    return [Path(os.environ[name]).absolute() for name in variables if os.environ.get(name)]
 
 
 def _load_cuda_driver() -> bool:

@@ -6,10 +6,13 @@ import platform
 import shlex
 import shutil
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from importlib import resources
 from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
 
 from wattsweep.axes import Sync
 from wattsweep.frameworks import builds
@@ -27,8 +30,12 @@ def source(filename: str) -> str:
 
 
 def load(name: str) -> ctypes.CDLL | None:
-    """`loops/<name>.c` as a library, or None if it is not cached and nothing compiles it."""
-    code = source(f"{name}.c").encode()
+    return compiled(source(f"{name}.c"))
+
+
+def compiled(text: str) -> ctypes.CDLL | None:
+    """C as a library, or None if it is not cached and nothing compiles it."""
+    code = text.encode()
 
     def build(path: Path) -> None:
         for compiler in _compilers():
@@ -56,6 +63,11 @@ def _compilers() -> Iterator[list[str]]:
 
 def addresses(library: ctypes.CDLL, *functions: str) -> tuple[int | None, ...]:
     return tuple(ctypes.cast(library[name], ctypes.c_void_p).value for name in functions)
+
+
+def slots(rows: Iterable[Iterable[np.generic]]) -> NDArray[np.uint64]:
+    """Each value at the start of 8 bytes of its own."""
+    return np.frombuffer(b"".join(v.tobytes().ljust(8, b"\0") for r in rows for v in r), np.uint64)
 
 
 @dataclass(frozen=True)

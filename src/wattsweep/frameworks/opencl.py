@@ -14,9 +14,9 @@ from numpy.typing import NDArray
 
 from wattsweep.axes import Sync
 from wattsweep.devices import Device, Limits, pci_address
-from wattsweep.frameworks import native, opencl_loops
-from wattsweep.frameworks.base import Buffers, Framework, Loop, bind
-from wattsweep.kernels.base import Launch
+from wattsweep.frameworks import blas, calls, chips, native, opencl_loops
+from wattsweep.frameworks.base import Blas, Buffers, CompileError, Framework, Loop, bind
+from wattsweep.kernels.problems import Launch
 
 PRELUDE = """\
 #ifdef cl_khr_fp64
@@ -85,11 +85,25 @@ class OpenCl(Framework):
         with warnings.catch_warnings():  # NVIDIA's compiler remarks on every kernel
             warnings.simplefilter("ignore", self._cl.CompilerWarning)
             program = self._cl.Program(self._context, PRELUDE + source)
-            return program.build(list(self.compiler_options))
+            try:
+                return program.build(list(self.compiler_options))
+            except self._cl.RuntimeError as error:
+                log = re.search(r"Build on <.*?>:\s*(.*?)\s*\(options:", str(error), re.DOTALL)
+                raise CompileError(log[1] if log else str(error)) from error
 
     def allocate(self, elements: int, dtype: np.dtype[Any]) -> Any:
         flags = self._cl.mem_flags.READ_WRITE
         return self._cl.Buffer(self._context, flags, elements * dtype.itemsize)
+
+    def pinned(self, elements: int, dtype: np.dtype[Any]) -> NDArray[Any]:
+        """OpenCL promises none, but both vendors pin what they allocate for mapping."""
+        cl = self._cl
+        buffer = cl.Buffer(self._context, cl.mem_flags.ALLOC_HOST_PTR, elements * dtype.itemsize)
+        access = cl.map_flags.READ | cl.map_flags.WRITE
+        mapped: NDArray[Any] = cl.enqueue_map_buffer(
+            self._queue, buffer, access, 0, elements, dtype
+        )[0]
+        return mapped
 
     def read(self, buffer: Any, first: int, elements: int, dtype: np.dtype[Any]) -> NDArray[Any]:
         values = np.empty(elements, dtype)
@@ -106,8 +120,10 @@ class OpenCl(Framework):
 
     def loop(self, program: Any, launch: Launch, sets: Sequence[Buffers], sync: Sync) -> Loop:
         kernel = self._cl.Kernel(program, launch.entry)
-        stride = opencl_loops.Stride.of([bind(launch, buffers) for buffers in sets])
-        kernel.set_args(*stride.first)
+        stride = opencl_loops.Stride.of(bind(launch, sets))
+        has_local = launch.dynamic_shared_bytes and kernel.num_args > len(stride.first)
+        local = [self._cl.LocalMemory(launch.dynamic_shared_bytes)] if has_local else []
+        kernel.set_args(*stride.first, *local)
         self._queue.finish()  # copies that are still under way
         if self._loops is None:
             enqueue = self._cl.enqueue_nd_range_kernel
@@ -115,8 +131,26 @@ class OpenCl(Framework):
         loops, loader = self._loops, _loader()
         return opencl_loops.compiled(loops, loader, self._queue, kernel, launch, stride, sync)
 
+    def copy_loop(self, pairs: Sequence[tuple[Any, Any]]) -> Loop:
+        functions, rows = zip(*(self._copy_call(*pair) for pair in pairs), strict=True)
+        return calls.repeated(_loader()[functions[0]], rows, self._queue.finish, pairs)
+
+    def blas(self) -> Blas:
+        return blas.clblast(self._queue)
+
     def is_interpreted(self, sync: Sync) -> bool:
         return self._loops is None
+
+    def _copy_call(self, source: Any, target: Any) -> tuple[str, calls.Row]:
+        queue, no = np.uint64(self._queue.int_ptr), np.uint32(0)
+        no_events: calls.Row = (no, calls.NULL, calls.NULL)
+        for name, host, buffer in (("Write", source, target), ("Read", target, source)):
+            if isinstance(host, np.ndarray):
+                part = map(np.uint64, (0, host.nbytes, host.ctypes.data))
+                row: calls.Row = (queue, np.uint64(buffer.int_ptr), no, *part, *no_events)
+                return f"clEnqueue{name}Buffer", row
+        whole = map(np.uint64, (source.int_ptr, target.int_ptr, 0, 0, source.size))
+        return "clEnqueueCopyBuffer", (queue, *whole, *no_events)
 
 
 def _handles() -> list[tuple[Device, Any]]:
@@ -156,6 +190,7 @@ def _describe(handle: Any, *, is_cpu: bool) -> Device:
             grid_shape=_NVIDIA_GRID_SHAPE if vendor == "nvidia" else None,
             fp64="cl_khr_fp64" in handle.extensions.split(),
         ),
+        chip=chips.host_cpu() if is_cpu else None,
     )
 
 

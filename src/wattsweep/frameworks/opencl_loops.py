@@ -11,23 +11,23 @@ import numpy as np
 from wattsweep.axes import Sync
 from wattsweep.frameworks import native
 from wattsweep.frameworks.base import Loop
-from wattsweep.kernels.base import Launch
+from wattsweep.kernels.problems import Launch
 
 _FUNCTIONS = ("clSetKernelArg", "clEnqueueNDRangeKernel", "clWaitForEvents", "clReleaseEvent")
 
 
 @dataclass(frozen=True)
 class Stride:
-    """A kernel keeps its arguments, so only those that differ between input sets are set again."""
+    """A kernel keeps its arguments, so only those that differ within a pass are set again."""
 
     first: tuple[Any, ...]
     places: list[int]
-    buffers: list[list[Any]]  # for each input set, one per place
+    buffers: list[list[Any]]  # for each launch of a pass, one per place; or a scalar of 64 bits
 
     @classmethod
     def of(cls, arguments: Sequence[tuple[Any, ...]]) -> Self:
         first = arguments[0]
-        places = [i for i, value in enumerate(arguments[-1]) if value is not first[i]]
+        places = [i for i, one in enumerate(first) if any(row[i] != one for row in arguments)]
         return cls(first, places, [[row[i] for i in places] for row in arguments])
 
 
@@ -58,7 +58,7 @@ def compiled(
     sync: Sync,
 ) -> Loop:
     places = np.array(stride.places, np.int64)
-    handles = np.array([buffer.int_ptr for row in stride.buffers for buffer in row], np.intp)
+    handles = np.array([getattr(v, "int_ptr", v) for row in stride.buffers for v in row], np.uint64)
     plan = _Plan(
         functions=native.addresses(loader, *_FUNCTIONS, "clFinish"),
         kernel=kernel.int_ptr,

@@ -1,109 +1,104 @@
-"""What a kernel tells a framework, in terms that name no framework.
+"""What a kernel is to the rest of wattsweep.
 
 Sources are written once, with macros that each framework defines: KERNEL, GLOBAL, SHARED,
 BARRIER, GROUP_X, GROUP_Y, LOCAL_X, LOCAL_Y, LOCAL_SIZE_X and the type u64.
 """
 
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from importlib import resources
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from wattsweep.axes import Configuration, Precision
+from wattsweep.axes import NONE, Configuration, Precision, unpack
 from wattsweep.devices import DeviceKind
+from wattsweep.kernels.checks import Check, Subject
+from wattsweep.kernels.problems import Problem
 
-DTYPES: dict[Precision, np.dtype[Any]] = {"f32": np.dtype("float32"), "f64": np.dtype("float64")}
+DTYPES: dict[Precision, np.dtype[Any]] = {
+    "f64": np.dtype("float64"),
+    "f32": np.dtype("float32"),
+    "tf32": np.dtype("float32"),
+    "f16": np.dtype("float16"),
+    "u32": np.dtype("uint32"),
+    "u8": np.dtype("uint8"),
+}
+VECTOR_SIZES = {"gpu_sizes": (2**20, 2**23, 2**26), "cpu_sizes": (2**14, 2**17, 2**20)}
 
-Read = Callable[[str, int, int], NDArray[Any]]
-"""Copies from the device: (buffer name, first element, number of elements)."""
-
-COLD_BYTES = 256 * 2**20  # several times the last cache of an H100 or H200
-
-
-class Inputs(Protocol):
-    @property
-    def errors_cancel(self) -> bool:
-        """Whether signs and mantissas are random, so that a sum's rounding errors stay small."""
-
-    def values_at(
-        self, buffer: str, indices: NDArray[Any], dtype: np.dtype[Any]
-    ) -> NDArray[np.float64]:
-        """What the buffer starts out with at `indices`, exactly, widened to float64."""
+_C_TYPES = {"f4": "float", "f8": "double", "u8": "u64"}
+_C_TYPES |= {"u1": "unsigned char", "u2": "unsigned short", "u4": "unsigned int"}
 
 
 @dataclass(frozen=True)
-class Launch:
-    entry: str
-    grid: tuple[int, ...]  # in blocks
-    block: tuple[int, ...]  # in threads
-    arguments: tuple[str | np.generic, ...]  # a string names a buffer
+class Work:
+    """Of one launch. What is unknown or has no meaning is NaN."""
 
-    @property
-    def threads(self) -> tuple[int, ...]:
-        """The grid, in threads."""
-        return tuple(blocks * side for blocks, side in zip(self.grid, self.block, strict=True))
-
-
-@dataclass(frozen=True)
-class Problem:
-    """A kernel at one size. Every buffer starts out holding the `input` axis's values."""
-
-    dtype: np.dtype[Any]
-    buffer_elements: Mapping[str, int]
-    inputs: tuple[str, ...]  # the buffers that are only read: an input set has a copy of each
-    launch: Launch
-    shared_bytes: int
-
-    @property
-    def set_bytes(self) -> int:
-        return sum(self.buffer_elements[name] for name in self.inputs) * self.dtype.itemsize
-
-    def sets(self, input_sets: str) -> int:
-        return -(-COLD_BYTES // self.set_bytes) if input_sets == "auto" else int(input_sets)
-
-
-@dataclass(frozen=True)
-class Check:
-    """An output against its reference."""
-
-    elements: int
-    worst_error: float  # in tolerances: up to 1 passes, and NaN does not
+    flops: float = math.nan
+    moved_bytes: float = math.nan  # the least: with a perfect cache that is empty at the start
+    crosses_link: bool = False  # between host and device, and not within the device's memory
+    on_matrix_units: bool = False  # whether it may be
+    precision: str | None = None  # of its arithmetic, if the axis does not say
 
 
 class Kernel(ABC):
-    name: str
-    default_sizes: Mapping[DeviceKind, tuple[int, ...]]
+    precisions: tuple[Precision, ...] = ("f64", "f32")
+    dimensions = 1  # of its grid
+    needs_blas = False
+    has_occupancy = True
+
+    def __init__(self, name: str, gpu_sizes: Sequence[int], cpu_sizes: Sequence[int]) -> None:
+        self.name = name
+        self.default_sizes: dict[DeviceKind, Sequence[int]] = {"gpu": gpu_sizes, "cpu": cpu_sizes}
+        self.parameters: Mapping[str, tuple[str, ...]] = {}
+        """Its own axes, with the values that are swept unless an experiment gives others."""
+
+    @property
+    def fixed(self) -> dict[str, str]:
+        """The axes that do not apply to it, with the value that it has on each."""
+        return {}
+
+    def runs_in(self, framework: str) -> bool:
+        return True
+
+    def parameter_value(self, name: str, text: str) -> str:
+        """In its one spelling. Raises ValueError with the remedy."""
+        return text
+
+    def block_shape(self, block_size: str) -> tuple[int, ...]:
+        """Threads per block along each dimension. Raises ValueError with the remedy."""
+        shape = tuple(int(side) for side in block_size.split("x"))
+        if len(shape) > self.dimensions:
+            raise ValueError(
+                f"{self.name} has a {self.dimensions}-dimensional grid, so it cannot take "
+                f"block_size {block_size}; use {math.prod(shape)}."
+            )
+        return (*shape, 1, 1)[: self.dimensions]
 
     @abstractmethod
     def definition(self) -> dict[str, object]:
         """All that decides what is computed. Changing it measures the kernel anew."""
 
     @abstractmethod
-    def block_shape(self, block_size: str) -> tuple[int, ...]:
-        """Threads per block along each dimension. Raises ValueError with the remedy."""
+    def work(self, configuration: Configuration, size: int) -> Work: ...
 
-    @abstractmethod
-    def source(self, configuration: Configuration, size: int) -> str: ...
+
+class DeviceKernel(Kernel):
+    """One that a framework runs."""
+
+    def source(self, configuration: Configuration, size: int) -> str:
+        """Needed where the problem's operation is a launch."""
+        block = self.block_shape(configuration.block_size)
+        return definitions(configuration, block) + source_text(self.name)
 
     @abstractmethod
     def problem(self, configuration: Configuration, size: int) -> Problem: ...
 
     @abstractmethod
-    def check(
-        self,
-        configuration: Configuration,
-        size: int,
-        inputs: Inputs,
-        seed: int,
-        launches: int,
-        read: Read,
-    ) -> Check:
-        """Compare the output after `launches` launches with a reference made on the host."""
+    def check(self, configuration: Configuration, size: int, subject: Subject) -> Check: ...
 
 
 @cache
@@ -111,7 +106,17 @@ def source_text(name: str) -> str:
     return (resources.files(__package__) / "sources" / f"{name}.c").read_text(encoding="utf-8")
 
 
-def type_definitions(precision: Precision) -> str:
-    name = {"f32": "float", "f64": "double"}[precision]
-    bits = np.finfo(DTYPES[precision]).nmant + 1
-    return f"typedef {name} real;\n#define MANTISSA_BITS {bits}\n"
+def type_definitions(dtype: np.dtype[Any]) -> str:
+    text = f"typedef {_C_TYPES[dtype.str[1:]]} real;\n"
+    if dtype.kind == "f":
+        text += f"#define MANTISSA_BITS {np.finfo(dtype).nmant + 1}\n"
+    return text
+
+
+def definitions(configuration: Configuration, block: Sequence[int]) -> str:
+    """The type `real`, and the block's sides and the parameters as macros."""
+    sides = zip(("BLOCK_X", "BLOCK_Y", "BLOCK_Z"), (*block, 1, 1), strict=False)
+    macros = [*sides, *unpack(configuration.parameters).items()]
+    precision = configuration.precision
+    types = "" if precision == NONE else type_definitions(DTYPES[precision])
+    return types + "".join(f"#define {name} {value}\n" for name, value in macros)

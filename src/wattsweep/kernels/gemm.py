@@ -6,21 +6,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from wattsweep.axes import Configuration
-from wattsweep.kernels.base import (
-    DTYPES,
-    Check,
-    Inputs,
-    Kernel,
-    Launch,
-    Problem,
-    Read,
-    source_text,
-    type_definitions,
-)
+from wattsweep.axes import NONE, Configuration
+from wattsweep.kernels.base import DTYPES, DeviceKernel, Work, definitions, source_text
+from wattsweep.kernels.checks import Check, Inputs, Subject
+from wattsweep.kernels.problems import Array, Launch, Problem, Product, blocks_for
 
 ALPHA = 1.5
 BETA = 0.5  # below 1, so C converges however often the kernel is launched
+
+Values = NDArray[np.float64]
 
 _INT_MAX = 2**31 - 1
 _CHECKED_WHOLE_UP_TO = 256
@@ -28,11 +22,78 @@ _CHECKED_LINES = 48
 _TOLERANCE_EPSILONS = 8
 
 
-class Gemm(Kernel):
+class _Multiplication(DeviceKernel):
+    def __init__(self, name: str) -> None:
+        super().__init__(name, gpu_sizes=(64, 128, 256, 512, 1024, 2048), cpu_sizes=(64, 128, 256))
+
+    def work(self, configuration: Configuration, size: int) -> Work:
+        moved_bytes = 4 * size**2 * DTYPES[configuration.precision].itemsize
+        return Work(2 * size**3, moved_bytes, on_matrix_units=self.needs_blas)
+
+    def check(self, configuration: Configuration, size: int, subject: Subject) -> Check:
+        dtype, inputs, read = DTYPES[configuration.precision], subject.inputs, subject.read
+        generator = np.random.default_rng([subject.seed, size])
+        rows, columns = _lines_to_check(size, generator), _lines_to_check(size, generator)
+        expected, magnitude = reference(rows, columns, size, inputs, subject.launches, dtype)
+        if len(rows) == size:
+            found = read("c", 0, size * size).reshape(size, size)
+        else:
+            found = np.stack([read("c", int(row) * size, size)[columns] for row in rows])
+        tolerance = self._tolerance(configuration, size, inputs, magnitude)
+        return Check.of(found, expected, tolerance)
+
+    def _tolerance(
+        self, configuration: Configuration, size: int, inputs: Inputs, magnitude: Values
+    ) -> Values:
+        return _rounding(DTYPES[configuration.precision], size, inputs, magnitude)
+
+
+def _rounding(dtype: np.dtype[Any], terms: int, inputs: Inputs, magnitude: Values) -> Values:
+    """Of a sum. Where they do not cancel, each term can add its own rounding error."""
+    roundings, limits = (
+        _TOLERANCE_EPSILONS + (0 if inputs.errors_cancel else terms),
+        np.finfo(dtype),
+    )
+    return roundings * (float(limits.eps) * magnitude + float(limits.tiny))
+
+
+class LibraryGemm(_Multiplication):
+    precisions = ("f64", "f32", "tf32", "f16")
+    dimensions = 3  # so that no block size is refused
+    needs_blas = True
+
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
+        self.default_sizes["gpu"] = (512, 1024, 2048, 4096, 8192)
+
+    @property
+    def fixed(self) -> dict[str, str]:
+        return {"sync": "none", "block_size": NONE}
+
+    def definition(self) -> dict[str, object]:
+        return {"alpha": ALPHA, "beta": BETA, "words": source_text("fill_words")}
+
+    def problem(self, configuration: Configuration, size: int) -> Problem:
+        matrix = Array(size * size, DTYPES[configuration.precision])
+        product = Product(size, ALPHA, BETA, configuration.precision)
+        return Problem(dict.fromkeys("abc", matrix), product, strided=("a", "b"))
+
+    def _tolerance(
+        self, configuration: Configuration, size: int, inputs: Inputs, magnitude: Values
+    ) -> Values:
+        """f16 and tf32 round to ten bits, and then sum in f32. CLBlast alone sums in f16."""
+        if configuration.precision in ("f64", "f32") or configuration.framework == "opencl":
+            return super()._tolerance(configuration, size, inputs, magnitude)
+        # A sum of random terms, and of their errors, grows with the root of their number.
+        typical = magnitude / math.sqrt(size) if inputs.errors_cancel else magnitude
+        short = _rounding(np.dtype("float16"), 0, inputs, 2 * typical)
+        return short + _rounding(np.dtype("float32"), size, inputs, magnitude)
+
+
+class Gemm(_Multiplication):
     def __init__(self, name: str, *, tiled: bool) -> None:
-        self.name = name
+        super().__init__(name)
         self.tiled = tiled
-        self.default_sizes = {"gpu": (64, 128, 256, 512, 1024, 2048), "cpu": (64, 128, 256)}
 
     def definition(self) -> dict[str, object]:
         return {"source": source_text(self.name), "alpha": ALPHA, "beta": BETA}
@@ -53,51 +114,25 @@ class Gemm(Kernel):
         )
 
     def source(self, configuration: Configuration, size: int) -> str:
-        block_x, block_y = self.block_shape(configuration.block_size)
+        block = self.block_shape(configuration.block_size)
         # Wide indices slow the naive kernel down, so they are used only where they must be.
         index_type = "int" if size * size <= _INT_MAX else "u64"
-        return (
-            f"{type_definitions(configuration.precision)}typedef {index_type} index_t;\n"
-            f"#define BLOCK_X {block_x}\n#define BLOCK_Y {block_y}\n{source_text(self.name)}"
-        )
+        head = f"{definitions(configuration, block)}typedef {index_type} index_t;\n"
+        return head + source_text(self.name)
 
     def problem(self, configuration: Configuration, size: int) -> Problem:
         dtype = DTYPES[configuration.precision]
         block = self.block_shape(configuration.block_size)
-        grid = tuple(-(-size // side) for side in block)
+        grid = blocks_for((size, size), block)
         # A side beyond int32 is refused for its memory, and must get that far.
         side = np.int32(min(size, _INT_MAX))
         arguments = ("a", "b", "c", dtype.type(ALPHA), dtype.type(BETA), side)
         return Problem(
-            dtype=dtype,
-            buffer_elements=dict.fromkeys("abc", size * size),
-            inputs=("a", "b"),
-            launch=Launch(self.name, grid, block, arguments),
+            dict.fromkeys("abc", Array(size * size, dtype)),
+            Launch(self.name, grid, block, arguments),
+            strided=("a", "b"),
             shared_bytes=2 * math.prod(block) * dtype.itemsize if self.tiled else 0,
         )
-
-    def check(
-        self,
-        configuration: Configuration,
-        size: int,
-        inputs: Inputs,
-        seed: int,
-        launches: int,
-        read: Read,
-    ) -> Check:
-        dtype = DTYPES[configuration.precision]
-        generator = np.random.default_rng([seed, size])
-        rows, columns = _lines_to_check(size, generator), _lines_to_check(size, generator)
-        expected, magnitude = reference(rows, columns, size, inputs, launches, dtype)
-        if len(rows) == size:
-            found = read("c", 0, size * size).reshape(size, size)
-        else:
-            found = np.stack([read("c", int(row) * size, size)[columns] for row in rows])
-        # Where they do not cancel, each term of a sum can add its own rounding error.
-        roundings = _TOLERANCE_EPSILONS + (0 if inputs.errors_cancel else size)
-        limits = np.finfo(dtype)
-        tolerance = roundings * (float(limits.eps) * magnitude + float(limits.tiny))
-        return Check(found.size, float(np.max(np.abs(found - expected) / tolerance)))
 
 
 def reference(
@@ -107,7 +142,7 @@ def reference(
     inputs: Inputs,
     launches: int,
     dtype: np.dtype[Any],
-) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+) -> tuple[Values, Values]:
     """C at `rows` x `columns` after `launches` launches, and the summed magnitude of its terms."""
     inner = np.arange(size, dtype=np.int64)
     a = inputs.values_at("a", rows[:, None] * size + inner, dtype)

@@ -12,8 +12,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from wattsweep.kernels.base import Launch, source_text
+from wattsweep.axes import NONE
+from wattsweep.kernels.base import source_text, type_definitions
 from wattsweep.kernels.input_files import InputFile, read_input_file
+from wattsweep.kernels.problems import Launch
 
 RANDOM, ZEROS = "random", "zeros"
 
@@ -24,7 +26,7 @@ _FILL_MOST_BLOCKS = 16384
 def inputs_for(value: str, seed: int) -> "RandomInputs | HostInputs":
     if value == RANDOM:
         return RandomInputs(seed)
-    return Zeros() if value == ZEROS else FileInputs(read_input_file(value))
+    return Zeros() if value in (ZEROS, NONE) else FileInputs(read_input_file(value))
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,7 @@ class RandomInputs:
     errors_cancel = True
 
     def definition(self) -> object:
-        return fill_source()
+        return source_text("fill_random")
 
     def fill_launch(self, buffer: str, elements: int) -> Launch:
         blocks = min(-(-elements // _FILL_BLOCK), _FILL_MOST_BLOCKS)
@@ -46,8 +48,11 @@ class RandomInputs:
     def values_at(
         self, buffer: str, indices: NDArray[Any], dtype: np.dtype[Any]
     ) -> NDArray[np.float64]:
+        words = splitmix64(self._key(buffer), indices)
+        if dtype.kind != "f":
+            return np.asarray(words.astype(dtype), np.float64)
         bits = np.finfo(dtype).nmant + 1
-        words = splitmix64(self._key(buffer), indices) >> np.uint64(64 - bits)
+        words >>= np.uint64(64 - bits)
         return words.astype(np.float64) / 2.0 ** (bits - 1) - 1
 
     def _key(self, buffer: str) -> np.uint64:
@@ -93,8 +98,11 @@ class FileInputs(HostInputs):
         return self.file.values(buffer)
 
 
-def fill_source() -> str:
-    return source_text("fill_random")
+def fill_source(dtype: np.dtype[Any]) -> str:
+    if dtype.kind == "f" and dtype != np.float16:
+        return type_definitions(dtype) + source_text("fill_random")
+    words = type_definitions(np.dtype(f"u{dtype.itemsize}"))
+    return f"{words}#define IS_HALF {int(dtype.kind == 'f')}\n{source_text('fill_words')}"
 
 
 def splitmix64(key: np.uint64, indices: NDArray[Any]) -> NDArray[np.uint64]:

@@ -19,6 +19,7 @@ from wattsweep.measurement import calibrating, holding, visible
 from wattsweep.measurement.lock import exclusive
 from wattsweep.measurement.meter import Meter
 from wattsweep.measurement.observing import observe
+from wattsweep.measurement.python_workload import Calls
 from wattsweep.measurement.visible import Wait
 from wattsweep.samples.calibration import Calibration
 from wattsweep.samples.record import Marks, Series, StoppingRule
@@ -26,8 +27,6 @@ from wattsweep.sensors.sampler import Sampler, sampling
 
 _DEFAULT = StoppingRule()
 _LONGEST_STEP_CALL_S = 0.1
-_HOST_BOUND_WAIT_SHARE = 0.02
-_HOST_BOUND_BELOW_S = 1e-4
 
 _calibrations: dict[str, Calibration] = {}  # by card, for the life of the process
 
@@ -101,7 +100,7 @@ def measure(
     if not once:
         fn()  # compiles what it needs, and shows which GPU it uses
     identity, wait = visible.device_in_use(device, synchronize, has_run=not once)
-    calls = _Calls(fn, wait)
+    calls = Calls(fn, wait)
     with sampling(identity) as sampler, exclusive(sampler.sensor.device_uuid):
         holding.warn_of_leftovers(sampler.sensor.device_uuid)
         wait()
@@ -124,31 +123,6 @@ class _Options(StoppingRule):
     significance_level: float = Field(gt=0, lt=0.5)
 
 
-@dataclass
-class _Calls:
-    fn: Callable[[], object]
-    wait: Wait
-    count: int = 0
-    calling_s: float = 0.0
-    waiting_s: float = 0.0
-
-    def loop(self, calls: int) -> None:
-        fn, start_s = self.fn, time.monotonic()
-        for _ in range(calls):
-            fn()
-        called_s = time.monotonic()
-        self.wait()
-        self.waiting_s += time.monotonic() - called_s
-        self.calling_s += called_s - start_s
-        self.count += calls
-
-    @property
-    def host_bound(self) -> bool:
-        """Short calls that the device kept up with. A long one may have done its own waiting."""
-        is_short = self.calling_s < _HOST_BOUND_BELOW_S * self.count
-        return is_short and self.waiting_s < _HOST_BOUND_WAIT_SHARE * self.calling_s
-
-
 @dataclass(frozen=True)
 class _Run:
     marks: Marks
@@ -160,7 +134,7 @@ class _Run:
         return self.power.mean_w * self.marks.launch_s
 
 
-def _calibration(sampler: Sampler, calls: _Calls) -> Calibration:
+def _calibration(sampler: Sampler, calls: Calls) -> Calibration:
     """The function is its own step load, unless it is too slow for one or too light."""
     card = sampler.sensor.device_uuid
     if card in _calibrations:
@@ -180,7 +154,7 @@ def _analysed(meter: Meter, marks: Marks, readings: dict[str, Series]) -> _Run:
     return _Run(marks, power, [*power.flags, *run_flags(readings, marks, meter.sampler.sensor)])
 
 
-def _once(sampler: Sampler, calls: _Calls) -> tuple[_Run, float]:
+def _once(sampler: Sampler, calls: Calls) -> tuple[_Run, float]:
     (observed,) = observe([sampler], lambda: calls.loop(1))
     marks = observed.span.marks
     doubts = [*observed.power.flags, *run_flags(observed.readings, marks, sampler.sensor)]

@@ -30,6 +30,17 @@ def driver_or_none(remedy: str) -> CudaDriver | HipDriver | None:
     return driver
 
 
+def wait_for(device: Identity) -> Wait | None:
+    """How to wait for a known device, or None if this process has not used it."""
+    if device.kind == "cpu":
+        return lambda: None
+    driver = CudaDriver.load() if device.vendor == "nvidia" else HipDriver.load()
+    for index, gpu in enumerate(driver.devices() if driver else ()):
+        if driver and gpu.is_same(device) and driver.is_in_use(index):
+            return partial(driver.synchronize, index)
+    return None
+
+
 def device_in_use(
     wanted: int | Literal["cpu"] | None, synchronize: Wait | None, *, has_run: bool
 ) -> tuple[Identity, Wait]:

@@ -12,9 +12,12 @@ from wattsweep.pipeline.sitting import Sitting
 _MODULES = {
     "probe": "probing",
     "measure": "measuring",
+    "profile": "profiling",
+    "show": "profiling",
     "integrate": "analysing",
     "aggregate": "analysing",
     "compare": "analysing",
+    "weigh": "analysing",
     "plot": "reporting",
     "render": "reporting",
 }
@@ -34,6 +37,8 @@ def main(name: str, *arguments: str) -> int:
 
 if __name__ == "__main__":
     status = main(*sys.argv[1:])
+    if sys.argv[1] == "show":  # the profiler collects its results as the process ends
+        sys.exit(status)
     sys.stdout.flush()
     sys.stderr.flush()
     os._exit(status)  # every file is closed, and unloading the libraries takes a tenth of a second

@@ -1,6 +1,7 @@
 """The jobs that turn sample files into tables."""
 
-from collections.abc import Container, Mapping
+from collections.abc import Mapping
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -10,14 +11,18 @@ from wattsweep.analysis.comparison import ROUND_COLUMNS, Criteria, Design
 from wattsweep.analysis.comparison import compare as compare_runs
 from wattsweep.analysis.drift import find_drift
 from wattsweep.analysis.optima import power_models, setting_optima
-from wattsweep.analysis.runs import METRICS, run_row
+from wattsweep.analysis.performance import rates
+from wattsweep.analysis.runs import ENERGY, METRICS, TIME, run_row
 from wattsweep.analysis.summary import summarise
-from wattsweep.axes import AXES, CONFIGURATION_AXES, Configuration, label
+from wattsweep.analysis.tradeoffs import Limits, tradeoff_table
+from wattsweep.axes import AXES, Configuration, label
 from wattsweep.errors import WattsweepError
 from wattsweep.pipeline.sitting import Sitting, nothing_measured
+from wattsweep.samples.occupancy import Occupancy, read_occupancy
 from wattsweep.samples.record import Sample, read_sample
 from wattsweep.samples.result_tables import read_results, write_results
 from wattsweep.study import anchors
+from wattsweep.study.config import Study
 from wattsweep.study.plan import Plan, Run
 from wattsweep.study.sweeps import Sweep
 
@@ -38,40 +43,72 @@ def integrate(sitting: Sitting, output: Path) -> None:
     write_results(output, pd.DataFrame(rows))
 
 
+def criteria_of(study: Study) -> Criteria:
+    return Criteria(study.significance_level, study.equivalence_margin)
+
+
+def limits_of(study: Study, experiment: str) -> Limits:
+    return Limits(*(study.option(experiment, key) for key in ("max_power_w", "max_slowdown")))
+
+
 def aggregate(sitting: Sitting, runs: Path, summary: Path, optima: Path, models: Path) -> None:
-    table, study = read_results(runs), sitting.study
-    means = summarise(table, study.significance_level)
-    write_results(summary, means)
-    criteria = Criteria(study.significance_level, study.equivalence_margin)
-    write_results(optima, setting_optima(table, means, criteria))
+    table, plan = read_results(runs), sitting.plan()
+    means = summarise(table, plan.study.significance_level)
+    beside = pd.DataFrame([_rates_and_occupancy(plan, row) for row in means.to_dict("records")])
+    write_results(summary, means.join(beside))
+    write_results(optima, setting_optima(table, means, criteria_of(plan.study)))
     write_results(models, power_models(means))
 
 
-def compare(sitting: Sitting, runs: Path, comparisons: Path, control: Path, drift: Path) -> None:
+def _rates_and_occupancy(plan: Plan, row: Mapping[Any, Any]) -> dict[str, Any]:
+    configuration, size, chip = Configuration.of(row), row["size"], plan.hardware.device.chip
+    path = plan.occupancy_path(configuration, size)
+    occupancy = read_occupancy(path) if path.exists() else Occupancy()
+    kernel = plan.kernel(configuration)
+    return rates(kernel, configuration, size, chip, row[TIME], row[ENERGY]) | occupancy.model_dump()
+
+
+def weigh(sitting: Sitting, runs: Path, output: Path) -> None:
     table, study = read_results(runs), sitting.study
-    criteria = Criteria(study.significance_level, study.equivalence_margin)
+    parts = [
+        tradeoff_table(own, criteria_of(study), limits_of(study, name))
+        for name, own in table.groupby("experiment", sort=False)
+    ]
+    write_results(output, _joined(parts))
+
+
+def _joined(parts: list[pd.DataFrame]) -> pd.DataFrame:
+    return pd.concat([part for part in parts if len(part)] or parts)
+
+
+def compare(sitting: Sitting, runs: Path, comparisons: Path, control: Path, drift: Path) -> None:
+    table, criteria = read_results(runs), criteria_of(sitting.study)
     sweeps = [(s, table[table["experiment"] == s.name]) for s in sitting.plan().sweeps]
     for path, analyse in ((comparisons, _comparisons), (control, _control), (drift, _drift)):
         parts = [analyse(sweep, own, criteria) for sweep, own in sweeps]
         columns = sorted(parts[0], key=lambda c: AXES.index(c) if c in AXES else -1)
-        write_results(path, pd.concat([part for part in parts if len(part)] or parts)[columns])
+        write_results(path, _joined(parts)[columns])
 
 
 def _comparisons(sweep: Sweep, runs: pd.DataFrame, criteria: Criteria) -> pd.DataFrame:
     def name(run: Mapping[Any, Any]) -> str:
         return label(run, [*sweep.swept, "size"])
 
-    within = [axis for axis in AXES if axis not in sweep.baseline]
-    design = Design(sweep.name, sweep.baseline, within, ROUND_COLUMNS, METRICS, name)
-    compared = {c for one in sweep.sizes if (twin := sweep.twin(one)) for c in (one, twin)}
-    return compare_runs(_only(runs[runs["role"] != "control"], compared), design, criteria)
+    def twin(run: Mapping[Any, Any]) -> Mapping[Any, Any] | None:
+        found = sweep.twins.get(Configuration.of(run))
+        is_planned = found and run["size"] in sweep.sizes[found]
+        return asdict(found) | {"size": run["size"]} if found and is_planned else None
+
+    design = Design(sweep.name, {}, AXES, ROUND_COLUMNS, METRICS, name, twin)
+    return compare_runs(runs[runs["role"] != "control"], design, criteria)
 
 
 def _control(sweep: Sweep, runs: pd.DataFrame, criteria: Criteria) -> pd.DataFrame:
     def name(run: Mapping[Any, Any]) -> str:
         return label(run, [*sweep.swept, "size"]) + " (control)" * bool(run["is_control"])
 
-    runs = _only(runs, {sweep.control}).assign(is_control=lambda own: own["role"] == "control")
+    runs = runs.loc[[Configuration.of(run) == sweep.control for run in runs.to_dict("records")]]
+    runs = runs.assign(is_control=lambda own: own["role"] == "control")
     design = Design(sweep.name, {"is_control": False}, AXES, ROUND_COLUMNS, METRICS, name)
     return compare_runs(runs, design, criteria).drop(columns="is_control")
 
@@ -80,11 +117,6 @@ def _drift(sweep: Sweep, runs: pd.DataFrame, criteria: Criteria) -> pd.DataFrame
     table = find_drift(runs, criteria)
     table.insert(0, "experiment", sweep.name)
     return table
-
-
-def _only(runs: pd.DataFrame, configurations: Container[Configuration | None]) -> pd.DataFrame:
-    points = runs[list(CONFIGURATION_AXES)].to_numpy()
-    return runs.loc[[Configuration(*point) in configurations for point in points]]
 
 
 def _planned_sample(plan: Plan, run: Run) -> Sample:

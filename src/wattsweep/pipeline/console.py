@@ -47,7 +47,7 @@ def show_results(sitting: Sitting, report: Path) -> None:
 def show_failed_measurements(sitting: Sitting) -> int:
     """Each distinct failure once, with the jobs that met it. Returns how many jobs failed."""
     failures: dict[str, list[str]] = {}
-    for status in sorted(sitting.folder.glob("round*/*.status")):
+    for status in sorted(sitting.folder.glob("*/*.status")):
         if (code := status.read_text().strip()) != "0":
             log = status.with_suffix(".log").read_text(errors="replace").strip()
             message = log if code == "2" else f"{log}\nThe job ended with status {code}.".strip()

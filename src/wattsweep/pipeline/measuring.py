@@ -7,7 +7,8 @@ from pathlib import Path
 
 from wattsweep.errors import WattsweepError
 from wattsweep.measurement import holding
-from wattsweep.measurement.bench import Bench, Request, Rig, framework_errors, open_bench
+from wattsweep.measurement.bench import Bench, framework_errors, open_bench
+from wattsweep.measurement.rig import Request, Rig
 from wattsweep.pipeline.sitting import Sitting
 from wattsweep.samples.calibration import Calibration
 from wattsweep.samples.record import Sample, write_sample
@@ -22,8 +23,9 @@ _RUN_REMEDY = "Check with `wattsweep doctor` and that the device's memory is fre
 def measure(sitting: Sitting, key: str, repeat: int) -> None:
     """A size that fails does not stop the rest."""
     plan, study = sitting.plan(), sitting.study
-    entrant = plan.by_key[key]
-    framework = entrant.configuration.framework
+    if (entrant := plan.by_key.get(key)) is None:
+        raise WattsweepError("a kernel's file has changed since this sitting began. Run again.")
+    framework = plan.bench_framework(entrant.configuration)
     print(f"Round {repeat} of {study.repeats}: {key}", flush=True)
     with (
         framework_errors(framework, _RUN_REMEDY),
@@ -38,7 +40,7 @@ def measure(sitting: Sitting, key: str, repeat: int) -> None:
         settings = {axis: int(value) for axis, value in entrant.configuration.settings.items()}
         last_use = sitting.folder / f"{card}.used"
         with holding.held(bench, study.clock_control, settings):
-            rig = Rig(bench, entrant.configuration, calibration)
+            rig = Rig(bench, plan.kernel(entrant.configuration), entrant.configuration, calibration)
             if study.warmup == "sitting" and _is_cold(last_use):
                 _warm(rig, runs, study.seed)
             failures = list(_make_runs(rig, runs, plan, sitting.name))

@@ -8,6 +8,7 @@ from wattsweep.frameworks import FRAMEWORKS, frameworks_for, native
 from wattsweep.measurement import discovery, holding
 from wattsweep.measurement.bench import framework_errors, open_bench
 from wattsweep.measurement.lock import exclusive
+from wattsweep.pipeline import rehearsing
 from wattsweep.pipeline.sitting import Sitting
 from wattsweep.samples.record import SensorInfo
 from wattsweep.sensors import rapl
@@ -38,17 +39,19 @@ def probe(sitting: Sitting) -> None:
     campaign.refuse_other_sensor(sensor)
     frameworks = frameworks_for(device, survey.seeing(device) | campaign.measured_frameworks())
     hardware = Hardware(device=device, frameworks=frameworks, supported=sensor.supported)
+    blas = rehearsing.find_blas(Plan(study, hardware), survey)
+    hardware = hardware.model_copy(update={"blas": blas})
     plan = Plan(study, hardware)
     for sweep in plan.sweeps:
         if not sweep.sizes:
             raise WattsweepError(
                 f"experiment {sweep.name!r} has nothing that runs on {device.name}: {sweep.note} "
-                "Add another sync mode, or use an NVIDIA GPU."
+                "Change that in the config, or use another device."
             )
     missing = anchors.pending(plan, sitting.name)
 
     views = {}
-    for framework in sorted({run.configuration.framework for run in missing}):
+    for framework in sorted({plan.bench_framework(run.configuration) for run in missing}):
         if not FRAMEWORKS[framework].serves(device):
             raise WattsweepError(
                 f"framework {framework} does not run on {device.name}. Use `framework: auto` or "
@@ -58,8 +61,10 @@ def probe(sitting: Sitting) -> None:
             views[framework] = survey.view(framework, device)
         except WattsweepError as error:
             raise WattsweepError(f"{error} Or list the other frameworks in `framework`.") from error
-    refuse_infeasible(missing, views)
+    rehearsing.refuse_absent_blas(plan, missing)
+    refuse_infeasible(plan, missing, views)
     asked = _refuse_settings(plan, missing)
+    rehearsing.try_own_kernels(plan, missing, views)
     for framework, view in views.items():
         discovery.try_framework(framework, view)
     if asked:

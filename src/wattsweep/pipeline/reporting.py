@@ -3,13 +3,22 @@
 from pathlib import Path
 
 from wattsweep import files
-from wattsweep.analysis.comparison import Criteria
+from wattsweep.pipeline.analysing import criteria_of, limits_of
 from wattsweep.pipeline.sitting import Sitting
 from wattsweep.report.results import Results
 from wattsweep.samples.result_tables import read_results
 from wattsweep.study.plan import Plan
 
-_TABLES = ("runs", "summary", "comparisons", "control", "drift", "optima", "power_model")
+_TABLES = (
+    "runs",
+    "summary",
+    "comparisons",
+    "control",
+    "drift",
+    "optima",
+    "power_model",
+    "tradeoffs",
+)
 
 
 def plot(sitting: Sitting, output: Path) -> None:
@@ -24,7 +33,7 @@ def render(sitting: Sitting, figures: Path, output: Path) -> None:
     from wattsweep.report.page import render_page
 
     plan, study = sitting.plan(), sitting.study
-    settings = study.model_dump(exclude={"campaign", "experiments"})
+    settings = study.model_dump(exclude={"campaign", "kernels", "experiments"}, exclude_none=True)
     page = render_page(study.campaign, _experiments(plan), figures, settings, _gap(plan))
     files.replace(output, page)
 
@@ -54,11 +63,11 @@ def _gap(plan: Plan) -> str | None:
 def _experiments(plan: Plan) -> list[Results]:
     """Those that have any runs."""
     root = plan.campaign.root
-    criteria = Criteria(plan.study.significance_level, plan.study.equivalence_margin)
     tables = [read_results(root / f"{name}.csv") for name in _TABLES]
     found = [
         Results(
-            *(sweep.name, sweep.swept, sweep.baseline, sweep.note, criteria, root),
+            *(sweep.name, sweep.swept, sweep.baseline, sweep.note),
+            *(criteria_of(plan.study), limits_of(plan.study, sweep.name), root),
             *(table[table["experiment"] == sweep.name] for table in tables),
         )
         for sweep in plan.sweeps

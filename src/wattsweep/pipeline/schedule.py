@@ -12,7 +12,7 @@ from wattsweep.study import anchors
 from wattsweep.study.loading import load_study
 from wattsweep.study.plan import Plan
 
-_ANALYSIS_PACKAGES = ("analysis", "pipeline", "report", "samples")
+_ANALYSIS_PACKAGES = ("analysis", "kernels", "pipeline", "report", "samples")
 
 
 def begin_sitting(configfiles: Sequence[Path], overrides: Mapping[str, Any]) -> Sitting:
@@ -42,13 +42,18 @@ class Schedule:
         if plan is None or self.sitting.study.device not in ("auto", plan.hardware.device.kind):
             return True
         is_refused = not all(sweep.sizes for sweep in plan.sweeps)  # which the probe says by name
-        return is_refused or bool(anchors.pending(plan, self.sitting.name))
+        return is_refused or bool(anchors.pending(plan, self.sitting.name) or plan.unprofiled())
 
     def pending_jobs(self) -> list[tuple[str, int]]:
         """Key and repeat of each configuration that lacks a run, in measuring order."""
         plan = self._plan()
         missing = anchors.pending(plan, self.sitting.name) if plan else []
         return list(dict.fromkeys((run.entrant.key, run.repeat) for run in missing))
+
+    def pending_profiles(self) -> list[str]:
+        """The frameworks that lack an occupancy."""
+        plan = self._plan()
+        return sorted({case[0].framework for case in plan.unprofiled()}) if plan else []
 
     def position(self, key: str, repeat: int) -> int:
         return self._positions[key, repeat]
@@ -60,8 +65,11 @@ class Schedule:
     def analysis_digest(self) -> str:
         """Changes with the study, a sample file or the analysis code."""
         digest = hashlib.sha256(self.sitting.study.model_dump_json().encode())
-        for sample in self.existing_samples():
-            status = Path(sample).stat()  # a copy that keeps its older date counts as a change
+        plan = self._plan()
+        profiles = (plan.occupancy_path(*case) for case in plan.profiled) if plan else ()
+        digest.update(plan.hardware.model_dump_json().encode() if plan else b"")
+        for sample in [*map(Path, self.existing_samples()), *filter(Path.exists, profiles)]:
+            status = sample.stat()  # a copy that keeps its older date counts as a change
             digest.update(f"{sample} {status.st_size} {status.st_mtime_ns}".encode())
         code = [resources.PACKAGE / "__init__.py"]
         for package in _ANALYSIS_PACKAGES:

@@ -6,12 +6,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from wattsweep.analysis import flags
-from wattsweep.analysis.flags import Flag
 from wattsweep.analysis.runs import ENERGY, POWER, TIME
 
 ABSENT = "n/a"
 _PREFIXES = {3: "k", 0: "", -3: "m", -6: "\N{MICRO SIGN}", -9: "n"}
-_UNTESTED = {Flag.TOO_FEW_REPEATS, Flag.NO_VARIANCE, Flag.NOT_INTERLEAVED}
 
 
 @dataclass(frozen=True)
@@ -78,14 +76,18 @@ def repeats_needed(comparison: Mapping[Any, Any]) -> str:
     return "over 1000" if math.isfinite(comparison["p_equivalence"]) else ""
 
 
-def percent(share: float) -> str:
-    return f"{100 * share:.2g}%" if share < 0.1 else f"{100 * share:.0f}%"
+def share(fraction: float) -> str:
+    return f"{100 * fraction:.1f}%" if math.isfinite(fraction) else ABSENT
+
+
+def percent(fraction: float) -> str:
+    return f"{100 * fraction:.2g}%" if fraction < 0.1 else f"{100 * fraction:.0f}%"
 
 
 def verdict(comparison: Mapping[Any, Any]) -> str:
     if comparison["verdict"] != "inconclusive":
         return str(comparison["verdict"])
-    if flags.split([comparison["flags"]]) & _UNTESTED:
+    if flags.split([comparison["flags"]]) & flags.UNTESTED:
         return "not judged"
     if comparison["ci_low"] > 1 or comparison["ci_high"] < 1:
         return "not significant after correction"

@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from wattsweep.axes import SETTINGS, label
+from wattsweep.axes import PARAMETER, SETTINGS, label
 from wattsweep.report.results import Results
 
 # The first that is swept gets the colours, and the last gets the line styles.
@@ -44,9 +44,11 @@ class Layout:
     @classmethod
     def of(cls, results: Results, over: str = "size") -> "Layout":
         """For a figure that has the axis `over` along its bottom."""
-        values = {axis: list(results.runs[axis].unique()) for axis in _BY_PREFERENCE}
+        own = [axis for axis in results.runs if axis.startswith(PARAMETER)]
+        preferred = [*_BY_PREFERENCE[:-3], *own, *_BY_PREFERENCE[-3:]]
+        values = {axis: list(results.runs[axis].unique()) for axis in preferred}
         varying = {*results.swept, *(["size"] if len(values["size"]) > 1 else [])} - {over}
-        swept = [axis for axis in _BY_PREFERENCE if axis in varying]
+        swept = [axis for axis in preferred if axis in varying]
         colour_axis = swept[0] if swept else "framework"
         style_axis = next(
             (axis for axis in swept[:0:-1] if len(values[axis]) <= len(_STYLES)), None
@@ -61,7 +63,9 @@ class Layout:
             for value, colour in zip(values[colour_axis], palette, strict=False)
         }
         styles = dict(zip(values[style_axis], _STYLES, strict=False)) if style_axis else {}
-        panel_axes = [a for a in results.swept if a not in (over, colour_axis, style_axis)]
+        panel_axes = [
+            a for a in results.swept if a in values and a not in (over, colour_axis, style_axis)
+        ]
         return cls(colour_axis, colours, style_axis, styles, panel_axes)
 
     @property

@@ -12,10 +12,11 @@ from wattsweep import __version__
 from wattsweep.analysis import flags
 from wattsweep.analysis.methods import SOURCE_NAMES
 from wattsweep.axes import POWER_LIMIT, label
-from wattsweep.report import formatting, optima_table, remarks
+from wattsweep.report import formatting, optima_table, performance_table, remarks
 from wattsweep.report.figures import plots
 from wattsweep.report.ranking import ranking
 from wattsweep.report.results import Results
+from wattsweep.report.tradeoff_table import tradeoff_grids
 from wattsweep.samples.calibration import Calibration
 from wattsweep.samples.record import read_sample
 
@@ -50,6 +51,8 @@ def render_page(
         ranking=ranking,
         remarks=remarks,
         optima_table=optima_table,
+        performance_table=performance_table,
+        tradeoff_grids=tradeoff_grids,
         label=label,
         calibrations=_calibrations(runs, experiments[0].root),
         plots=plots,
@@ -95,7 +98,7 @@ def _sittings(runs: pd.DataFrame, root: Path) -> list[dict[str, object]]:
     rows = []
     for (sitting, card), group in runs.groupby(["sitting", "device_uuid"]):
         versions: dict[str, str] = {}
-        for path in group.drop_duplicates("framework")["sample"]:
+        for path in group.drop_duplicates(["framework", "kernel"])["sample"]:
             sample = read_sample(root / path)
             versions |= {"sensor": sample.sensor.name} | sample.sensor.details | sample.versions
             options = " ".join(sample.compiler_options) or "none"

@@ -33,10 +33,12 @@ def ranking(results: Results, size: int) -> list[Entry]:
     by_setting = {_setting(row): row for row in energy.to_dict("records")}
     rows = results.summary[results.summary["size"] == size].sort_values(ENERGY, kind="stable")
     typical = rows[list(QUANTITIES)].median()
-    entries = []
+    entries, baselines = [], set(energy["baseline"])
     for rank, row in enumerate(rows.to_dict("records"), start=1):
         comparison = by_setting.get(_setting(row))
-        is_baseline = bool(results.baseline) and results.baseline.items() <= row.items()
+        is_baseline = results.label(row) + f" n={size}" in baselines or (
+            bool(results.baseline) and results.baseline.items() <= row.items()
+        )
         entries.append(
             Entry(
                 rank=str(rank) if row[ENERGY] > 0 else "",

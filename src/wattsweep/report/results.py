@@ -2,8 +2,8 @@
 
 import hashlib
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,8 @@ import pandas as pd
 
 from wattsweep.analysis.comparison import Criteria
 from wattsweep.analysis.methods import ESTIMATED
-from wattsweep.axes import CONFIGURATION_AXES, DEFAULTS, SETTINGS, label
+from wattsweep.analysis.tradeoffs import Limits
+from wattsweep.axes import DEFAULTS, SETTINGS, axes_among, label
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,7 @@ class Results:
     baseline: Mapping[str, str]
     note: str | None
     criteria: Criteria
+    limits: Limits
     root: Path  # what the `sample` column is relative to
     runs: pd.DataFrame
     summary: pd.DataFrame
@@ -29,6 +31,31 @@ class Results:
     drift: pd.DataFrame
     optima: pd.DataFrame
     models: pd.DataFrame
+    tradeoffs: pd.DataFrame
+    part: str = ""  # what sets it apart from the rest of its experiment
+
+    def by_problem(self) -> Iterator["Results"]:
+        """A part for each kernel and input."""
+        for kernel, values in self.summary[["kernel", "input"]].drop_duplicates().to_numpy():
+            digest = hashlib.sha256(values.encode()).hexdigest()[:6]
+            part = f"-{kernel}" + f"-{digest}" * ("input" in self.swept)
+            yield replace(self.where(kernel=[kernel], input=[values]), part=part)
+
+    def at_largest_size(self) -> "Results":
+        return self.where(size=[self.summary["size"].max()])
+
+    def where(self, **allowed: Collection[object]) -> "Results":
+        """Its runs, summary and trade-offs, cut down to those values."""
+        runs, summary, tradeoffs = (
+            table[table[list(allowed)].isin(allowed).all(axis="columns")]
+            for table in (self.runs, self.summary, self.tradeoffs)
+        )
+        swept = tuple(axis for axis in self.swept if axis in runs and runs[axis].nunique() > 1)
+        return replace(self, runs=runs, summary=summary, tradeoffs=tradeoffs, swept=swept)
+
+    @property
+    def file_stem(self) -> str:
+        return self.slug + self.part
 
     @property
     def swept_settings(self) -> list[str]:
@@ -62,7 +89,8 @@ class Results:
     def fixed_label(self) -> str:
         """What all of its configurations have in common."""
         run = self.runs.iloc[0].to_dict()
-        fixed = [a for a in CONFIGURATION_AXES if a not in self.swept and run[a] != DEFAULTS.get(a)]
+        axes = axes_among(run)[:-1]
+        fixed = [a for a in axes if a not in self.swept and run[a] != DEFAULTS.get(a)]
         return label(run, fixed)
 
     def label(self, row: Mapping[Any, Any]) -> str:

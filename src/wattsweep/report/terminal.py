@@ -8,16 +8,33 @@ from wattsweep.analysis.comparison import Criteria
 from wattsweep.axes import label
 from wattsweep.report import formatting
 from wattsweep.report.formatting import QUANTITIES
-from wattsweep.report.optima_table import print_settings
+from wattsweep.report.optima_table import settings_grid
+from wattsweep.report.performance_table import block_grids
 from wattsweep.report.ranking import ranking
 from wattsweep.report.remarks import drift_notice, noise_floor
 from wattsweep.report.results import Results
-from wattsweep.report.text_table import explain_flags, print_table
+from wattsweep.report.text_table import explain_flags, print_grid, print_table
+from wattsweep.report.tradeoff_table import tradeoff_grids
 
 
 def print_ranking(results: Results) -> None:
-    """At the largest size; the report has the others."""
-    size = int(results.summary["size"].max())
+    """At each kernel's largest size; the report has the others."""
+    sizes = sorted(set(results.summary.groupby("kernel")["size"].max()), reverse=True)
+    for size in sizes:
+        _print_ranked(results, size)
+    baseline = f" Baseline: {results.baseline_label}." if results.baseline else ""
+    print(f"Per launch; ± and [ ] are {results.confidence} intervals over repeats.{baseline}")
+    if len(results.comparisons):
+        print(_legend(results.criteria))
+    for remark in filter(None, [results.note, noise_floor(results), drift_notice(results)]):
+        print(remark)
+    settings = (settings_grid(results, size) for size in sizes)
+    for grid in (*settings, *block_grids(results), *tradeoff_grids(results, largest=True)):
+        print_grid(grid)
+    explain_flags(entry.flags.replace(", ", ";") for n in sizes for entry in ranking(results, n))
+
+
+def _print_ranked(results: Results, size: int) -> None:
     entries = ranking(results, size)
     facts = [results.fixed_label, f"n={size}", f"on {results.device}"]
     print(f"\n{results.name}: {' '.join(filter(None, facts))}")
@@ -38,14 +55,6 @@ def print_ranking(results: Results) -> None:
         left={"configuration", "verdict", "flags"},
         spare=[*amounts[:0:-1], "to confirm", "time, power"],
     )
-    baseline = f" Baseline: {results.baseline_label}." if results.baseline else ""
-    print(f"Per launch; ± and [ ] are {results.confidence} intervals over repeats.{baseline}")
-    if len(results.comparisons):
-        print(_legend(results.criteria))
-    for remark in filter(None, [results.note, noise_floor(results), drift_notice(results)]):
-        print(remark)
-    print_settings(results, size)
-    explain_flags(entry.flags.replace(", ", ";") for entry in entries)
 
 
 def print_comparisons(comparisons: pd.DataFrame, within: Sequence[str], criteria: Criteria) -> None:

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
 from rich import box
 from rich.console import Console
@@ -14,12 +15,37 @@ _VERDICT_STYLES = {"lower": "green", "higher": "red"}
 _UNBOUNDED_WIDTH = 10_000
 
 
+@dataclass(frozen=True)
+class Grid:
+    """A table that the page shows too."""
+
+    title: str
+    header: list[str]
+    rows: list[list[str]]
+    left: set[str]  # the columns of text
+    notes: Sequence[str] = ()
+    spare: Sequence[str] = ()  # the columns that a narrow terminal goes without
+
+    @property
+    def filled(self) -> list[int]:
+        """The columns that are not empty."""
+        return [index for index in range(len(self.header)) if any(row[index] for row in self.rows)]
+
+
+def print_grid(grid: Grid) -> None:
+    if grid.rows:
+        print(f"\n{grid.title}")
+        print_table(grid.header, grid.rows, grid.left, grid.spare)
+        for note in grid.notes:
+            print(note)
+
+
 def print_table(
     header: list[str], rows: list[list[str]], left: set[str], spare: Sequence[str]
 ) -> None:
     """Empty columns are left out, and `spare` ones in turn while the terminal is too narrow."""
     console = Console(width=None if sys.stdout.isatty() else _UNBOUNDED_WIDTH)
-    shown = [index for index in range(len(header)) if any(row[index] for row in rows)]
+    shown = Grid("", header, rows, left).filled
     for name in (name for name in spare if header.index(name) in shown):
         if sum(max(len(row[i]) for row in [header, *rows]) + 2 for i in shown) > console.width:
             shown.remove(header.index(name))

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from wattsweep.axes import AXES
+from wattsweep.axes import axes_among
 from wattsweep.errors import WattsweepError, unknown
 from wattsweep.files import read_text
 from wattsweep.samples.column_roles import PROBLEM_NAMES, guess_naming_columns, names_in
@@ -30,13 +30,17 @@ _UNITS = {
     },
     "power": {"w": 1, "watts": 1, "mw": 1e-3, "kw": 1e3},
 }
+_UNITS["peak_power"] = _UNITS["power"]
 _STEMS = {
     "energy": ("energy_per_launch", "energy", "gpu_energy", "total_energy"),
     "time": ("time_per_launch", "time", "runtime", "execution_time", "duration"),
     "power": ("mean_power", "average_power", "avg_power", "power"),
+    "peak_power": ("peak_power", "max_power", "maximum_power", "power_peak", "power_max"),
 }
 _KERNEL_TUNERS = {"energy": ("nvml_energy", "ps_energy"), "power": ("nvml_power", "ps_power")}
 _COLUMNS = {"energy": "energy_j", "time": "time_s", "power": "mean_power_w"}
+_COLUMNS |= {"peak_power": "peak_power_w"}
+_ROUNDS = ("repeat", "sitting", "device_uuid")
 
 _OBSERVED_CLOCKS = ("observed_clock_mhz", "core_freq")
 _MOST_MISMATCH = 1.5  # between energy and power times time
@@ -50,7 +54,7 @@ class Configurations:
     by: list[str]  # the columns that name a configuration
     within: list[str]  # those that name a problem, across which nothing is ranked
     names: pd.DataFrame  # text, in those columns
-    values: pd.DataFrame  # energy_j, time_s, mean_power_w, observed_clock_mhz and flags
+    values: pd.DataFrame  # the measures, observed_clock_mhz and flags; of runs.csv, the round
 
 
 def read_configurations(
@@ -60,7 +64,7 @@ def read_configurations(
     within: Sequence[str],
     decimal_mark: str | None,
 ) -> Configurations:
-    """`named` holds `COLUMN` or `COLUMN:UNIT` for energy, time and power, or None to look."""
+    """`named` holds `COLUMN` or `COLUMN:UNIT` for each measure, or None to look."""
     table, tuned = _read(path, named, decimal_mark)
     is_own = all(map(table.has, ("experiment", "source", "flags", "sync")))
     if is_own and table.has("role"):
@@ -73,7 +77,7 @@ def read_configurations(
     by, within = list(map(table.column, by)), list(map(table.column, within))
     problems = [c for c in PROBLEM_NAMES if table.has(c) and c not in (tuned or ())]
     within = [column for column in dict.fromkeys([*within, *problems]) if column not in by]
-    known = tuned or (list(filter(table.has, AXES)) if is_own else [])
+    known = tuned or (axes_among(table.header) if is_own else [])
     if by:  # where they are known, configurations are never pooled
         within = list(dict.fromkeys([*within, *(column for column in known if column not in by)]))
     used = {column for column, _ in found.values()}
@@ -88,6 +92,8 @@ def read_configurations(
 
     values = _values(table, found)
     values["flags"] = table.texts("flags") if is_own else ""
+    for column in _ROUNDS if is_own and all(map(table.has, _ROUNDS)) else ():
+        values[column] = table.texts(column)
     names = pd.DataFrame({c: names_in(table, c) for c in (*within, *by)}, index=table.lines)
     if (lost := values["energy_j"].isna()).all():
         raise WattsweepError(
@@ -143,14 +149,14 @@ def _find_quantities(
         if not (option := named[kind] or next(filter(table.has, likely), None)):
             continue
         name, unit = _split(option)
-        column = table.column(name)
+        column, flag = table.column(name), f"--{kind.replace('_', '-')}"
         if unit and unit not in units:
-            raise WattsweepError(f"--{kind} {option}: {unknown('unit', unit, units)}")
+            raise WattsweepError(f"{flag} {option}: {unknown('unit', unit, units)}")
         if (unit := unit or implied.get(column) or column.rpartition("_")[2]) not in units:
             example = "ms" if kind == "time" else next(iter(units)).upper()
             raise WattsweepError(
                 f"{table.path}: the column {column} does not say its unit. Give it, as in "
-                f"--{kind} {column}:{example}."
+                f"{flag} {column}:{example}."
             )
         found[kind] = column, units[unit]
     if "energy" not in found and not {"time", "power"} <= found.keys():
@@ -165,14 +171,14 @@ def _values(table: Table, found: Mapping[str, tuple[str, float]]) -> pd.DataFram
     values = pd.DataFrame(math.nan, index=table.lines, columns=list(_COLUMNS.values()))
     for kind, (column, factor) in found.items():
         values[_COLUMNS[kind]] = [factor * v if v > 0 else math.nan for v in table.numbers(column)]
-    energy_j, time_s, power_w = (values[column] for column in _COLUMNS.values())
+    energy_j, time_s, power_w, _ = (values[column] for column in _COLUMNS.values())
     if "energy" not in found:
         values["energy_j"] = power_w * time_s
     if "power" not in found:
         values["mean_power_w"] = energy_j / time_s
     ratio = (energy_j / (power_w * time_s)).dropna()
     if (
-        len(found) == len(_UNITS)
+        found.keys() >= {"energy", "time", "power"}
         and len(ratio)
         and not 1 / _MOST_MISMATCH < ratio.median() < _MOST_MISMATCH
     ):

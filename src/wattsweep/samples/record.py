@@ -112,8 +112,9 @@ class Sample(_Part):
     idle_power_w: float | None = None
     warmup_s: float = 0  # spent on the temperature just before this run
     marks: Marks
-    checked_elements: int
+    checked_elements: int  # 0 without a reference
     worst_error: float  # in tolerances
+    values_lost: bool = False  # to zero, infinity or NaN, by the run's own launches
     readings: dict[str, Series]
 
 

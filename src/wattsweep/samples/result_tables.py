@@ -7,32 +7,37 @@ from pathlib import Path
 import pandas as pd
 
 from wattsweep import files
-from wattsweep.axes import CONFIGURATION_AXES
+from wattsweep.axes import CONFIGURATION_AXES, PARAMETER, parameter_axes
 
 _TEXT_COLUMNS = {
     *CONFIGURATION_AXES,
     *("experiment", "label", "baseline", "metric", "test", "verdict"),
     *("sitting", "device", "device_uuid", "source", "flags", "sample", "role", "drifts"),
-    *("objective", "reference"),
+    *("objective", "reference", "standing", "data_path", "occupancy_note"),
 }
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 
 
 def write_results(path: Path, table: pd.DataFrame) -> None:
+    if "parameters" in table:  # each gets a column of its own too, beside that one
+        table = table.drop(columns=[c for c in table if c.startswith(PARAMETER)])
+        own = pd.DataFrame(list(map(parameter_axes, table["parameters"]))).fillna("")
+        for name in reversed(own.columns):
+            table.insert(table.columns.get_loc("parameters") + 1, name, own[name].to_numpy())
     guarded = table.map(lambda cell: f"'{cell}" if _is_formula(cell) else cell)
     files.replace(path, guarded.to_csv(index=False, lineterminator="\n"))
 
 
 def read_results(path: Path) -> pd.DataFrame:
-    converters = dict.fromkeys(_TEXT_COLUMNS, _unguarded)
     text = io.StringIO(files.read_text(path))
     columns = text.readline().strip().split(",")
     text.seek(0)
+    texts = [c for c in columns if c in _TEXT_COLUMNS or c.startswith(PARAMETER)]
     return pd.read_csv(
         text,
-        converters=converters,
+        converters=dict.fromkeys(texts, _unguarded),
         keep_default_na=False,
-        na_values={column: [""] for column in columns if column not in _TEXT_COLUMNS},
+        na_values={column: [""] for column in columns if column not in texts},
     )
 
 

@@ -50,7 +50,7 @@ def pending(plan: Plan, sitting: str, job: tuple[Entrant, int] | None = None) ->
 
 def _anchored_pairs(plan: Plan, only_repeat: int | None) -> Iterator[tuple[Run, Run]]:
     for sweep in (sweep for sweep in plan.sweeps if sweep.anchor):
-        pairs = [(Entrant(c), Entrant(twin)) for c in sweep.sizes if (twin := sweep.twin(c))]
+        pairs = [(Entrant(one), Entrant(twin)) for one, twin in sweep.twins.items()]
         if sweep.control:
             pairs.append((Entrant(sweep.control, is_control=True), Entrant(sweep.control)))
         for one, other in pairs:

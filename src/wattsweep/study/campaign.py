@@ -14,6 +14,11 @@ from wattsweep.samples.calibration import Calibration
 from wattsweep.samples.record import Sample, SensorInfo, read_sample
 
 
+class BlasSupport(BaseModel):
+    precisions: tuple[str, ...] = ()  # none where the library is absent
+    text: str  # its name, or else why it is absent
+
+
 class Hardware(BaseModel):
     """All that a plan needs to know of the machine: it gives `auto` its meaning."""
 
@@ -22,6 +27,7 @@ class Hardware(BaseModel):
     device: Device
     frameworks: tuple[str, ...]
     supported: dict[str, Choices] = {}
+    blas: dict[str, BlasSupport] = {}  # by framework, where a study has asked
 
 
 class _Calibrated(BaseModel):
@@ -60,7 +66,7 @@ class Campaign:
         )
 
     def measured_frameworks(self) -> set[str]:
-        return {name for name in FRAMEWORKS if any(self.samples.glob(f"*-{name}-f[36]*/*.json"))}
+        return {name for name in FRAMEWORKS if any(self.samples.glob(f"*-{name}-*/*.json"))}
 
     def refuse_other_sensor(self, sensor: SensorInfo) -> None:
         if (sample := self.any_sample()) and sample.sensor.estimated != sensor.estimated:

@@ -2,27 +2,33 @@
 
 import math
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from wattsweep.axes import Configuration
 from wattsweep.devices import Device, Limits
 from wattsweep.errors import WattsweepError
-from wattsweep.kernels import KERNELS
+from wattsweep.kernels.base import DeviceKernel
 from wattsweep.kernels.inputs import FileInputs, inputs_for
-from wattsweep.study.plan import Run
+from wattsweep.kernels.problems import Launch, Problem
+from wattsweep.study.plan import Plan, Run
 
 _MOST_NAMED = 4
 _MOST_SETS = 2**15
 
 
-def refuse_infeasible(runs: list[Run], views: Mapping[str, Device]) -> None:
+def refuse_infeasible(plan: Plan, runs: list[Run], views: Mapping[str, Device]) -> None:
     """`views` holds the device as each framework sees it."""
     refused: dict[str, dict[str, None]] = {}
     for configuration, size in dict.fromkeys((run.configuration, run.size) for run in runs):
-        device = views[configuration.framework]
-        for obstacle in _obstacles(configuration, size, device.limits):
-            refused.setdefault(f"{device.name}: {obstacle}", {})[configuration.key] = None
+        kernel = plan.kernel(configuration)
+        kernel.work(configuration, size)  # so that a user's counts do not fail only in analysis
+        if isinstance(kernel, DeviceKernel):
+            device, problem = views[configuration.framework], kernel.problem(configuration, size)
+            for obstacle in _obstacles(configuration, size, problem, device.limits):
+                refused.setdefault(f"{device.name}: {obstacle}", {})[configuration.key] = None
     lines = []
     for obstacle, keys in refused.items():
         names = sorted(keys)
@@ -32,16 +38,37 @@ def refuse_infeasible(runs: list[Run], views: Mapping[str, Device]) -> None:
         raise WattsweepError("\n".join(lines))
 
 
-def _obstacles(configuration: Configuration, size: int, limits: Limits) -> Iterator[str]:
-    problem = KERNELS[configuration.kernel].problem(configuration, size)
-    launch, block_size = problem.launch, configuration.block_size
-    if isinstance(inputs := inputs_for(configuration.input, seed=0), FileInputs):
-        patterns = [inputs.pattern(buffer) for buffer in problem.buffer_elements]
-        largest = max(max(float(values.max()), -float(values.min())) for values in patterns)
-        if largest > float(np.finfo(problem.dtype).max):
-            yield f"{configuration.input} overflows {configuration.precision}; scale its values."
-    if configuration.precision == "f64" and not limits.fp64:
+def _obstacles(
+    configuration: Configuration, size: int, problem: Problem, limits: Limits
+) -> Iterator[str]:
+    inputs = inputs_for(configuration.input, seed=0)
+    if isinstance(inputs, FileInputs) and not problem.initial:
+        for name, array in problem.arrays.items():
+            if not _fit(inputs.pattern(name), array.dtype):
+                kind = configuration.precision if array.dtype.kind == "f" else array.dtype
+                yield f"{configuration.input} overflows {kind}; scale its values, or round them."
+    if not limits.fp64 and any(array.dtype == np.float64 for array in problem.arrays.values()):
         yield "there is no fp64 support; use `precision: f32`."
+    memory = list(_memory_obstacles(configuration, size, problem, limits))
+    yield from memory
+    if isinstance(launch := problem.operation, Launch):
+        yield from _block_obstacles(configuration.block_size, launch, problem, limits)
+        if not memory and limits.grid_shape and _exceeds(launch.grid, limits.grid_shape):
+            yield (
+                f"size {size} needs too many blocks of block_size {configuration.block_size}; use "
+                "larger ones."
+            )
+
+
+def _fit(values: NDArray[Any], dtype: np.dtype[Any]) -> bool:
+    limits = np.finfo(dtype) if dtype.kind == "f" else np.iinfo(dtype)
+    is_inside = int(limits.min) <= values.min().item() <= values.max().item() <= int(limits.max)
+    return is_inside and (dtype.kind == "f" or values.dtype.kind != "f" or not (values % 1).any())
+
+
+def _block_obstacles(
+    block_size: str, launch: Launch, problem: Problem, limits: Limits
+) -> Iterator[str]:
     if math.prod(launch.block) > limits.block_threads or _exceeds(launch.block, limits.block_shape):
         yield (
             f"block_size {block_size} exceeds the limit of {limits.block_threads} threads, and "
@@ -52,9 +79,14 @@ def _obstacles(configuration: Configuration, size: int, limits: Limits) -> Itera
             f"block_size {block_size} needs {problem.shared_bytes} bytes of shared memory and "
             f"{limits.shared_bytes} exist; lower it."
         )
-    buffer_bytes = [count * problem.dtype.itemsize for count in problem.buffer_elements.values()]
+
+
+def _memory_obstacles(
+    configuration: Configuration, size: int, problem: Problem, limits: Limits
+) -> Iterator[str]:
+    buffer_bytes = [array.size_bytes for array in problem.arrays.values()]
     sets = problem.sets(configuration.input_sets)
-    needed_bytes = sum(buffer_bytes) + (sets - 1) * problem.set_bytes
+    needed_bytes = problem.device_bytes(configuration.input_sets)
     if sets > _MOST_SETS:
         yield (
             f"size {size} would have {sets} input sets, and {_MOST_SETS} is the most; raise the "
@@ -70,8 +102,6 @@ def _obstacles(configuration: Configuration, size: int, limits: Limits) -> Itera
             f"size {size} needs {_gib(max(buffer_bytes))} of memory in one buffer and "
             f"{configuration.framework} allows {_gib(limits.buffer_bytes)}; lower it."
         )
-    elif limits.grid_shape and _exceeds(launch.grid, limits.grid_shape):
-        yield f"size {size} needs too many blocks of block_size {block_size}; use larger ones."
 
 
 def _exceeds(shape: tuple[int, ...], most: tuple[int, ...]) -> bool:

@@ -1,5 +1,6 @@
 """From config files to a validated study, or to one message with all that is wrong."""
 
+import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -12,11 +13,14 @@ from wattsweep.axes import AXES
 from wattsweep.errors import WattsweepError, unknown
 from wattsweep.files import read_text
 from wattsweep.kernels.inputs import inputs_for
-from wattsweep.study.config import Experiment, Study
+from wattsweep.kernels.own.description import Description
+from wattsweep.study.config import Study
+from wattsweep.study.experiments import Experiment
 
 _OTHER_NAMES = {"alpha": "significance_level", "method": "energy_method", "dtype": "precision"}
 _OTHER_NAMES |= {"duration_s": "min_duration_s", "inputs": "input", "stride": "input_sets"}
 _OTHER_NAMES |= {"frequency": "clock_mhz", "power_cap": "power_limit_w"}
+_OTHER_NAMES |= {"power_cap_w": "max_power_w", "slowdown": "max_slowdown"}
 _MERGE = "tag:yaml.org,2002:merge"
 
 
@@ -42,7 +46,7 @@ _Loader.yaml_implicit_resolvers = {
 
 def load_study(paths: Sequence[Path], overrides: Mapping[str, Any] | None = None) -> Study:
     """Later sources replace earlier ones key by key, so `experiments` is never merged."""
-    sources = [(str(path), read_config(path)) for path in paths]
+    sources = [(str(path), _with_folders(read_config(path), path)) for path in paths]
     sources.append(("--config", dict(overrides or {})))
     settings = {key: value for _, content in sources for key, value in content.items()}
     origin = {key: name for name, content in sources for key in content}
@@ -63,7 +67,23 @@ def load_study(paths: Sequence[Path], overrides: Mapping[str, Any] | None = None
             except WattsweepError as error:
                 place = f"{origin['experiments']}: experiments.{name}.input"
                 raise WattsweepError(f"{place}: {error}") from error
+    for name in study.kernels.keys() & study.catalogue:
+        try:
+            study.catalogue[name].definition()
+        except WattsweepError as error:
+            raise WattsweepError(f"{origin['kernels']}: kernels.{name}: {error}") from error
     return study
+
+
+def _with_folders(content: dict[Any, Any], path: Path) -> dict[Any, Any]:
+    """A kernel's files lie beside the config that names them."""
+    kernels = content.get("kernels")
+    if kernels is None:  # as when its only entry is commented out
+        content.pop("kernels", None)
+    for kernel in kernels.values() if isinstance(kernels, dict) else ():
+        if isinstance(kernel, dict):
+            kernel["folder"] = os.path.relpath(path.parent / str(kernel.get("folder") or ""))
+    return content
 
 
 def read_config(path: Path) -> dict[Any, Any]:
@@ -87,6 +107,13 @@ def read_config(path: Path) -> dict[Any, Any]:
 def _explain(problem: ErrorDetails) -> str:
     kind, key = problem["type"], str(problem["loc"][-1])
     top_level = len(problem["loc"]) == 1
+    in_kernels = problem["loc"][0] == "kernels"
+    if kind == "extra_forbidden" and in_kernels:
+        if key in AXES:
+            return f"{key} belongs inside an experiment. Move it there."
+        return unknown("key", key, Description.model_fields)
+    if kind in ("model_type", "dict_type") and in_kernels:
+        return "expected named kernels, such as `kernels: {mine: {source: mine.cu, ...}}`."
     if kind == "extra_forbidden":
         valid = Study.model_fields if top_level else Experiment.model_fields
         if top_level and key in AXES:

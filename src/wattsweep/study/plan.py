@@ -4,12 +4,12 @@ import hashlib
 import json
 import random
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
 
-from wattsweep.axes import Configuration
-from wattsweep.kernels import KERNELS
+from wattsweep.axes import DEFAULT, PYTHON, SETTINGS, Configuration
+from wattsweep.kernels.base import Kernel
 from wattsweep.kernels.inputs import inputs_for
 from wattsweep.samples.record import Role
 from wattsweep.study.campaign import Campaign, Hardware
@@ -63,6 +63,14 @@ class Plan:
         self.by_key = {entrant.key: entrant for entrant in self.sizes}
         self._definitions: dict[tuple[str, str], str] = {}
 
+    def kernel(self, configuration: Configuration) -> Kernel:
+        return self.study.catalogue[configuration.kernel]
+
+    def bench_framework(self, configuration: Configuration) -> str:
+        """The one that finds the device, and calibrates its sensor."""
+        own = configuration.framework
+        return self.hardware.frameworks[0] if own == PYTHON else own
+
     def definition(self, configuration: Configuration) -> str:
         """A hash of all that defines a measurement and is not in its path."""
         key = (configuration.kernel, configuration.input)
@@ -71,7 +79,7 @@ class Plan:
         return self._definitions[key]
 
     def run(self, entrant: Entrant, size: int, repeat: int) -> Run:
-        folder = f"{entrant.configuration.key}-{self.definition(entrant.configuration)}"
+        folder = self._folder(entrant.configuration)
         name = f"n{size}-r{repeat}{'-control' * entrant.is_control}.json"
         return Run(entrant, size, repeat, self.campaign.samples / folder / name)
 
@@ -104,6 +112,34 @@ class Plan:
             for repeat in self.repeats
         ]
 
+    def occupancy_path(self, configuration: Configuration, size: int) -> Path:
+        folder = self._folder(_as_profiled(configuration))
+        return self.campaign.root / "occupancy" / folder / f"n{size}.json"
+
+    @cached_property
+    def profiled(self) -> list[tuple[Configuration, int]]:
+        """The cases whose occupancy is asked for. Copies and Python workloads have none."""
+        cases = (
+            (_as_profiled(configuration), size)
+            for sweep in self.sweeps
+            for configuration, sizes in sweep.sizes.items()
+            if sweep.has_occupancy and self.kernel(configuration).has_occupancy
+            for size in sizes
+        )
+        return list(dict.fromkeys(cases))
+
+    def unprofiled(self) -> list[tuple[Configuration, int]]:
+        return [case for case in self.profiled if not self.occupancy_path(*case).exists()]
+
+    def _folder(self, configuration: Configuration) -> str:
+        return f"{configuration.key}-{self.definition(configuration)}"
+
+
+def _as_profiled(configuration: Configuration) -> Configuration:
+    """Single launches, on the card as it is."""
+    settings = dict.fromkeys(SETTINGS, DEFAULT)
+    return Configuration.of(asdict(configuration) | settings | {"sync": "none", "input_sets": "1"})
+
 
 def _entrants(sweep: Sweep) -> Iterator[Entrant]:
     yield from map(Entrant, sweep.sizes)
@@ -114,7 +150,7 @@ def _entrants(sweep: Sweep) -> Iterator[Entrant]:
 def _definition_hash(kernel: str, input_values: str, study: Study) -> str:
     """No version number belongs here."""
     definition = {
-        "kernel": KERNELS[kernel].definition(),
+        "kernel": study.catalogue[kernel].definition(),
         "inputs": inputs_for(input_values, study.seed).definition(),
         "seed": study.seed,
         "warmup": study.warmup,

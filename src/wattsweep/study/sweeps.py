@@ -1,14 +1,25 @@
 """An experiment on some hardware: its configurations, and what each is compared with."""
 
 import itertools
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 
-from wattsweep.axes import CONFIGURATION_AXES, SETTINGS, Configuration, label
+from wattsweep.axes import (
+    COMMON_AXES,
+    NONE,
+    PARAMETER,
+    PYTHON,
+    SETTINGS,
+    Configuration,
+    label,
+    pack,
+)
 from wattsweep.frameworks import FRAMEWORKS
-from wattsweep.kernels import KERNELS
+from wattsweep.kernels.base import Kernel
 from wattsweep.study import settings
 from wattsweep.study.campaign import Hardware
 from wattsweep.study.config import Study
+from wattsweep.study.experiments import Experiment
 from wattsweep.study.values import AUTO
 
 
@@ -20,56 +31,132 @@ class Sweep:
     sizes: dict[Configuration, tuple[int, ...]]
     swept: tuple[str, ...]  # the axes, size aside, with more than one value
     baseline: dict[str, str]
+    twins: dict[Configuration, Configuration]  # each one's baseline, unless it is one or has none
     note: str | None
     anchor: bool
     control: Configuration | None  # the baseline that each round runs a second time
-
-    def twin(self, configuration: Configuration) -> Configuration | None:
-        """Its baseline, unless it is one or that cannot run."""
-        twin = replace(configuration, **self.baseline)  # type: ignore[arg-type]
-        return twin if twin != configuration and twin in self.sizes else None
+    has_occupancy: bool
 
 
 def resolve(name: str, study: Study, hardware: Hardware) -> Sweep:
-    experiment = study.experiments[name]
-    axes = {axis: getattr(experiment, axis) for axis in CONFIGURATION_AXES}
-    frameworks = (hardware.frameworks if f == AUTO else [f] for f in experiment.framework)
-    axes["framework"] = tuple(dict.fromkeys(itertools.chain(*frameworks)))
-    for axis in SETTINGS:
-        axes[axis] = settings.resolved(axes[axis], hardware.supported.get(axis))
+    experiment, kernels = study.experiments[name], study.catalogue
     sizes = {}
     notes: dict[str, None] = {}
-    for point in itertools.product(*axes.values()):
-        configuration = Configuration(*point)
-        if configuration.sync not in FRAMEWORKS[configuration.framework].sync_modes:
-            notes[f"{configuration.framework} has no sync={configuration.sync}."] = None
-            continue
-        defaults = KERNELS[configuration.kernel].default_sizes[hardware.device.kind]
+    for kernel in (kernels[one] for one in experiment.kernel):
+        defaults = kernel.default_sizes[hardware.device.kind]
         listed = (defaults if size == "auto" else [size] for size in experiment.size)
-        sizes[configuration] = tuple(sorted(set(itertools.chain(*listed))))
+        own_sizes = tuple(sorted(set(itertools.chain(*listed))))
+        for configuration in _configurations(kernel, experiment, hardware):
+            if obstacle := _obstacle(kernel, configuration, experiment, hardware):
+                notes[obstacle] = None
+            else:
+                sizes[configuration] = own_sizes
 
-    values = {axis: list(dict.fromkeys(getattr(c, axis) for c in sizes)) for axis in axes}
-    swept = tuple(axis for axis in axes if len(values[axis]) > 1)
+    values: dict[str, dict[str, None]] = {axis: {} for axis in COMMON_AXES}
+    chosen: dict[str, dict[str, None]] = {}  # on the axes that apply
+    for configuration in sizes:
+        for axis, value in configuration.values.items():
+            values.setdefault(axis, {})[value] = None
+        for axis, value in _free_values(configuration, kernels).items():
+            chosen.setdefault(axis, {})[value] = None
+    swept = tuple(axis for axis in values if len(values[axis]) > 1)
+    firsts = {axis: next(iter(chosen[axis])) for axis in swept if len(chosen.get(axis, ())) > 1}
+
+    def has(configuration: Configuration, wanted: Mapping[str, str]) -> bool:
+        own = _free_values(configuration, kernels)
+        return all(own.get(axis, value) == value for axis, value in wanted.items())
+
     asked, reason = dict(experiment.baseline), None
     for axis in SETTINGS.keys() & asked:
         (asked[axis],) = settings.resolved([asked[axis]], hardware.supported.get(axis))
-    baseline = {a: v if v in values[a] else values[a][0] for a, v in asked.items() if a in swept}
-    if asked.get("framework", AUTO) not in (AUTO, *axes["framework"]):
+    baseline = {a: v if v in chosen[a] else firsts[a] for a, v in asked.items() if a in firsts}
+    if asked.get("framework", AUTO) not in (AUTO, *_frameworks(experiment, hardware)):
         reason = f"{asked['framework']} does not run on this device"
-    elif not any(_has(c, {a: v for a, v in asked.items() if v != AUTO}) for c in sizes):
+    elif not any(has(c, {a: v for a, v in asked.items() if v != AUTO}) for c in sizes):
         reason = f"No configuration has {label(asked, asked)}"
     elif asked and not baseline:
         reason = f"Every configuration has {label(asked, asked)}"
-    if not baseline or not any(_has(c, baseline) for c in sizes):
-        baseline = {axis: values[axis][0] for axis in baseline or swept}
+    if not baseline or not any(has(c, baseline) for c in sizes):
+        first = _free_values(next(iter(sizes)), kernels) if sizes else {}
+        baseline = {a: first.get(a, firsts[a]) for a in baseline or firsts}
     if reason and baseline:
         notes[f"{reason}, so the baseline is {label(baseline, baseline)}."] = None
 
-    anchor = study.anchor if experiment.anchor is None else experiment.anchor
-    has_control = study.control if experiment.control is None else experiment.control
-    control = next((c for c in sizes if has_control and _has(c, baseline)), None)
-    return Sweep(name, sizes, swept, baseline, " ".join(notes) or None, anchor, control)
+    occupancy = study.option(name, "occupancy")
+    is_wanted = "block_size" in firsts if occupancy == AUTO else occupancy == "true"
+    return Sweep(
+        *(name, sizes, swept, baseline, _twins(list(sizes), baseline, kernels)),
+        note=" ".join(notes) or None,
+        anchor=study.option(name, "anchor"),
+        control=next(
+            (c for c in sizes if study.option(name, "control") and has(c, baseline)), None
+        ),
+        has_occupancy=is_wanted and hardware.device.kind == "gpu",
+    )
 
 
-def _has(configuration: Configuration, values: dict[str, str]) -> bool:
-    return all(getattr(configuration, axis) == value for axis, value in values.items())
+def _frameworks(experiment: Experiment, hardware: Hardware) -> tuple[str, ...]:
+    listed = (hardware.frameworks if name == AUTO else [name] for name in experiment.framework)
+    return tuple(dict.fromkeys(itertools.chain(*listed)))
+
+
+def _configurations(
+    kernel: Kernel, experiment: Experiment, hardware: Hardware
+) -> Iterator[Configuration]:
+    axes = {axis: getattr(experiment, axis) for axis in COMMON_AXES}
+    axes |= {"kernel": [kernel.name], "framework": _frameworks(experiment, hardware)}
+    for axis in SETTINGS:
+        axes[axis] = settings.resolved(axes[axis], hardware.supported.get(axis))
+    axes |= {axis: [value] for axis, value in kernel.fixed.items()}
+    for name, defaults in kernel.parameters.items():
+        axes[PARAMETER + name] = experiment.parameters.get(name, defaults)
+    for point in itertools.product(*axes.values()):
+        yield _configuration(dict(zip(axes, point, strict=True)))
+
+
+def _configuration(values: Mapping[str, str]) -> Configuration:
+    own = {a.removeprefix(PARAMETER): v for a, v in values.items() if a.startswith(PARAMETER)}
+    return Configuration.of({**values, "parameters": pack(own)})
+
+
+def _obstacle(
+    kernel: Kernel, configuration: Configuration, experiment: Experiment, hardware: Hardware
+) -> str | None:
+    """Why the combination does not exist."""
+    framework, precision = configuration.framework, configuration.precision
+    if "precision" not in kernel.fixed and precision not in (NONE, *kernel.precisions):
+        return f"{kernel.name} has no {precision}."
+    if framework == PYTHON:
+        return None if "framework" in kernel.fixed else f"{kernel.name} is no Python workload."
+    if not kernel.runs_in(framework):
+        return f"{kernel.name} has no source for {framework}."
+    if configuration.sync not in FRAMEWORKS[framework].sync_modes:
+        return f"{framework} has no sync={configuration.sync}."
+    if kernel.needs_blas and (found := hardware.blas.get(framework)):
+        if found.precisions and precision not in found.precisions:
+            return f"{found.text} has no {precision} on this device."
+        if not found.precisions and framework not in experiment.framework:  # else it is refused
+            return f"{kernel.name} goes without {framework}: {found.text}"
+    return None
+
+
+def _free_values(configuration: Configuration, kernels: Mapping[str, Kernel]) -> dict[str, str]:
+    """On the axes that apply to its kernel."""
+    fixed = kernels[configuration.kernel].fixed
+    return {axis: value for axis, value in configuration.values.items() if axis not in fixed}
+
+
+def _twins(
+    configurations: list[Configuration], baseline: Mapping[str, str], kernels: Mapping[str, Kernel]
+) -> dict[Configuration, Configuration]:
+    """Where an axis applies to the baseline's kernel alone, its first value is taken."""
+    firsts = {c.kernel: c for c in reversed(configurations)}
+    known, twins = set(configurations), {}
+    for configuration in configurations:
+        wanted = _free_values(configuration, kernels) | dict(baseline)
+        if first := firsts.get(wanted["kernel"]):
+            free = _free_values(first, kernels)
+            twin = _configuration(first.values | {a: wanted.get(a, v) for a, v in free.items()})
+            if twin != configuration and twin in known:
+                twins[configuration] = twin
+    return twins

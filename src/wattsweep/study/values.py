@@ -1,16 +1,18 @@
 """Config values as people write them: `FP32`, `OpenCL`, `512M`, `128 x 2`."""
 
+import math
 import posixpath
 import re
 from collections.abc import Callable, Iterable, Mapping
 from decimal import Decimal
 from functools import partial
-from typing import Any, get_args
+from typing import Annotated, Any, get_args
 
-from wattsweep.axes import SETTINGS, Precision, Sync
+from pydantic import BeforeValidator
+
+from wattsweep.axes import PYTHON, SETTINGS, Sync
 from wattsweep.errors import unknown
 from wattsweep.frameworks import FRAMEWORKS
-from wattsweep.kernels import KERNELS
 from wattsweep.kernels.inputs import RANDOM, ZEROS
 from wattsweep.study import settings
 
@@ -19,6 +21,8 @@ AUTO = "auto"
 _PRECISION_ALIASES = {
     **dict.fromkeys(("fp32", "float", "float32", "single", "32"), "f32"),
     **dict.fromkeys(("fp64", "double", "float64", "64"), "f64"),
+    **dict.fromkeys(("fp16", "half", "float16", "16"), "f16"),
+    **dict.fromkeys(("uint32", "unsigned"), "u32"),
 }
 _OFF_ALIASES = dict.fromkeys(("no", "off", "false"), "none")
 _SYNC_ALIASES = {
@@ -34,18 +38,18 @@ def choice(
 ) -> Callable[[Any], str]:
     """A parser that takes one of `valid` in any case, with any separators."""
     names = list(valid)
-    spellings = {_folded(name): name for name in names} | dict(aliases or {})
+    spellings = {folded(name): name for name in names} | dict(aliases or {})
 
     def parse(value: Any) -> str:
         try:
-            return spellings[_folded(str(value))]
+            return spellings[folded(str(value))]
         except KeyError:
             raise ValueError(unknown(what, str(value), names)) from None
 
     return parse
 
 
-def _folded(text: str) -> str:
+def folded(text: str) -> str:
     return re.sub(r"[\s_-]", "", text).casefold()
 
 
@@ -73,7 +77,7 @@ def size(value: Any) -> int | str:
 
 def block_size(value: Any) -> str:
     text = re.sub(r"\s", "", str(value)).casefold().replace("\N{MULTIPLICATION SIGN}", "x")
-    if not re.fullmatch(r"[1-9]\d{0,5}(x[1-9]\d{0,5})?", text):
+    if not re.fullmatch(r"[1-9]\d{0,5}(x[1-9]\d{0,5}){0,2}", text):
         raise ValueError(
             f"{str(value)!r} is no block size. Write threads per block (256) or a shape (128x2); "
             "several go in brackets: [64, 256]."
@@ -93,7 +97,7 @@ def input_values(value: Any) -> str:
 
 
 def input_sets(value: Any) -> str:
-    text = _folded(str(value))
+    text = folded(str(value))
     if text in (AUTO, "cold"):
         return AUTO
     if not re.fullmatch(r"[1-9]\d{0,8}", str(value).strip()):
@@ -110,6 +114,31 @@ def share(value: Any) -> Any:
         return float(Decimal(match[1]) / 100)
     return value
 
+
+def watts(value: Any) -> float:
+    match = re.fullmatch(r"(?i)\s*(\d{1,6}(\.\d+)?)\s*w?\s*", str(value))
+    if not match or not float(match[1]):
+        raise ValueError(f"{str(value)!r} is no power. Write watts, such as 300.")
+    return float(match[1])
+
+
+def slowdown(value: Any) -> float:
+    """A bare 5 could mean 5% or six times the time, so it is refused."""
+    read = share(value)
+    if isinstance(read, float) and 0 <= read < math.inf:
+        return read
+    if not re.fullmatch(r"\s*(0|0?\.\d+)\s*", str(read)):
+        raise ValueError(
+            f"{str(value)!r} is no clear slowdown. Write a percentage such as 5%, or a share below "
+            "1 such as 0.05."
+        )
+    return float(read)
+
+
+_SWITCH_ALIASES = {"yes": "true", "on": "true", "no": "false", "off": "false", "none": "false"}
+Switch = Annotated[str, BeforeValidator(choice("value", (AUTO, "true", "false"), _SWITCH_ALIASES))]
+Watts = Annotated[float, BeforeValidator(watts)]
+Slowdown = Annotated[float, BeforeValidator(slowdown)]
 
 warmup = choice(
     "warm-up",
@@ -134,9 +163,8 @@ def campaign(value: Any) -> str:
 
 
 AXIS_PARSERS: dict[str, Callable[[Any], Any]] = {
-    "kernel": choice("kernel", KERNELS),
-    "framework": choice("framework", [*FRAMEWORKS, AUTO], {"ocl": "opencl"}),
-    "precision": choice("precision", get_args(Precision), _PRECISION_ALIASES),
+    "framework": choice("framework", [*FRAMEWORKS, PYTHON, AUTO], {"ocl": "opencl"}),
+    "precision": choice("precision", ("f64", "f32", "tf32", "f16", "u32"), _PRECISION_ALIASES),
     "sync": choice("sync mode", get_args(Sync), _SYNC_ALIASES),
     "block_size": block_size,
     **{axis: partial(settings.parse, axis) for axis in SETTINGS},

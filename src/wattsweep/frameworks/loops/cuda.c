@@ -8,8 +8,8 @@ struct plan {
     int (*host_wait)(void *event);
     int (*finish)(void *stream);
     void *function, *stream, *events[2];
-    unsigned grid[3], block[3];
-    void **arguments;  // a row of `width` pointers for each input set
+    unsigned grid[3], block[3], shared_bytes;
+    void **arguments;  // a row of `width` pointers for each of the `sets` launches of a pass
     long long width, sets;
 };
 
@@ -18,7 +18,7 @@ struct plan {
 static int launch(const struct plan *p, long long set)
 {
     return p->launch(p->function, p->grid[0], p->grid[1], p->grid[2], p->block[0], p->block[1],
-                     p->block[2], 0, p->stream, p->arguments + set * p->width, 0);
+                     p->block[2], p->shared_bytes, p->stream, p->arguments + set * p->width, 0);
 }
 
 int queued(const struct plan *p, long long passes)

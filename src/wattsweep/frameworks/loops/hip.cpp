@@ -10,6 +10,8 @@
 struct description {
     char name[256], architecture[256], pci_address[32], uuid[16];
     long long memory_bytes, shared_bytes, block_threads, block_shape[3], grid_shape[3];
+    long long units, clock_khz, memory_clock_khz, memory_bus_bits, cache_bytes, warp_threads,
+        unit_threads, unit_shared_bytes;
 };
 
 extern "C" {
@@ -53,10 +55,18 @@ int describe(int index, description *found)
         memcpy(found->uuid, &uuid, sizeof found->uuid);
 #else
     snprintf(found->architecture, sizeof found->architecture, "%s", properties.gcnArchName);
+    found->unit_shared_bytes = properties.maxSharedMemoryPerMultiProcessor;
 #endif
     found->memory_bytes = properties.totalGlobalMem;
     found->shared_bytes = properties.sharedMemPerBlock;
     found->block_threads = properties.maxThreadsPerBlock;
+    found->units = properties.multiProcessorCount;
+    found->clock_khz = properties.clockRate;
+    found->memory_clock_khz = properties.memoryClockRate;
+    found->memory_bus_bits = properties.memoryBusWidth;
+    found->cache_bytes = properties.l2CacheSize;
+    found->warp_threads = properties.warpSize;
+    found->unit_threads = properties.maxThreadsPerMultiProcessor;
     for (int side = 0; side < 3; side++) {
         found->block_shape[side] = properties.maxThreadsDim[side];
         found->grid_shape[side] = properties.maxGridSize[side];
@@ -72,6 +82,13 @@ int use_device(int index)
 
 int allocate(void **pointer, size_t bytes) { return hipMalloc(pointer, bytes); }
 int release(void *pointer) { return hipFree(pointer); }
+int allocate_pinned(void **pointer, size_t bytes) { return hipHostMalloc(pointer, bytes, 0); }
+int release_pinned(void *pointer) { return hipHostFree(pointer); }
+
+int queue_copy(void *to, const void *from, size_t bytes)
+{
+    return hipMemcpyAsync(to, from, bytes, hipMemcpyDefault, 0);
+}
 
 int copy(void *to, const void *from, size_t bytes)
 {
@@ -84,6 +101,11 @@ int load_module(hipModule_t *module, const void *image) { return hipModuleLoadDa
 int find_kernel(hipFunction_t *kernel, hipModule_t module, const char *name)
 {
     return hipModuleGetFunction(kernel, module, name);
+}
+
+int resident_blocks(int *blocks, hipFunction_t kernel, int threads, size_t shared_bytes)
+{
+    return hipModuleOccupancyMaxActiveBlocksPerMultiprocessor(blocks, kernel, threads, shared_bytes);
 }
 
 int create_event(hipEvent_t *event)

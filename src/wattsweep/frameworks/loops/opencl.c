@@ -11,8 +11,8 @@ struct plan {
     int (*finish)(void *queue);
     void *kernel, *queue;
     size dimensions, threads[3], block[3];
-    const long long *places;  // of the `width` arguments that differ between input sets
-    void **buffers;           // a row of `width` for each input set
+    const long long *places;  // of the `width` arguments that differ between launches
+    void **buffers;           // a row of `width` for each of the `sets` launches of a pass
     long long width, sets;
 };
 

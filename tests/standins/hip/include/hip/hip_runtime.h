@@ -16,7 +16,7 @@ struct dim3 { unsigned x, y, z; };
 
 #define __global__
 #define __shared__ static
-static dim3 blockIdx, threadIdx, blockDim;
+static dim3 blockIdx, threadIdx, blockDim, gridDim;
 static ucontext_t scheduler, *running;
 static void (*current)(void **), **current_arguments;
 static bool has_returned;
@@ -51,7 +51,7 @@ static void run_block_with_barriers(unsigned threads)
 
 static void run_grid(void (*kernel)(void **), bool has_barriers, dim3 grid, dim3 block, void **given)
 {
-    current = kernel, current_arguments = given, blockDim = block;
+    current = kernel, current_arguments = given, blockDim = block, gridDim = grid;
     for (unsigned b = 0; b < grid.x * grid.y; b++) {
         blockIdx = {b % grid.x, b / grid.x, 0};
         if (has_barriers)
@@ -84,6 +84,8 @@ struct hipDeviceProp_t {
     char name[256], gcnArchName[256];
     size_t totalGlobalMem, sharedMemPerBlock;
     int major, minor, maxThreadsPerBlock, maxThreadsDim[3], maxGridSize[3];
+    int multiProcessorCount, clockRate, memoryClockRate, memoryBusWidth, l2CacheSize, warpSize;
+    int maxThreadsPerMultiProcessor, maxSharedMemoryPerMultiProcessor;
 };
 
 struct card { double clock_mhz, memory_clock_mhz, limit_w, is_manual, load_j, busy_until_s, load_w; };
@@ -102,7 +104,8 @@ extern "C" const char *hipGetErrorString(hipError_t status) { return status == 2
 API hipGetDeviceCount(int *count) { return (*count = SEEN.count) ? hipSuccess : hipErrorNoDevice; }
 API hipGetDeviceProperties(hipDeviceProp_t *found, int)
 {
-    *found = {"Test GPU", "gfx90a:sramecc+:xnack-", 1ul << 36, 65536, 9, 0, 1024, {1024, 1024, 64}, {1 << 30, 65535, 65535}};
+    *found = {"Test GPU", "gfx90a:sramecc+:xnack-", 1ul << 36, 65536, 9, 0, 1024, {1024, 1024, 64}, {1 << 30, 65535, 65535},
+              104, 1700000, 1600000, 4096, 8 << 20, 64, 2048, 65536};
     return hipSuccess;
 }
 API hipDeviceGetName(char *name, int, int) { return strcpy(name, "Test GPU"), hipSuccess; }
@@ -120,6 +123,13 @@ API hipSetDevice(int index)
 API hipMalloc(void **pointer, size_t bytes) { return (*pointer = malloc(bytes)) ? hipSuccess : hipErrorOutOfMemory; }
 API hipFree(void *pointer) { return free(pointer), hipSuccess; }
 API hipMemcpy(void *to, const void *from, size_t bytes, int) { return memcpy(to, from, bytes), hipSuccess; }
+API hipHostMalloc(void **pointer, size_t bytes, unsigned) { return hipMalloc(pointer, bytes); }
+API hipHostFree(void *pointer) { return hipFree(pointer); }
+API hipMemcpyAsync(void *to, const void *from, size_t bytes, int kind, hipStream_t) { return hipMemcpy(to, from, bytes, kind); }
+API hipModuleOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, hipFunction_t, int threads, size_t)
+{
+    return *blocks = threads > 128 ? 2048 / threads : 16, hipSuccess;
+}
 API hipModuleLoadData(hipModule_t *module, const void *image)
 {
     int file = memfd_create("module", 0);

@@ -1,0 +1,48 @@
+"""A chip's peak rates, from its vendor's figures per cycle. What is unknown is NaN."""
+
+import math
+
+from wattsweep.devices import Chip
+
+# Fused multiply-adds that one unit finishes per cycle. The CPUs' assume two full-width pipes.
+_VECTOR_FMAS = {
+    **dict.fromkeys(("sm_60", "sm_70", "sm_80", "gfx906", "gfx908"), (32, 64)),
+    **dict.fromkeys(("sm_86", "sm_87", "sm_89", "sm_120"), (2, 128)),
+    **dict.fromkeys(("sm_90", "sm_100", "gfx942"), (64, 128)),
+    "sm_61": (4, 128),
+    "sm_75": (2, 64),
+    "gfx90a": (64, 64),
+    "avx512": (16, 32),
+    "avx2": (8, 16),
+    "neon": (4, 8),
+}
+"""In f64 and f32."""
+
+_MATRIX_FMAS = {
+    "sm_70": {"f16": 512},
+    "sm_80": {"f64": 64, "tf32": 512, "f16": 1024},
+    "sm_90": {"f64": 128, "tf32": 1024, "f16": 2048},
+    "gfx908": {"f32": 128, "f16": 512},
+    "gfx90a": {"f64": 128, "f32": 128, "f16": 512},
+    "gfx942": {"f64": 128, "f32": 128, "tf32": 512, "f16": 1024},
+}
+_AMD_TRANSFERS = {"gfx906": 2, "gfx908": 2, "gfx90a": 2, "gfx942": 4}  # per cycle of the memory
+
+
+def fmas_per_cycle(chip: Chip, precision: str, *, on_matrix_units: bool = False) -> float:
+    rates = dict(zip(("f64", "f32"), _VECTOR_FMAS.get(chip.architecture, ()), strict=False))
+    if on_matrix_units:
+        rates |= _MATRIX_FMAS.get(chip.architecture, {})
+    return rates.get(precision, math.nan)
+
+
+def gflop_per_s(chip: Chip, precision: str, *, on_matrix_units: bool = False) -> float:
+    fmas = fmas_per_cycle(chip, precision, on_matrix_units=on_matrix_units)
+    return chip.units * 2 * fmas * chip.clock_mhz / 1e3 or math.nan
+
+
+def memory_gb_per_s(chip: Chip) -> float:
+    transfers = (
+        2 if chip.architecture.startswith("sm_") else _AMD_TRANSFERS.get(chip.architecture, 0)
+    )
+    return transfers * chip.memory_clock_mhz / 1e3 * chip.memory_bus_bits / 8 or math.nan

@@ -1,0 +1,42 @@
+"""A configuration's rates beside the card's peaks, as columns of summary.csv."""
+
+import math
+from typing import Any
+
+from wattsweep.analysis import peaks
+from wattsweep.axes import Configuration
+from wattsweep.devices import Chip
+from wattsweep.kernels.base import DeviceKernel, Kernel
+
+MEMORY, CACHE, LINK = "memory", "cache", "link"
+
+
+def rates(
+    kernel: Kernel,
+    configuration: Configuration,
+    size: int,
+    chip: Chip | None,
+    time_s: float,
+    energy_j: float,
+) -> dict[str, Any]:
+    work, chip = kernel.work(configuration, size), chip or Chip("", 0, 0)
+    precision = work.precision or configuration.precision
+    peak_gflop_per_s = peaks.gflop_per_s(chip, precision, on_matrix_units=work.on_matrix_units)
+    held_bytes = work.moved_bytes
+    if isinstance(kernel, DeviceKernel):
+        held_bytes = kernel.problem(configuration, size).device_bytes(configuration.input_sets)
+    path = LINK if work.crosses_link else CACHE if held_bytes <= chip.cache_bytes else MEMORY
+    peak_gb_per_s = chip.link_gb_per_s or math.nan if path == LINK else peaks.memory_gb_per_s(chip)
+    gflop_per_s, gb_per_s = work.flops / time_s / 1e9, work.moved_bytes / time_s / 1e9
+    return {
+        "flops_per_launch": work.flops,
+        "bytes_per_launch": work.moved_bytes,
+        "data_path": path,
+        "gflop_per_s": gflop_per_s,
+        "gb_per_s": gb_per_s,
+        "gflop_per_j": work.flops / energy_j / 1e9,
+        "peak_gflop_per_s": peak_gflop_per_s,
+        "peak_gb_per_s": peak_gb_per_s,
+        "compute_share": gflop_per_s / peak_gflop_per_s,
+        "bandwidth_share": math.nan if path == CACHE else gb_per_s / peak_gb_per_s,
+    }

@@ -1,0 +1,167 @@
+"""One entry of the config's `kernels`."""
+
+import re
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+
+from wattsweep.axes import AXES
+from wattsweep.kernels.own import declarations, expressions
+from wattsweep.kernels.own.declarations import Declaration
+
+IDENTIFIER = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,47}")
+CUDA, OPENCL, PYTHON = ".cu", ".cl", ".py"
+
+_TAKEN_NAMES = {*AXES, *expressions.BUILT_IN_NAMES, "real", "seed", "baseline", "anchor", "control"}
+_TAKEN_NAMES |= {"occupancy", "max_power_w", "max_slowdown"}
+_FOR_COMPILED = (
+    "arguments",
+    "grid",
+    "threads",
+    "shared_bytes",
+    "initial",
+    "reference",
+    "tolerance",
+)
+
+
+def parameter_values(name: str, given: Any) -> tuple[str, ...]:
+    """Raises ValueError with the remedy."""
+    items = given if isinstance(given, list | tuple) else [given]
+    if not items or None in items:
+        raise ValueError(f"{name} lacks a value. Give one, or several in brackets.")
+    values = tuple(dict.fromkeys(str(item).strip() for item in items))
+    for value in values:
+        if not re.fullmatch(r"[A-Za-z0-9_.+-]{1,40}", value):
+            raise ValueError(
+                f"{value!r} is no value for {name}. Write a number or a word; several go in "
+                "brackets: [1, 2]."
+            )
+    return values
+
+
+class Description(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    folder: str = "."  # that its paths start from
+    source: tuple[str, ...]
+    entry: str | None = None
+    parameters: dict[str, tuple[str, ...]] = {}
+    arguments: tuple[str, ...] = ()
+    grid: tuple[str, ...] = ()  # in blocks
+    threads: tuple[str, ...] = ()  # the grid in threads, rounded up to whole blocks
+    shared_bytes: str | None = None
+    initial: str | None = None
+    reference: str | None = None
+    tolerance: float | None = Field(None, gt=0, lt=1)
+    flops: str | None = None
+    bytes: str | None = None
+
+    @field_validator("source", "arguments", "grid", "threads", mode="before")
+    @classmethod
+    def _as_texts(cls, given: Any) -> Any:
+        if isinstance(given, list | tuple):
+            return tuple(map(str, given))
+        if given is None or isinstance(given, dict):
+            raise ValueError("give one value, or a list of them.")
+        return (str(given),)
+
+    @field_validator("shared_bytes", "flops", "bytes", mode="before")
+    @classmethod
+    def _as_text(cls, given: Any) -> Any:
+        return str(given) if isinstance(given, int | float) else given
+
+    @field_validator("source")
+    @classmethod
+    def _one_per_language(cls, paths: tuple[str, ...]) -> tuple[str, ...]:
+        kinds = sorted(Path(path).suffix.casefold() for path in paths)
+        if kinds not in ([CUDA], [OPENCL], [OPENCL, CUDA]) and set(kinds) != {PYTHON}:
+            raise ValueError("name a .cu file, a .cl file or one of each; or else .py files.")
+        return paths
+
+    @field_validator("entry")
+    @classmethod
+    def _is_name(cls, entry: str | None) -> str | None:
+        if entry is not None and not re.fullmatch(r"[A-Za-z_]\w*", entry):
+            raise ValueError(f"{entry!r} is no name of a function. Give the name alone.")
+        return entry
+
+    @field_validator("initial", "reference")
+    @classmethod
+    def _names_function(cls, given: str | None) -> str | None:
+        if given is not None and not re.fullmatch(r".+\.py(:\w+)?", given):
+            raise ValueError(f"{given!r} names no function. Write it as file.py:function.")
+        return given
+
+    @field_validator("parameters", mode="before")
+    @classmethod
+    def _parse_parameters(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            raise ValueError("write each with its values, such as {UNROLL: [1, 2, 4]}.")
+        taken = set(_TAKEN_NAMES)
+        for name in map(str, given):
+            if not IDENTIFIER.fullmatch(name) or name.casefold() in taken:
+                raise ValueError(
+                    f"{name!r} cannot name a parameter. Use letters, digits and _, and a name that "
+                    "wattsweep or another parameter does not have. The block's sides are always "
+                    "defined, as BLOCK_X, BLOCK_Y and BLOCK_Z."
+                )
+            taken.add(name.casefold())
+        return {str(name): parameter_values(name, values) for name, values in given.items()}
+
+    @field_validator("arguments", "grid", "threads")
+    @classmethod
+    def _split(cls, texts: tuple[str, ...]) -> tuple[str, ...]:
+        """Joined first, since YAML cuts a list in brackets at the comma of `max(a, b)`."""
+        return tuple(declarations.split(",".join(texts)))
+
+    @field_validator("arguments")
+    @classmethod
+    def _are_declarations(cls, texts: tuple[str, ...]) -> tuple[str, ...]:
+        names = [declarations.parse(text).name for text in texts]
+        if twice := [name for name in names if names.count(name) > 1]:
+            raise ValueError(f"{twice[0]} is declared twice. Rename one.")
+        return texts
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        if self.is_python:
+            if extra := [key for key in _FOR_COMPILED if getattr(self, key)]:
+                raise ValueError(f"a Python workload takes no {' or '.join(extra)}. Leave it out.")
+        elif not any(argument.shape for argument in self.declared):
+            raise ValueError("`arguments` needs an array, such as `float values[n]`.")
+        elif bool(self.grid) == bool(self.threads) or len(self.grid + self.threads) > 3:
+            raise ValueError(
+                "give either `grid`, in blocks, or `threads`, with up to three sides, such as "
+                "`threads: [n, n]`."
+            )
+        known = [*expressions.BUILT_IN_NAMES, *self.parameters]
+        for scalar in (argument for argument in self.declared if not argument.shape):
+            if scalar.value == scalar.name and scalar.name not in known:
+                raise ValueError(
+                    f"the argument {scalar.name} needs a value, as in `{scalar.type_name} "
+                    f"{scalar.name} = n`, or a length, as in `{scalar.name}[n]`."
+                )
+            expressions.refuse_malformed(scalar.value, known)
+            known += [scalar.name] * (scalar.name not in known)
+        sides = (side for argument in self.declared for side in argument.shape)
+        for text in (*sides, *self.grid, *self.threads, self.shared_bytes, self.flops, self.bytes):
+            if text is not None:
+                expressions.refuse_malformed(text, known)
+        return self
+
+    @property
+    def is_python(self) -> bool:
+        return self.source[0].casefold().endswith(PYTHON)
+
+    @cached_property
+    def declared(self) -> tuple[Declaration, ...]:
+        return tuple(map(declarations.parse, self.arguments))
+
+    def path(self, name: str) -> Path:
+        """Beside the config file, or else in the folder that the study runs in."""
+        given = Path(name.replace("\\", "/")).expanduser()
+        beside = Path(self.folder, given)
+        return given if given.exists() and not beside.exists() else beside

@@ -1,0 +1,77 @@
+"""Sizes, counts and values that a config gives as arithmetic, such as `2 * n^3`."""
+
+import ast
+import math
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+
+from wattsweep.axes import NONE, Configuration, unpack
+from wattsweep.errors import WattsweepError, unknown
+from wattsweep.kernels.base import DTYPES
+
+Variables = Mapping[str, float]
+
+BLOCK_NAMES = ("block_x", "block_y", "block_z")
+BUILT_IN_NAMES = ("n", "size", "real_bytes", *BLOCK_NAMES)
+
+_FUNCTIONS = {f.__name__: f for f in (math.ceil, math.floor, math.sqrt, math.log2, min, max)}
+
+
+def variables(configuration: Configuration, size: int) -> dict[str, float]:
+    found: dict[str, float] = {"n": size, "size": size}
+    if configuration.precision != NONE:
+        found["real_bytes"] = DTYPES[configuration.precision].itemsize
+    if configuration.block_size != NONE:
+        sides = map(int, configuration.block_size.split("x"))
+        found |= zip(BLOCK_NAMES, (*sides, 1, 1), strict=False)
+    numbers = {name: typed(text) for name, text in unpack(configuration.parameters).items()}
+    return found | {name: value for name, value in numbers.items() if not isinstance(value, str)}
+
+
+def typed(text: str) -> int | float | str:
+    for kind in (int, float):
+        with suppress(ValueError):
+            return kind(text)
+    return text
+
+
+def refuse_malformed(expression: str, known: list[str]) -> None:
+    """Raises ValueError with the remedy."""
+    try:
+        tree = ast.parse(_as_python(expression), mode="eval")
+    except (SyntaxError, ValueError):
+        raise ValueError(f"{expression!r} is no arithmetic. Write it like 2 * n^3.") from None
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Name) and node.id not in (*known, *_FUNCTIONS):
+            raise ValueError(f"{expression}: {unknown('name', node.id, [*known, *_FUNCTIONS])}")
+
+
+def evaluate(expression: str, names: Variables) -> float:
+    from simpleeval import InvalidExpression, simple_eval
+
+    try:
+        value = simple_eval(_as_python(expression), names=dict(names), functions=_FUNCTIONS)
+        if not math.isfinite(value):
+            raise OverflowError("it is not finite")
+    except (InvalidExpression, ArithmeticError, TypeError, ValueError) as error:
+        raise WattsweepError(
+            f"{expression!r} gives no number at n={names['n']} ({error}). Correct it in `kernels`."
+        ) from None
+    number: float = value
+    return number
+
+
+def count(expression: str, names: Variables, least: int = 1) -> int:
+    """Rounded up."""
+    if (value := math.ceil(evaluate(expression, names))) < least:
+        raise WattsweepError(
+            f"{expression!r} is {value} at n={names['n']}, and must be at least {least}. Correct "
+            "it in `kernels`, or raise the size."
+        )
+    return value
+
+
+def _as_python(expression: str) -> str:
+    without_suffix = re.sub(r"(?<![\w.])(\d*\.\d*(?:e[+-]?\d+)?)f\b", r"\1", expression.strip())
+    return without_suffix.replace("^", "**").replace("\N{MULTIPLICATION SIGN}", "*")

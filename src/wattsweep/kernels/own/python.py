@@ -1,0 +1,65 @@
+"""A Python callable as a workload."""
+
+from collections.abc import Callable
+from functools import cached_property
+
+from wattsweep.axes import NONE, PYTHON, Configuration, unpack
+from wattsweep.errors import WattsweepError
+from wattsweep.files import read_text
+from wattsweep.kernels.base import DTYPES
+from wattsweep.kernels.own import expressions
+from wattsweep.kernels.own.base import OwnKernel
+from wattsweep.kernels.own.functions import Function
+
+Call = Callable[[], object]
+
+
+class PythonKernel(OwnKernel):
+    """Its entry prepares the data and returns what is to be called, and perhaps a check."""
+
+    precisions = ("f64", "f32", "f16")
+    dimensions = 3
+    has_occupancy = False
+
+    @cached_property
+    def function(self) -> Function:
+        function = Function(self.description.path(self.description.source[0]), self.entry)
+        if not function.takes_any and (lost := self.parameters.keys() - function.takes):
+            raise WattsweepError(
+                f"{function.path}: {self.entry} does not take the parameter {min(lost)}. Add it "
+                "there, or leave it out of `parameters`."
+            )
+        return function
+
+    @property
+    def fixed(self) -> dict[str, str]:
+        takes = set(self.function.takes)
+        fixed = {"framework": PYTHON, "sync": "none", "input": NONE, "input_sets": "1"}
+        names = {"precision": {"precision", "dtype"}, "block_size": {"block_size"}}
+        return fixed | {axis: NONE for axis in names if not names[axis] & takes}
+
+    def definition(self) -> dict[str, object]:
+        return {"entry": self.entry, "sources": [self.function.text, *self._helpers]}
+
+    @cached_property
+    def _helpers(self) -> list[str]:
+        return [read_text(self.description.path(name)) for name in self.description.source[1:]]
+
+    def prepare(
+        self, configuration: Configuration, size: int, seed: int
+    ) -> tuple[Call, Call | None]:
+        offered: dict[str, object] = {"n": size, "size": size, "seed": seed}
+        if (precision := configuration.precision) != NONE:
+            offered |= {"precision": precision, "dtype": DTYPES[precision].name}
+        if configuration.block_size != NONE:
+            sides = tuple(map(int, configuration.block_size.split("x")))
+            offered["block_size"] = sides if len(sides) > 1 else sides[0]
+        parameters = unpack(configuration.parameters)
+        made = self.function(offered | {k: expressions.typed(v) for k, v in parameters.items()})
+        parts = made if isinstance(made, tuple) and len(made) == 2 else (made,)
+        if not all(map(callable, parts)):
+            raise WattsweepError(
+                f"{self.function.path}: {self.entry} returned a {type(made).__name__}. It must "
+                "prepare the data and return the function to measure, or that and a check."
+            )
+        return parts[0], parts[1] if len(parts) > 1 else None

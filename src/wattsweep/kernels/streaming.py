@@ -1,0 +1,105 @@
+"""Kernels that touch each element once, so that memory sets their pace."""
+
+import numpy as np
+
+from wattsweep.axes import Configuration, unpack
+from wattsweep.kernels.base import DTYPES, VECTOR_SIZES, DeviceKernel, Work, source_text
+from wattsweep.kernels.checks import Check, Subject, rounding, spot_read
+from wattsweep.kernels.problems import Array, Launch, Problem, blocks_for
+
+_MOST_PER_THREAD = 64
+_FILLING_THREADS = 2**18  # about as many as an H100 holds at once
+_STRIDES = 16
+
+
+class VectorAdd(DeviceKernel):
+    precisions = ("f64", "f32", "u32")
+
+    def __init__(self, name: str) -> None:
+        super().__init__(name, **VECTOR_SIZES)
+        # With one 32-bit element per thread, too few loads are in flight to fill recent memory.
+        self.parameters = {"per_thread": ("2",)}
+
+    def parameter_value(self, name: str, text: str) -> str:
+        if not text.isdecimal() or not 1 <= int(text) <= _MOST_PER_THREAD:
+            raise ValueError(f"{text!r} is no count of elements. Give 1 to {_MOST_PER_THREAD}.")
+        return str(int(text))
+
+    def definition(self) -> dict[str, object]:
+        return {"source": source_text(self.name), "words": source_text("fill_words")}
+
+    def problem(self, configuration: Configuration, size: int) -> Problem:
+        block = self.block_shape(configuration.block_size)
+        threads = -(-size // int(unpack(configuration.parameters)["per_thread"]))
+        launch = Launch(self.name, blocks_for((threads,), block), block, (*"abc", np.uint64(size)))
+        vector = Array(size, DTYPES[configuration.precision])
+        return Problem(dict.fromkeys("abc", vector), launch, strided=tuple("abc"))
+
+    def work(self, configuration: Configuration, size: int) -> Work:
+        dtype = DTYPES[configuration.precision]
+        return Work(size if dtype.kind == "f" else np.nan, 3 * size * dtype.itemsize)
+
+    def check(self, configuration: Configuration, size: int, subject: Subject) -> Check:
+        dtype = DTYPES[configuration.precision]
+        indices, found = spot_read(subject, "c", size)
+        a, b = (subject.inputs.values_at(name, indices, dtype).astype(dtype) for name in "ab")
+        with np.errstate(over="ignore"):
+            return Check.exact(found.size, np.array_equal(found, a + b))
+
+
+class StreamIncrement(DeviceKernel):
+    def __init__(self, name: str) -> None:
+        super().__init__(name, **VECTOR_SIZES)
+
+    def definition(self) -> dict[str, object]:
+        return {"source": source_text(self.name), "grid": (_FILLING_THREADS, _STRIDES)}
+
+    def problem(self, configuration: Configuration, size: int) -> Problem:
+        block = self.block_shape(configuration.block_size)
+        grid = blocks_for((max(min(size, _FILLING_THREADS), size // _STRIDES),), block)
+        arguments = ("a", np.uint64(size), np.uint64(grid[0] * block[0]))
+        arrays = {"a": Array(size, DTYPES[configuration.precision])}
+        return Problem(arrays, Launch(self.name, grid, block, arguments), strided=("a",))
+
+    def work(self, configuration: Configuration, size: int) -> Work:
+        return Work(size, 2 * size * DTYPES[configuration.precision].itemsize)
+
+    def check(self, configuration: Configuration, size: int, subject: Subject) -> Check:
+        dtype = DTYPES[configuration.precision]
+        indices, found = spot_read(subject, "a", size)
+        start = subject.inputs.values_at("a", indices, dtype)
+        stuck = 2.0 ** (np.finfo(dtype).nmant + 1)  # from where adding 1 changes nothing
+        expected = np.where(abs(start) > stuck, start, np.minimum(start + subject.launches, stuck))
+        # A sum rounds only where it reaches the next power of two.
+        return Check.of(found, expected, rounding(dtype, abs(expected) + abs(start) + 1))
+
+
+class RowScale(DeviceKernel):
+    dimensions = 2
+
+    def __init__(self, name: str) -> None:
+        super().__init__(name, gpu_sizes=(1024, 4096, 8192), cpu_sizes=(128, 512, 1024))
+
+    def definition(self) -> dict[str, object]:
+        return {"source": source_text(self.name)}
+
+    def problem(self, configuration: Configuration, size: int) -> Problem:
+        dtype, block = DTYPES[configuration.precision], self.block_shape(configuration.block_size)
+        matrix = Array(size * size, dtype)
+        launch = Launch(
+            self.name, blocks_for((size, size), block), block, (*"abc", np.uint64(size))
+        )
+        return Problem({"a": matrix, "b": Array(size, dtype), "c": matrix}, launch, tuple("abc"))
+
+    def work(self, configuration: Configuration, size: int) -> Work:
+        return Work(2 * size**2, (3 * size**2 + size) * DTYPES[configuration.precision].itemsize)
+
+    def check(self, configuration: Configuration, size: int, subject: Subject) -> Check:
+        """On fresh values, since a run's rounding errors add up to several percent in f32."""
+        subject.refill()
+        subject.loop(1)
+        dtype, values_at = DTYPES[configuration.precision], subject.inputs.values_at
+        indices, found = spot_read(subject, "c", size * size)
+        start = values_at("c", indices, dtype)
+        added = values_at("a", indices, dtype) * values_at("b", indices // size, dtype)
+        return Check.of(found, start + added, rounding(dtype, abs(start) + abs(added)))

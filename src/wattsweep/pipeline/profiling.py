@@ -1,0 +1,79 @@
+"""The `profile` job: the missing occupancies of one framework, apart from any energy run."""
+
+import sys
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+from pydantic import TypeAdapter
+
+from wattsweep.axes import Configuration
+from wattsweep.devices import Device
+from wattsweep.errors import WattsweepError
+from wattsweep.frameworks import FRAMEWORKS
+from wattsweep.measurement import nsight, occupancy
+from wattsweep.measurement.bench import framework_errors, open_bench
+from wattsweep.measurement.workload import Program
+from wattsweep.pipeline.sitting import Sitting
+from wattsweep.samples.occupancy import Occupancy, write_occupancy
+
+Cases = list[tuple[Configuration, int]]
+
+_ORDER = TypeAdapter(tuple[Device, Cases])
+_REMEDY = "Check with `wattsweep doctor`, or set `occupancy: false`."
+
+
+def profile(sitting: Sitting, framework: str) -> None:
+    plan = sitting.plan()
+    cases = [case for case in plan.unprofiled() if case[0].framework == framework]
+    print(f"Occupancy in {framework}, cases: {len(cases)}", flush=True)
+    failures = []
+    with framework_errors(framework, _REMEDY), open_bench(framework, plan.hardware.device) as bench:
+        # First, since a card in exclusive mode has room for one context.
+        measured, reason = _measured(framework, bench.device, cases)
+        for number, (configuration, size) in enumerate(cases):
+            program = Program(bench.framework, configuration, plan.kernel(configuration))
+            try:
+                theoretical = occupancy.theoretical_pct(program, size, plan.hardware.device.chip)
+            except WattsweepError as error:
+                failures.append(str(error))
+                continue
+            values = measured[number] if number < len(measured) else None
+            found = Occupancy(
+                achieved_occupancy_pct=values and values[0],
+                eligible_warps_pct=values and values[1],
+                theoretical_occupancy_pct=theoretical,
+                occupancy_note="" if values else reason,
+            )
+            write_occupancy(plan.occupancy_path(configuration, size), found)
+    if failures:
+        raise WattsweepError("\n".join(dict.fromkeys(failures)))
+
+
+def _measured(
+    framework: str, device: Device, cases: Cases
+) -> tuple[list[tuple[float, float] | None], str]:
+    """With the reason for any case that has no values."""
+    if framework == "opencl":
+        return [], "Nsight Compute does not profile OpenCL. The theoretical value omits registers."
+    if device.vendor != "nvidia":
+        return [], "Nsight Compute profiles only NVIDIA's cards."
+    with tempfile.TemporaryDirectory() as folder:
+        order = Path(folder, "order.json")
+        order.write_bytes(_ORDER.dump_json((device, cases)))
+        command = [sys.executable, "-P", "-m", "wattsweep.pipeline", "show", str(order)]
+        try:
+            return nsight.profile(command), "This launch, or one before it, failed in the profiler."
+        except WattsweepError as error:
+            return [], str(error)
+
+
+def show(sitting: Sitting, order: Path) -> None:
+    """What runs under the profiler, while the job holds the card's lock."""
+    device, cases = _ORDER.validate_json(order.read_bytes())
+    framework, study = FRAMEWORKS[cases[0][0].framework](device), sitting.study
+    for configuration, size in cases:
+        program = Program(framework, configuration, study.catalogue[configuration.kernel])
+        with suppress(WattsweepError), framework_errors(framework.name, _REMEDY):
+            occupancy.show_launch(program, size, study.seed)
+        occupancy.show_mark(framework)

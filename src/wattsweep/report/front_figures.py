@@ -1,0 +1,74 @@
+"""Each kernel's Pareto fronts: energy against time, and against peak power."""
+
+import textwrap
+from collections.abc import Iterator
+from functools import partial
+
+import pandas as pd
+from matplotlib import ticker
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from wattsweep.analysis.runs import ENERGY, PEAK, TIME
+from wattsweep.analysis.summary import interval_column
+from wattsweep.analysis.tradeoffs import FRONTS
+from wattsweep.axes import AXES
+from wattsweep.report.layout import Plot, caption
+from wattsweep.report.results import Results
+
+_PANELS = {"time": (TIME, "Time per launch", "s"), "peak_power": (PEAK, "Peak power", "W")}
+_FRONT_COLOUR = "#0173b2"
+_MOST_NAMED = 12
+
+
+def front_plots(results: Results) -> Iterator[Plot]:
+    for own in map(Results.at_largest_size, results.by_problem()):
+        if (own.tradeoffs["standing"] == "front").any():
+            text = (
+                f"{own.summary['kernel'].iloc[0]}: the Pareto fronts of the means, in blue. No "
+                f"other configuration beats these in both quantities. Bars are {own.confidence} "
+                "intervals over repeats; a grey point whose bars reach the front may belong to it."
+            )
+            yield Plot(f"{own.file_stem}-pareto.png", text, partial(_fronts, own))
+
+
+def _fronts(results: Results, figure: Figure) -> None:
+    summary, tradeoffs = results.summary.dropna(subset=ENERGY), results.tradeoffs
+    on_front = tradeoffs[tradeoffs["standing"] == "front"]
+    members = on_front.drop_duplicates(list(AXES)).sort_values(ENERGY).to_dict("records")
+    numbers = {results.label(row): number for number, row in enumerate(members, start=1)}
+    figure.set_size_inches(11, 4.4)
+    *panels, key = figure.subplots(1, 3, width_ratios=(3, 3, 2))
+    for panel, (name, (column, title, unit)) in zip(panels, _PANELS.items(), strict=True):
+        front = on_front[on_front["objective"] == FRONTS[name]][list(AXES)].merge(summary)
+        _points(panel, summary, column, "0.6")
+        _points(panel, front, column, _FRONT_COLOUR)
+        panel.step(front[column], front[ENERGY], where="post", color=_FRONT_COLOUR, linewidth=1)
+        for turn, row in enumerate(front.to_dict("records")):
+            if (number := numbers[results.label(row)]) <= _MOST_NAMED:
+                place, offset = (row[column], row[ENERGY]), (-11, -11) if turn % 2 == 0 else (4, 5)
+                panel.annotate(str(number), place, offset, textcoords="offset points")
+        for axis, values, own_unit in ((panel.xaxis, column, unit), (panel.yaxis, ENERGY, "J")):
+            if summary[values].max() > 10 * summary[values].min():
+                panel.set(**{f"{'x' if axis is panel.xaxis else 'y'}scale": "log"})
+                axis.set_minor_formatter(ticker.NullFormatter())
+            else:
+                axis.set_major_locator(ticker.MaxNLocator(4))
+            axis.set_major_formatter(ticker.EngFormatter(unit=own_unit))
+        panel.margins(0.08)
+        panel.set_xlabel(title + ", estimated" * (results.estimated and unit == "W"))
+    lines = [
+        textwrap.fill(f"{n}  {name}", 36, subsequent_indent="    ") for name, n in numbers.items()
+    ]
+    key.set_axis_off()
+    key.text(0, 1, "\n".join(lines[:_MOST_NAMED]), verticalalignment="top", fontsize="small")
+    heading = "Energy per launch" + ", estimated" * results.estimated
+    caption(figure, results, f"n={summary['size'].iloc[0]}", heading)
+
+
+def _points(panel: Axes, rows: pd.DataFrame, column: str, colour: str) -> None:
+    """A bar ends short of zero, which a logarithmic axis lacks."""
+    x, y = (rows[interval_column(c)].fillna(0).clip(upper=0.9 * rows[c]) for c in (column, ENERGY))
+    panel.errorbar(
+        rows[column], rows[ENERGY], y, x, "o", color=colour, markersize=4.5, linewidth=0.8
+    )

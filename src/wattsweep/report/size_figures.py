@@ -1,0 +1,169 @@
+"""Each metric over size, absolute and relative, and bandwidth over size."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import seaborn as sns
+from matplotlib import ticker
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from wattsweep.analysis.performance import CACHE, LINK, MEMORY
+from wattsweep.analysis.runs import POWER, TIME
+from wattsweep.analysis.summary import interval_column
+from wattsweep.report.formatting import QUANTITIES
+from wattsweep.report.layout import Layout, Plot, caption
+from wattsweep.report.results import Results
+
+_HEAVY_INTENSITY = 2  # flop per byte, beyond which a kernel's bandwidth says little
+# Ratios step aside, so that their bars do not hide each other. Absolute values must not: on a
+# steep line, a step to the right looks like a saving.
+_DODGE_OCTAVES = 0.08
+
+
+def size_plots(results: Results) -> Iterator[Plot]:
+    bars = f"Bars are {results.confidence} intervals over repeats."
+    for metric, quantity in QUANTITIES.items():
+        stem, heading = f"{results.slug}-{quantity.name}", quantity.heading(results.estimated)
+        if results.summary[metric].notna().any():
+            text = f"{heading}, over size. {bars}"
+            yield Plot(f"{stem}.png", text, partial(_absolute, results, metric))
+        if results.comparisons["ratio"][results.comparisons["metric"] == metric].notna().any():
+            text = (
+                f"{heading}, as a ratio to {results.baseline_label}; below 1 is less. {bars} "
+                "Filled markers are differences that hold after Holm's correction, and the "
+                "shaded band is the margin of equivalence."
+            )
+            yield Plot(f"{stem}-relative.png", text, partial(_relative, results, metric))
+
+
+def bandwidth_plots(results: Results) -> Iterator[Plot]:
+    kinds = {
+        "memory": ([MEMORY, CACHE], "Memory bandwidth", " Hollow points fit in the cache."),
+        "link": ([LINK], "Bandwidth between host and device", " Sizes are in bytes."),
+    }
+    summary = results.summary
+    is_compute_heavy = summary["flops_per_launch"] > _HEAVY_INTENSITY * summary["bytes_per_launch"]
+    heavy = set(summary["kernel"][is_compute_heavy])
+    for name, (paths, heading, remark) in kinds.items():
+        rows = summary[summary["data_path"].isin(paths) & summary["gb_per_s"].notna()]
+        own = results.where(kernel=set(rows["kernel"]) - heavy)
+        if own.summary["size"].nunique() > 1:
+            text = f"{heading}, over size. A dashed line is the nominal peak.{remark}"
+            yield Plot(
+                f"{results.slug}-{name}-bandwidth.png", text, partial(_bandwidth, own, heading)
+            )
+
+
+def _bandwidth(results: Results, heading: str, figure: Figure) -> None:
+    summary = results.summary
+    rate, spread = summary["gb_per_s"], summary[interval_column(TIME)] / summary[TIME]
+    data = summary.assign(
+        y=rate,
+        low=rate * (1 - spread),
+        high=rate * (1 + spread),
+        filled=summary["data_path"] != CACHE,
+    )
+    peak = summary["peak_gb_per_s"].fillna(0).max()
+    for panel in _over_size(results, data, figure):
+        if peak:
+            panel.axhline(peak, color="0.25", linewidth=1, linestyle="--")
+        panel.set_ylim(0, 1.08 * max(rate.max(), peak))
+    caption(figure, results, "Size n", f"{heading} (GB/s)")
+
+
+def _absolute(results: Results, metric: str, figure: Figure) -> None:
+    summary, quantity = results.summary, QUANTITIES[metric]
+    mean, half_width = summary[metric], summary[interval_column(metric)]
+    data = summary.assign(y=mean, low=mean - half_width, high=mean + half_width, filled=True)
+    for panel in _over_size(results, data, figure):
+        if metric != POWER and mean.max() > 10 * mean.min():
+            panel.set_yscale("log")
+            panel.yaxis.set_minor_formatter(ticker.NullFormatter())
+            panel.set_ylim(mean.min() / 2, mean.max() * 2)
+        else:
+            panel.set_ylim(0, 1.08 * max(mean.max(), data["high"].fillna(0).max()))
+        panel.yaxis.set_major_formatter(ticker.EngFormatter(unit=quantity.unit))
+    caption(figure, results, "Size n", f"{quantity.heading(results.estimated)} ({quantity.unit})")
+
+
+def _relative(results: Results, metric: str, figure: Figure) -> None:
+    rows = results.comparisons[results.comparisons["metric"] == metric]
+    data = rows.assign(
+        y=rows["ratio"],
+        low=rows["ci_low"],
+        high=rows["ci_high"],
+        filled=rows["verdict"].isin(["lower", "higher"]),
+    )
+    # An interval from two noisy rounds can span decades; it may leave the panel.
+    bottom = max(data[["y", "low"]].min().min(), data["y"].min() / 2)
+    top = min(data[["y", "high"]].max().max(), data["y"].max() * 2)
+    bottom, top = min(bottom, 0.99), max(top, 1.01)
+    margin = (top / bottom) ** 0.05
+    for panel in _over_size(results, data, figure, _DODGE_OCTAVES):
+        panel.axhline(1, color="0.25", linewidth=1, zorder=1.5)
+        band = results.criteria.margin
+        panel.axhspan(1 - band, 1 + band, color="0.5", alpha=0.15, linewidth=0)
+        if top > 4 * bottom:
+            panel.set_yscale("log")
+            panel.yaxis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5)))
+            panel.yaxis.set_minor_locator(ticker.NullLocator())
+        panel.yaxis.set_major_formatter(ticker.StrMethodFormatter("{x:g}"))
+        panel.set_ylim(bottom / margin, top * margin)
+    heading = QUANTITIES[metric].heading(results.estimated)
+    caption(figure, results, "Size n", f"{heading}\n(ratio to {results.baseline_label})")
+
+
+def _over_size(
+    results: Results, data: pd.DataFrame, figure: Figure, dodge_octaves: float = 0
+) -> Iterator[Axes]:
+    """Draw `y` with bars from `low` to `high`, and give each panel to be finished."""
+    layout = Layout.of(results)
+    sizes = sorted(results.summary["size"].unique())
+    for panel, rows in layout.panels(figure, data):
+        lines = rows.sort_values("size").groupby(layout.line_axes)
+        for index, (_, line) in enumerate(lines):
+            look = layout.look(line.iloc[0].to_dict())
+            step = min(dodge_octaves, 0.3 / lines.ngroups) * (index - (lines.ngroups - 1) / 2)
+            x = line["size"].to_numpy(float) * 2**step
+            sns.lineplot(
+                x=x, y=line["y"].to_numpy(), estimator=None, ax=panel, **look | {"marker": ""}
+            )
+            errors = np.abs([line["y"] - line["low"], line["high"] - line["y"]])
+            panel.errorbar(x, line["y"], errors, fmt="none", ecolor=look["color"], capsize=2)
+            faces = [look["color"] if filled else "white" for filled in line["filled"]]
+            panel.scatter(
+                x,
+                line["y"],
+                22,
+                marker=look["marker"],
+                facecolors=faces,
+                edgecolors=look["color"],
+                zorder=3,
+            )
+        panel.set_xscale("log", base=2)
+        panel.set_xlim(sizes[0] / 1.3, sizes[-1] * 1.3)
+        ticks = _spaced(sizes)
+        panel.set_xticks(ticks, map(_short, ticks))
+        panel.xaxis.set_minor_locator(ticker.NullLocator())
+        yield panel
+
+
+def _short(size: int) -> str:
+    """As the config takes it: 64K, 512M."""
+    for letter, factor in (("G", 2**30), ("M", 2**20), ("K", 2**10)):
+        if size > 8192 and size % factor == 0:
+            return f"{size // factor}{letter}"
+    return str(size)
+
+
+def _spaced(sizes: list[int]) -> list[int]:
+    """The sizes whose labels have room on a logarithmic axis."""
+    room = (1.69 * sizes[-1] / sizes[0]) ** (max(len(_short(size)) for size in sizes) / 45)
+    kept = sizes[:1]
+    for size in sizes[1:]:
+        if size >= kept[-1] * room:
+            kept.append(size)
+    return kept

@@ -1,0 +1,55 @@
+"""Power over time, with a line per run."""
+
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+from matplotlib.figure import Figure
+
+from wattsweep.analysis.methods import SOURCE_NAMES
+from wattsweep.analysis.runs import POWER
+from wattsweep.analysis.traces import traces_of
+from wattsweep.report.layout import Layout, Plot, caption
+from wattsweep.report.results import Results
+from wattsweep.samples import channels
+from wattsweep.samples.record import read_sample
+
+
+def trace_plots(results: Results) -> Iterator[Plot]:
+    if results.runs[POWER].notna().any():
+        text = (
+            f"{'Estimated power' if results.estimated else 'Power'} over time at the largest size, "
+            "a line per run. The shaded part is the lead-in, which does not count."
+        )
+        yield Plot(f"{results.slug}-trace.png", text, partial(_traces, results))
+
+
+def _traces(results: Results, figure: Figure) -> None:
+    layout = Layout.of(results)
+    size = results.runs["size"][results.runs[POWER].notna()].max()
+    runs = results.runs[results.runs["size"] == size]
+    earliest_s = top_w = 0.0
+    for panel, rows in layout.panels(figure, runs):
+        for run in rows.to_dict("records"):
+            times_s, power_w = _trace(results.root / run["sample"], run["source"])
+            look = layout.look(run)
+            look.update(marker="", linewidth=0.9, alpha=0.75)
+            panel.plot(times_s, power_w, **look)
+            earliest_s, top_w = min([earliest_s, *times_s]), max([top_w, *power_w])
+    for panel in figure.axes:
+        panel.axvspan(earliest_s, 0, color="0.5", alpha=0.12, linewidth=0)
+        panel.margins(x=0)
+        panel.set_ylim(0, 1.08 * top_w or None)
+    heading = "Power, estimated (W)" if results.estimated else "Power (W)"
+    caption(figure, results, f"Time since the start of the run (s), n={size}", heading)
+
+
+def _trace(path: Path, source: str) -> tuple[list[float], list[float]]:
+    """The reading behind the run's energy; for the counter, the finest power reading."""
+    sample = read_sample(path)
+    present = [c for c in SOURCE_NAMES if c != channels.ENERGY and c in sample.readings]
+    if not present:  # a counter alone, as RAPL is
+        trace = traces_of(sample.readings, sample.calibration).get(channels.ENERGY)
+        return (list(trace.to_s - sample.marks.start_s), list(trace.power_w)) if trace else ([], [])
+    series = sample.readings[min(present, key=lambda channel: SOURCE_NAMES[channel] != source)]
+    return [time_s - sample.marks.start_s for time_s in series.time_s], series.value

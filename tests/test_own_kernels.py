@@ -1,0 +1,262 @@
+"""Users' .cu, .cl and .py files."""
+
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+import yaml
+from builders import CPU, ROOT, gpu
+from projects import SETTINGS, Project
+
+from wattsweep.errors import WattsweepError
+from wattsweep.measurement.python_workload import PythonWorkload
+from wattsweep.measurement.workload import Program, Workload
+from wattsweep.study.campaign import Hardware
+from wattsweep.study.feasibility import refuse_infeasible
+from wattsweep.study.loading import load_study
+from wattsweep.study.plan import Plan
+
+EXAMPLE = ROOT / "workflow" / "examples"
+SOURCE = """\
+// __kernel void old(int x)
+__kernel void scale(__global const float *x, __global float *y, float by, int n)
+{
+    int i = get_global_id(0);
+    if (i < n) y[i] = by * x[i];
+}
+"""
+SCALE = {
+    "source": "k.cl",
+    "arguments": "const float x[n], float y[n], float by = 0.5f, int n",
+    "threads": "n",
+    "reference": "r.py",
+}
+FILES = {"k.cl": SOURCE, "r.py": "def reference(x, by):\n    return by * x\n"}
+WORK = """\
+import numpy as np
+
+def scale(size, dtype, step):
+    values = np.zeros(size, dtype)
+    return (lambda: np.add(values[:1], step, out=values[1:])), lambda: values[-1] == 2
+"""
+PYTHON = {"source": "w.py", "parameters": {"step": [2, 3]}}
+
+
+@pytest.fixture
+def planned(tmp_path, monkeypatch):
+    """The config lies in another folder than the one that the study runs in."""
+    monkeypatch.chdir(tmp_path)
+
+    def make(kernel=None, files=None, experiment=None, base=SCALE, device=CPU):
+        folder = Path("my study")
+        folder.mkdir(exist_ok=True)
+        for name, text in (FILES | (files or {})).items():
+            (folder / name).write_bytes(text if isinstance(text, bytes) else text.encode())
+        described = {k: v for k, v in (base | (kernel or {})).items() if v is not None}
+        experiments = {"e": {"kernel": "scale", "size": 300, **(experiment or {})}}
+        config = {"repeats": 1, "kernels": {"scale": described}, "experiments": experiments}
+        (folder / "c.yaml").write_text(yaml.safe_dump(config))
+        frameworks = ("opencl",) if device is CPU else ("cuda", "hip", "opencl")
+        return Plan(load_study([folder / "c.yaml"]), Hardware(device=device, frameworks=frameworks))
+
+    return make
+
+
+def checked(plan, framework, passes=1):
+    run = next(run for run in plan.runs if run.configuration.framework == framework.name)
+    program = Program(framework, run.configuration, plan.kernel(run.configuration))
+    workload = Workload(program, run.size, seed=1)
+    workload.loop(passes)
+    return workload.verify()
+
+
+def test_the_example_is_right_in_every_framework(framework):
+    study = load_study([EXAMPLE / "stencil.yaml"])
+    plan = Plan(study, Hardware(device=gpu(), frameworks=(framework.name,)))
+    for entrant in list(plan.sizes)[1:3]:
+        program = Program(framework, entrant.configuration, study.catalogue["stencil"])
+        assert Workload(program, 131, seed=1).verify().elements == 131**2
+    work = study.catalogue["stencil"].work(entrant.configuration, 12)
+    assert (len(plan.sizes), work.flops, work.moved_bytes) == (4, 400, 244 * 4)
+
+
+CUDA = """\
+#include <cuda_runtime.h>
+#include <cstdint>
+#include "factor.h"
+__global__ void __launch_bounds__(256) scale(const float *x, float *y, float by, int32_t n)
+{
+    extern __shared__ float kept[];
+    int i = blockIdx.x * blockDim.x + threadIdx.x;
+    kept[threadIdx.x] = i < n ? x[i] : 0;
+    if (i < n) y[i] = by * kept[threadIdx.x] * FACTOR;
+}
+"""
+WITH_LOCAL = SOURCE.replace("int n)", "int n, __local float *kept)").replace(
+    "y[i] = by * x[i]", "y[i] = by * (kept[get_local_id(0)] = x[i])"
+)
+
+
+def test_a_file_as_people_write_it_runs(planned, framework):
+    files = {"k.cu": CUDA, "factor.h": "#pragma once\n#define FACTOR 1", "k.cl": WITH_LOCAL}
+    kernel = {"source": ["k.cu", "k.cl"], "shared_bytes": "4 * block_x"}
+    assert checked(planned(kernel, files, device=gpu()), framework).elements == 300
+
+
+def test_a_source_serves_the_frameworks_of_its_language(planned):
+    plan = planned({"source": "k.cu", "shared_bytes": 4096}, {"k.cu": CUDA}, device=gpu())
+    assert list(plan.by_key) == ["scale-cuda-none-event-b256", "scale-hip-none-event-b256"]
+    assert plan.sweeps[0].note == "scale has no source for opencl."
+
+
+def test_editing_what_is_computed_measures_anew_and_nothing_else_does(planned):
+    files = {"k.cl": '#include "h.h"\n' + SOURCE, "h.h": "// one"}
+
+    def path(kernel=None, **changed):
+        return (
+            planned(kernel, files | {f"{k[0]}.{k[1:]}": v for k, v in changed.items()}).runs[0].path
+        )
+
+    first = path()
+    as_on_windows = ("\ufeff" + files["k.cl"].replace("\n", "\r\n")).encode("utf-16-le")
+    same = [path(kcl=as_on_windows), path({"flops": "n"}), path(rpy=FILES["r.py"] + "# mended")]
+    other = [path(kcl=files["k.cl"] + "//"), path(hh="// two"), path({"threads": "2 * n"})]
+    assert (set(same), len({first, *other, path({"reference": None})})) == ({first}, 5)
+
+
+def test_a_compile_error_has_the_compilers_message_and_the_files_own_line(planned, cpu_framework):
+    plan = planned(files={"k.cl": SOURCE.replace("x[i]", "oops")})
+    with pytest.raises(WattsweepError, match=r"(?s)does not compile.*k\.cl:5:.*'oops'"):
+        checked(plan, cpu_framework)
+
+
+@pytest.mark.parametrize(
+    ("kernel", "reference", "message"),
+    [
+        ({"threads": "n / 2"}, None, "output is wrong"),
+        ({}, "def reference(x):\n    return x[1:]", "returned 299 of float64 for y"),
+        ({}, "def reference(x):\n    return {'z': x}", "unknown array 'z'"),
+        ({}, "def reference(x):\n    return x / nothing", r"r\.py, line 2: NameError"),
+        ({}, "def reference(a):\n    return a", "missing 1 required.*It can take .*by, seed, x, y"),
+        ({}, "def reference(x):\n    pass", "output is wrong"),
+        ({}, "def reference(x):\n    return x * float('nan')", "output is wrong"),
+    ],
+)
+def test_a_wrong_kernel_or_reference_is_named(planned, cpu_framework, kernel, reference, message):
+    with pytest.raises(WattsweepError, match=message):
+        checked(planned(kernel, reference and {"r.py": reference}), cpu_framework)
+
+
+def test_a_kernel_that_wears_its_values_out_is_noticed(planned, cpu_framework):
+    files = {"k.cl": SOURCE.replace("x[i]", "y[i]"), "r.py": "def reference(y):\n    y /= 2"}
+    found = [checked(planned(files=files), cpu_framework, passes) for passes in (3, 200)]
+    assert [(check.values_lost, check.elements) for check in found] == [(False, 300), (True, 300)]
+
+
+def test_indices_come_from_the_users_function(planned, cpu_framework):
+    source = (
+        "kernel void scale(global const int *at, global double *y) { y[at[get_global_id(0)]]++; }"
+    )
+    functions = (
+        "def initial(n):\n    return {'at': range(n - 1, -1, -1)}\n"
+        "def reference(y):\n    return y + 1"
+    )
+    kernel = {"arguments": ["const int at[n]", "double y[n]"], "initial": "r.py"}
+    plan = planned(kernel, {"k.cl": source, "r.py": functions}, {"size": 512})
+    assert checked(plan, cpu_framework).elements == 512
+
+
+@pytest.mark.parametrize(
+    ("kernel", "source", "message"),
+    [
+        ({"source": "none.cl"}, None, "none.cl: No such file"),
+        ({"source": "k.c"}, None, "name a .cu file"),
+        ({"entry": "scales"}, None, "Did you mean 'scale'. Valid: scale"),
+        ({"entri": "scale"}, None, "kernels.scale.entri: .*Did you mean 'entry'"),
+        ({"grid": "n"}, None, "either `grid`"),
+        ({"threads": "m"}, None, "unknown name 'm'"),
+        ({"flops": "2n"}, None, "no arithmetic"),
+        ({"flops": "n / (n - 300)"}, None, "gives no number at n=300"),
+        ({"threads": "n - 300"}, None, "must be at least 1"),
+        ({"arguments": "float *x"}, None, "Write an array with its length"),
+        ({"arguments": "floot x[n]"}, None, "Did you mean 'float'"),
+        ({"arguments": "float x[n], float by"}, None, "by needs a value"),
+        ({"arguments": "float x[n], float y[n], int n"}, None, "takes 4 arguments.* gives 3"),
+        (
+            {},
+            SOURCE.replace("int n)", "ulong n)"),
+            "takes `ulong n` where the config's n is one int",
+        ),
+        ({}, "typedef double T;\n" + SOURCE.replace("float *y", "T *y"), "y is an array of float"),
+        ({"arguments": "float x[n], float y[n], float by = 1, int m = n^4"}, None, "is no int"),
+        ({"parameters": {"TILE": [1, 2]}}, None, "TILE is never used"),
+        ({"parameters": {"TILE": [1, 2]}}, "#define TILE 4\n" + SOURCE, "defines TILE itself"),
+        ({"parameters": {"sync": [1]}}, None, "cannot name a parameter"),
+        ({"parameters": {"T": ["$(x)"]}}, None, "no value for T"),
+        ({"reference": "r.py:other"}, None, "unknown function 'other'"),
+    ],
+)
+def test_a_fault_in_the_description_is_refused_before_any_run(planned, kernel, source, message):
+    def check():
+        plan = planned(kernel, source and {"k.cl": source})
+        refuse_infeasible(plan, plan.runs, {"opencl": CPU})
+
+    with pytest.raises(WattsweepError, match=message):
+        check()
+
+
+@pytest.mark.parametrize(
+    ("experiment", "message"),
+    [
+        ({"size": "auto"}, "scale has no sizes of its own"),
+        ({"block_size": "8x8"}, "1-dimensional grid.*use 64"),
+        ({"direction": "to_host"}, "no kernel of this experiment has a parameter direction"),
+        ({"kernel": "transfer", "direction": "up"}, "unknown direction 'up'"),
+        ({"kernel": "vector_add", "baseline": {"per_thread": 4}}, "4 is not among"),
+    ],
+)
+def test_a_fault_in_its_experiment_is_refused(planned, experiment, message):
+    with pytest.raises(WattsweepError, match=message):
+        planned(experiment=experiment)
+
+
+def test_a_python_workload_has_the_axes_that_it_takes_and_is_checked(planned):
+    axes = {"precision": ["f64", "f32"], "block_size": [64, 256], "sync": ["event", "none"]}
+    plan = planned(files={"w.py": WORK}, experiment=axes, base=PYTHON, device=gpu())
+    assert list(plan.by_key)[:2] == ["scale-python-f64-none-step=2", "scale-python-f64-none-step=3"]
+    right, wrong = (
+        PythonWorkload(plan.study.catalogue["scale"], entrant.configuration, 9, 1, CPU)
+        for entrant in list(plan.sizes)[2:]
+    )
+    assert right.verify().elements == 1
+    with pytest.raises(WattsweepError, match="output is wrong"):
+        wrong.verify()
+    with pytest.raises(WattsweepError, match="has not used CUDA or HIP on Test GPU"):
+        PythonWorkload(plan.study.catalogue["scale"], plan.runs[0].configuration, 9, 1, gpu())
+
+
+def test_own_kernels_are_swept_like_built_in_ones(tmp_path, wattsweep_command):
+    for path in EXAMPLE.glob("stencil.*"):
+        shutil.copy(path, tmp_path)
+    (tmp_path / "w.py").write_text("def idle(n):\n    return lambda: sum(range(n))")
+    config = yaml.safe_load((tmp_path / "stencil.yaml").read_text()) | SETTINGS
+    config["kernels"]["idle"] = {"source": "w.py"}
+    config["experiments"]["stencil"] |= {"size": 64, "block_size": "16x16"}
+    config["experiments"]["python"] = {"kernel": "idle", "size": 1000}
+    (tmp_path / "config.yaml").write_text(yaml.safe_dump(config))
+    project = Project(tmp_path)
+    project.call("wattsweep", "run")
+    runs = pd.read_csv(project.results / "runs.csv")
+    assert sorted(runs.param_ROWS.dropna()) == [1, 1, 4, 4]
+    assert set(runs.kernel[runs["flags"].str.contains("unchecked")]) == {"idle"}
+    tests = pd.read_csv(project.results / "comparisons.csv")
+    assert {*zip(tests.label, tests.baseline, strict=True)} == {("ROWS=4 n=64", "ROWS=1 n=64")}
+    arguments = ("--by", "param_ROWS", "--baseline", 1, "--metric", "time_per_launch_s")
+    runs.dropna(subset="param_ROWS").astype({"param_ROWS": int}).to_csv(tmp_path / "t.csv")
+    assert wattsweep_command("compare", tmp_path / "t.csv", *arguments)[0] == 0
+
+    before, source = project.samples(), tmp_path / "stencil.cl"
+    source.write_text(source.read_text().replace("/ 4", "/ oops"))
+    assert "'oops'" in project.call("wattsweep", "run", status=1).stderr
+    assert project.samples() == before
