@@ -30,7 +30,7 @@ kernels: {}               # your own .cu, .cl or .py files: see workflow/example
 experiments:
   frameworks:                          # any name
     kernel: [gemm_naive, gemm_shared]  # also gemm_blas, bitonic_sort, vector_add, row_scale,
-                                       # stream_increment, transfer, device_copy
+                                       # stream_increment, host_increment, transfer, device_copy
     framework: auto                    # cuda, hip, opencl, or auto: all that serve the device
     precision: [f64, f32]              # gemm_blas also has tf32 and f16
     sync: [event, none]                # event: each launch waits on the one before; none: just

@@ -1,10 +1,12 @@
 """gemm_blas against cuBLAS called from a plain C++ program, in shuffled pairs of turns.
 
 Needs an NVIDIA GPU and nvcc. Both sides multiply random values, since a large GEMM runs at the
-power limit, where the values set the clock.
+power limit, where the values set the clock. They share one copy of the library and one CPU core,
+since the host sets the pace of a small one.
 """
 
 import argparse
+import os
 import random
 import subprocess
 import tempfile
@@ -13,6 +15,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
+from cuda.pathfinder import load_nvidia_dynamic_lib
 
 from wattsweep.analysis.statistics import half_width
 from wattsweep.axes import NONE, Configuration
@@ -23,6 +26,12 @@ from wattsweep.measurement.meter import BATCH_S
 from wattsweep.measurement.workload import Program, Workload
 
 TURN_S = 0.1
+CORES = sorted(os.sched_getaffinity(0))
+
+
+def with_own_library() -> dict[str, str]:
+    folder = Path(load_nvidia_dynamic_lib("cublas").abs_path).parent
+    return os.environ | {"LD_LIBRARY_PATH": f"{folder}:{os.environ.get('LD_LIBRARY_PATH', '')}"}
 
 
 def own_launch_s(workload: Workload) -> float:
@@ -35,7 +44,11 @@ def own_launch_s(workload: Workload) -> float:
 
 def duel(binary: Path, workload: Workload, precision: str, size: int, pairs: int) -> str:
     with subprocess.Popen(
-        [binary, precision, str(size)], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+        [binary, precision, str(size)],
+        env=with_own_library(),
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        text=True,
     ) as process:
         workload.loop(1)
         launches = max(round(TURN_S / own_launch_s(workload)), 1)
@@ -48,9 +61,12 @@ def duel(binary: Path, workload: Workload, precision: str, size: int, pairs: int
         turns: list[Callable[[], float]] = [plain_s, lambda: own_launch_s(workload)]
         shuffler, times_s = random.Random(1), []
         plain_s()
+        for thread in (0, process.pid):
+            os.sched_setaffinity(thread, CORES[-1:])
         for _ in range(pairs):
             taken_s = {turn: turn() for turn in shuffler.sample(turns, 2)}
             times_s.append([taken_s[turn] for turn in turns])
+    os.sched_setaffinity(0, CORES)
     workload.verify()
     logs = -np.diff(np.log(times_s))[:, 0]
     share, low, high = 100 * np.exp(logs.mean() + half_width(logs, 0.05) * np.array([0, -1, 1]))

@@ -16,6 +16,13 @@ from wattsweep.measurement import discovery
 os.environ["WATTSWEEP_POWERCAP"] = os.devnull
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _shared_bytecode(tmp_path_factory):
+    """Where it is forbidden, each project would otherwise compile every library anew."""
+    if os.environ.pop("PYTHONDONTWRITEBYTECODE", None):
+        os.environ["PYTHONPYCACHEPREFIX"] = str(tmp_path_factory.mktemp("bytecode"))
+
+
 @functools.cache
 def survey():
     return discovery.survey()

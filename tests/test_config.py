@@ -1,8 +1,11 @@
 import pytest
-from builders import ROOT, study
+from builders import ROOT, gpu, study
 
 from wattsweep.errors import WattsweepError
+from wattsweep.study.campaign import Hardware
+from wattsweep.study.feasibility import refuse_infeasible
 from wattsweep.study.loading import load_study
+from wattsweep.study.plan import Plan
 
 MINIMAL = "experiments:\n  e:\n    kernel: gemm_naive\n"
 
@@ -15,6 +18,14 @@ def load(tmp_path):
         return load_study([path])
 
     return from_text
+
+
+@pytest.mark.parametrize("path", sorted(ROOT.glob("workflow/studies/*.yaml")), ids=lambda p: p.stem)
+def test_a_ready_study_fits_a_gpu(path):
+    ready = Plan(load_study([path]), Hardware(device=gpu(), frameworks=("cuda",)))
+    refuse_infeasible(ready, ready.runs, {"cuda": gpu()})
+    assert all(sweep.sizes and sweep.note is None for sweep in ready.sweeps)
+    assert ready.profiled
 
 
 def test_config_yaml_spells_out_every_key_with_its_default():

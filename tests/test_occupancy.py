@@ -85,13 +85,16 @@ def test_a_study_profiles_after_its_rounds_and_only_once(gpus, ncu, tmp_path):
 def test_on_amd_the_other_kernels_run_and_occupancy_is_named_theoretical(gpus, tmp_path):
     gpus("amd")
     project = Project(tmp_path)
-    kernels = {"kernel": ["gemm_blas", "transfer", "bitonic_sort"], "precision": ["f16", "tf32"]}
+    kernels = {
+        "kernel": ["gemm_blas", "transfer", "host_increment"],
+        "precision": ["f16", "tf32", "f32"],
+    }
     copies = {"direction": "d2h", "host_memory": "pinned", "block_size": 64, "size": 4}
     project.configure(BLOCKS | kernels | copies, occupancy=True, **QUICK)
     out = project.call("wattsweep", "run").stdout
     summary = pd.read_csv(project.results / "summary.csv")
     assert (list(summary.precision), summary.achieved_occupancy_pct.count()) == (
-        ["f16", "u8", "u32"],
+        ["f16", "f32", "u8", "f32"],
         0,
     )
     assert summary.peak_gflop_per_s[0] == pytest.approx(181_043, abs=1)

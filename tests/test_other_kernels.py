@@ -80,6 +80,17 @@ def test_each_element_is_incremented_once_per_launch(framework, precision, block
         assert workload.verify().worst_error <= 1
 
 
+@pytest.mark.gpu
+@pytest.mark.parametrize("sync", ["none", "graph"])
+def test_a_kernel_increments_the_hosts_own_memory(gpu_framework, sync):
+    if gpu_framework.name == "opencl" or sync not in gpu_framework.sync_modes:
+        pytest.skip("that combination does not exist")
+    workload = Workload(program(gpu_framework, "host_increment", sync=sync), 100_003, seed=1)
+    start = workload.buffers["a"].copy()
+    workload.loop(2)
+    assert np.array_equal(workload.buffers["a"], start + 1 + 1)
+
+
 def test_the_increments_check_survives_a_long_run_and_still_counts(cpu_framework):
     workload = Workload(program(cpu_framework, "stream_increment", block_size="96"), 96, seed=1)
     workload.loop(5000)

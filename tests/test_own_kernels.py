@@ -107,7 +107,7 @@ def test_a_file_as_people_write_it_runs(planned, framework):
 def test_a_source_serves_the_frameworks_of_its_language(planned):
     plan = planned({"source": "k.cu", "shared_bytes": 4096}, {"k.cu": CUDA}, device=gpu())
     assert list(plan.by_key) == ["scale-cuda-none-event-b256", "scale-hip-none-event-b256"]
-    assert plan.sweeps[0].note == "scale has no source for opencl."
+    assert plan.sweeps[0].note == "scale has no form for opencl."
 
 
 def test_editing_what_is_computed_measures_anew_and_nothing_else_does(planned):

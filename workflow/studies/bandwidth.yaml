@@ -21,3 +21,9 @@ experiments:
     kernel: transfer
     size: [4K, 64K, 1M, 16M, 256M]
     baseline: {host_memory: pinned}
+  link_by_kernel:           # needs CUDA or HIP
+    kernel: host_increment
+    sync: none
+    block_size: [32, 128, 256, 1024]
+    size: [64K, 1M, 16M]
+    baseline: {block_size: 256}

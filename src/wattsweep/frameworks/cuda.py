@@ -105,7 +105,10 @@ class Cuda(Framework):
 
     def loop(self, program: Any, launch: Launch, sets: Sequence[Buffers], sync: Sync) -> Loop:
         cuda, kernel = self._cupy.cuda, program.get_function(launch.entry)
-        arguments = bind(launch, sets)
+        arguments = [
+            tuple(np.uint64(_address(a)) if isinstance(a, np.ndarray) else a for a in row)
+            for row in bind(launch, sets)
+        ]
         if sync == "graph":
             return cuda_loops.replayed(cuda, kernel, launch, arguments)
         if self._loops is None:
@@ -122,8 +125,9 @@ class Cuda(Framework):
         return calls.repeated(copy, rows, stream.synchronize, pairs)
 
     def blas(self) -> Blas:
-        device = self._cupy.cuda.Device()
-        return blas.cublas(int(device.compute_capability), _address, device.synchronize)
+        cuda = self._cupy.cuda
+        capability = int(cuda.Device().compute_capability)
+        return blas.cublas(capability, _address, cuda.Stream.null.synchronize)
 
     def resident_blocks(self, program: Any, launch: Launch) -> int | None:
         kernel, threads = program.get_function(launch.entry), math.prod(launch.block)

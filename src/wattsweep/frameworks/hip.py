@@ -160,7 +160,7 @@ class Hip(Framework):
             events=self._events,
             owners=(program, sets),
         )
-        addresses = [{name: np.uint64(b.address) for name, b in one.items()} for one in sets]
+        addresses = [{name: np.uint64(_address(b)) for name, b in one.items()} for one in sets]
         return cuda_loops.planned(library, handles, launch, bind(launch, addresses), sync)
 
     def copy_loop(self, pairs: Sequence[tuple[Any, Any]]) -> Loop:

@@ -4,7 +4,7 @@ from wattsweep.kernels.base import Kernel
 from wattsweep.kernels.copies import DeviceCopy, Transfer
 from wattsweep.kernels.gemm import Gemm, LibraryGemm
 from wattsweep.kernels.sorting import BitonicSort
-from wattsweep.kernels.streaming import RowScale, StreamIncrement, VectorAdd
+from wattsweep.kernels.streaming import HostIncrement, RowScale, StreamIncrement, VectorAdd
 
 KERNELS: dict[str, Kernel] = {
     kernel.name: kernel
@@ -15,6 +15,7 @@ KERNELS: dict[str, Kernel] = {
         BitonicSort("bitonic_sort"),
         VectorAdd("vector_add"),
         StreamIncrement("stream_increment"),
+        HostIncrement("host_increment"),
         RowScale("row_scale"),
         Transfer("transfer"),
         DeviceCopy("device_copy"),

@@ -3,13 +3,21 @@
 import numpy as np
 
 from wattsweep.axes import Configuration, unpack
-from wattsweep.kernels.base import DTYPES, VECTOR_SIZES, DeviceKernel, Work, source_text
+from wattsweep.kernels.base import (
+    DTYPES,
+    VECTOR_SIZES,
+    DeviceKernel,
+    Work,
+    definitions,
+    source_text,
+)
 from wattsweep.kernels.checks import Check, Subject, rounding, spot_read
-from wattsweep.kernels.problems import Array, Launch, Problem, blocks_for
+from wattsweep.kernels.problems import Array, Launch, Place, Problem, blocks_for
 
 _MOST_PER_THREAD = 64
 _FILLING_THREADS = 2**18  # about as many as an H100 holds at once
 _STRIDES = 16
+_INCREMENT = "stream_increment"
 
 
 class VectorAdd(DeviceKernel):
@@ -48,18 +56,24 @@ class VectorAdd(DeviceKernel):
 
 
 class StreamIncrement(DeviceKernel):
+    _place: Place = "device"
+
     def __init__(self, name: str) -> None:
         super().__init__(name, **VECTOR_SIZES)
 
+    def source(self, configuration: Configuration, size: int) -> str:
+        head = definitions(configuration, self.block_shape(configuration.block_size))
+        return head + source_text(_INCREMENT)
+
     def definition(self) -> dict[str, object]:
-        return {"source": source_text(self.name), "grid": (_FILLING_THREADS, _STRIDES)}
+        return {"source": source_text(_INCREMENT), "grid": (_FILLING_THREADS, _STRIDES)}
 
     def problem(self, configuration: Configuration, size: int) -> Problem:
         block = self.block_shape(configuration.block_size)
         grid = blocks_for((max(min(size, _FILLING_THREADS), size // _STRIDES),), block)
         arguments = ("a", np.uint64(size), np.uint64(grid[0] * block[0]))
-        arrays = {"a": Array(size, DTYPES[configuration.precision])}
-        return Problem(arrays, Launch(self.name, grid, block, arguments), strided=("a",))
+        arrays = {"a": Array(size, DTYPES[configuration.precision], self._place)}
+        return Problem(arrays, Launch(_INCREMENT, grid, block, arguments), strided=("a",))
 
     def work(self, configuration: Configuration, size: int) -> Work:
         return Work(size, 2 * size * DTYPES[configuration.precision].itemsize)
@@ -72,6 +86,24 @@ class StreamIncrement(DeviceKernel):
         expected = np.where(abs(start) > stuck, start, np.minimum(start + subject.launches, stuck))
         # A sum rounds only where it reaches the next power of two.
         return Check.of(found, expected, rounding(dtype, abs(expected) + abs(start) + 1))
+
+
+class HostIncrement(StreamIncrement):
+    """The same kernel on the host's memory, so that the link sets its pace."""
+
+    _place = "pinned"
+
+    @property
+    def fixed(self) -> dict[str, str]:
+        return {"input_sets": "1"}
+
+    def runs_in(self, framework: str) -> bool:
+        """An OpenCL driver may move such a buffer to the device."""
+        return framework != "opencl"
+
+    def work(self, configuration: Configuration, size: int) -> Work:
+        """Its bytes are those of one direction, like the link's peak."""
+        return Work(size, size * DTYPES[configuration.precision].itemsize, crosses_link=True)
 
 
 class RowScale(DeviceKernel):

@@ -30,7 +30,14 @@ def block_plots(results: Results) -> Iterator[Plot]:
             (own, "power", POWER, PEAK, f"Power{estimated} (W)", f"{bars} Dashes are peak power."),
             (own, "energy", ENERGY, None, f"Energy per launch{estimated} (J)", bars),
             (own, "time", TIME, None, "Time per launch (s)", bars),
-            (whole, "bandwidth", "gb_per_s", None, "Bandwidth (GB/s)", ""),
+            (
+                whole,
+                "bandwidth",
+                "gb_per_s",
+                None,
+                "Bandwidth (GB/s)",
+                " Small sizes run from cache.",
+            ),
         ]
         achieved, eligible, _ = OCCUPANCIES
         if summary[achieved].notna().any():
@@ -90,7 +97,9 @@ def _over_blocks(
             panel.yaxis.set_major_formatter(ticker.EngFormatter(unit=heading[-2]))
         panel.set_xticks(range(len(blocks)), blocks, rotation=45 * (len("".join(blocks)) > 32))
     sizes = data["size"].unique()
-    caption(figure, results, "Block size" + f", n={sizes[0]}" * (len(sizes) == 1), heading)
+    bottom = "Block size" + f", n={sizes[0]}" * (len(sizes) == 1)
+    bottom += f" (off the scale: {', '.join(left_out)})" * bool(left_out)
+    caption(figure, results, bottom, heading)
 
 
 def _by_threads(block_size: str) -> tuple[int, list[int]]:

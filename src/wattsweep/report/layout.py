@@ -23,7 +23,7 @@ _FRAMEWORK_COLOURS = {"cuda": "#de8f05", "opencl": "#0173b2", "hip": "#029e73"}
 _STYLES = [("o", "-"), ("s", "--"), ("^", ":"), ("D", "-."), ("v", (0, (5, 1, 1, 1, 1, 1)))]
 _PANEL_WIDTH_IN, _PANEL_HEIGHT_IN = 4.6, 3.0
 _LEGEND_WIDTH_IN, _LEGEND_ROWS_PER_IN, _MOST_NAMED_LINES = 1.8, 3.5, 12
-_TITLE_CHARACTERS_PER_IN = 11
+_TITLE_CHARACTERS_PER_IN, _LEGEND_CHARACTERS = 11, 22
 
 
 @dataclass(frozen=True)
@@ -96,7 +96,9 @@ class Layout:
         handles = self._legend(data)
         width_in, height_in = figure.get_size_inches()
         across = -(-len(handles) // int(_LEGEND_ROWS_PER_IN * height_in))
-        figure.set_size_inches(width_in + (across - 1) * _LEGEND_WIDTH_IN, height_in)
+        longest = max(len(str(handle.get_label())) for handle in handles)
+        column_in = _LEGEND_WIDTH_IN * max(longest / _LEGEND_CHARACTERS, 1)
+        figure.set_size_inches(width_in - _LEGEND_WIDTH_IN + across * column_in, height_in)
         figure.legend(
             handles=handles, loc="outside right center", frameon=False, handlelength=3, ncols=across
         )

@@ -10,7 +10,7 @@ import seaborn as sns
 from matplotlib import ticker
 from matplotlib.figure import Figure
 
-from wattsweep.analysis.performance import CACHE
+from wattsweep.analysis.performance import CACHE, LINK
 from wattsweep.axes import NONE, label
 from wattsweep.report.layout import Plot, caption
 from wattsweep.report.results import Results
@@ -19,7 +19,7 @@ from wattsweep.report.results import Results
 def roofline_plots(results: Results) -> Iterator[Plot]:
     summary = results.summary
     data = summary.assign(x=summary["flops_per_launch"] / summary["bytes_per_launch"])
-    if len(data := data.dropna(subset=["x", "gflop_per_s"])):
+    if len(data := data[data["data_path"] != LINK].dropna(subset=["x", "gflop_per_s"])):
         text = (
             "Roofline, with a point per configuration and size. Lines are the device's nominal "
             "peaks, where they are known. Bytes are the least that a kernel must move, so its true "
@@ -39,14 +39,14 @@ def _roofline(results: Results, data: pd.DataFrame, figure: Figure) -> None:
     if np.isfinite(bandwidth):
         top = np.nanmax([*data["peak_gflop_per_s"], data["gflop_per_s"].max()])
         slope = np.where(bandwidth * x <= top, bandwidth * x, np.nan)
-        panel.plot(x, slope, color="0.2", label=f"memory, {bandwidth:.0f} GB/s")
+        panel.plot(x, slope, color="0.2", label=f"memory, {bandwidth:,.0f} GB/s")
     styles = cycle(["-", "--", ":", "-."])
     for (peak, rows), style in zip(
         list(data.groupby("peak_gflop_per_s"))[::-1], styles, strict=False
     ):
         names = "/".join(name for name in rows["precision"].unique() if name != NONE) or "peak"
         roof = np.where(bandwidth * x < peak, np.nan, peak)
-        panel.plot(x, roof, style, color="0.2", linewidth=1, label=f"{names}, {peak:.0f} GFLOP/s")
+        panel.plot(x, roof, style, color="0.2", linewidth=1, label=f"{names}, {peak:,.0f} GFLOP/s")
     colours = dict(zip(data["kernel"].unique(), cycle(sns.color_palette("colorblind"))))
     markers = dict(zip(data["precision"].unique(), cycle("os^Dv")))
     for (kernel, precision), rows in data.groupby(["kernel", "precision"], sort=False):
@@ -56,7 +56,7 @@ def _roofline(results: Results, data: pd.DataFrame, figure: Figure) -> None:
         name = label(rows.iloc[0].to_dict(), ["kernel", "precision"])
         panel.scatter([], [], 26, facecolors=colours[kernel], label=name, **look)
     for axis in (panel.xaxis, panel.yaxis):
-        axis.set_major_formatter(ticker.StrMethodFormatter("{x:g}"))
+        axis.set_major_formatter(ticker.StrMethodFormatter("{x:,.10g}"))
         axis.set_minor_formatter(ticker.NullFormatter())
     panel.margins(x=0)
     figure.legend(loc="outside right center", frameon=False)

@@ -42,7 +42,7 @@ def size_plots(results: Results) -> Iterator[Plot]:
 def bandwidth_plots(results: Results) -> Iterator[Plot]:
     kinds = {
         "memory": ([MEMORY, CACHE], "Memory bandwidth", " Hollow points fit in the cache."),
-        "link": ([LINK], "Bandwidth between host and device", " Sizes are in bytes."),
+        "link": ([LINK], "Bandwidth between host and device", " It is that of one direction."),
     }
     summary = results.summary
     is_compute_heavy = summary["flops_per_launch"] > _HEAVY_INTENSITY * summary["bytes_per_launch"]

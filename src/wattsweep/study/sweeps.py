@@ -59,6 +59,7 @@ def resolve(name: str, study: Study, hardware: Hardware) -> Sweep:
             values.setdefault(axis, {})[value] = None
         for axis, value in _free_values(configuration, kernels).items():
             chosen.setdefault(axis, {})[value] = None
+    values["input"].pop(NONE, None)  # which would bring the default into every label
     swept = tuple(axis for axis in values if len(values[axis]) > 1)
     firsts = {axis: next(iter(chosen[axis])) for axis in swept if len(chosen.get(axis, ())) > 1}
 
@@ -129,7 +130,7 @@ def _obstacle(
     if framework == PYTHON:
         return None if "framework" in kernel.fixed else f"{kernel.name} is no Python workload."
     if not kernel.runs_in(framework):
-        return f"{kernel.name} has no source for {framework}."
+        return f"{kernel.name} has no form for {framework}."
     if configuration.sync not in FRAMEWORKS[framework].sync_modes:
         return f"{framework} has no sync={configuration.sync}."
     if kernel.needs_blas and (found := hardware.blas.get(framework)):
