@@ -77,6 +77,7 @@ def duel(binary: Path, workload: Workload, precision: str, size: int, pairs: int
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sizes", type=int, nargs="+", default=[1024, 8192])
+    parser.add_argument("--precisions", nargs="+")
     parser.add_argument("--pairs", type=int, default=20)
     given = parser.parse_args()
     survey = discovery.survey(["cuda"])
@@ -88,7 +89,7 @@ def main() -> None:
         subprocess.run(
             ["nvcc", "-O2", "-arch=native", source, "-lcublas", "-o", binary], check=True
         )
-        for precision in framework.blas().precisions:
+        for precision in given.precisions or framework.blas().precisions:
             configuration = Configuration("gemm_blas", "cuda", precision, "none", NONE, "default")
             for size in given.sizes:
                 workload = Workload(Program(framework, configuration), size, seed=1)
