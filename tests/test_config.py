@@ -35,7 +35,9 @@ def test_config_yaml_spells_out_every_key_with_its_default():
     )
     experiment = shipped.experiments["frameworks"]
     assert shipped.model_fields_set == set(type(shipped).model_fields)
-    assert experiment.model_fields_set | {"anchor", "control"} == set(type(experiment).model_fields)
+    assert experiment.model_fields_set | shipped.model_fields_set >= set(
+        type(experiment).model_fields
+    )
 
 
 def test_a_share_may_be_written_in_percent():

@@ -9,7 +9,7 @@ from builders import CPU, gpu, plan, study
 from wattsweep.axes import Configuration, pack
 from wattsweep.errors import WattsweepError
 from wattsweep.frameworks import native
-from wattsweep.kernels import KERNELS, base, inputs
+from wattsweep.kernels import KERNELS, base, inputs, streaming
 from wattsweep.measurement.workload import Program, Workload
 from wattsweep.study.campaign import BlasSupport, Hardware
 from wattsweep.study.feasibility import refuse_infeasible
@@ -146,7 +146,8 @@ def test_a_copy_arrives(framework, monkeypatch, name, own, has_compiler):
 )
 def test_a_wrong_kernel_fails_its_check(cpu_framework, monkeypatch, name, right, wrong):
     edited = base.source_text(name).replace(right, wrong)
-    monkeypatch.setattr(base, "source_text", lambda _: edited)
+    for module in (base, streaming):
+        monkeypatch.setattr(module, "source_text", lambda _: edited)
     workload = Workload(program(cpu_framework, name, block_size="8"), 300, seed=1)
     workload.loop(1)
     with pytest.raises(WattsweepError, match="output is wrong"):
@@ -202,6 +203,14 @@ def test_kernels_with_different_axes_find_their_baselines(baseline, pairs):
     (sweep,) = plan(experiment | {"baseline": baseline}, CPU).sweeps
     assert {tuple(c.key.split("-")[-1] for c in pair) for pair in sweep.twins.items()} == pairs
     assert sweep.note is None
+
+
+def test_the_control_is_a_baseline_and_the_baseline_exists():
+    experiment = {"kernel": ["gemm_blas", "gemm_naive"], "block_size": [64, 256]}
+    (sweep,) = plan(experiment | {"baseline": {"block_size": 256}}, CPU, control=True).sweeps
+    assert sweep.control.key == "gemm_naive-opencl-f64-event-b256"
+    (sweep,) = plan({"kernel": ["vector_add", "transfer"]}, CPU).sweeps
+    assert (sweep.baseline, len(sweep.twins)) == ({"kernel": "vector_add"}, 4)
 
 
 def test_auto_goes_without_a_library_or_a_precision_that_is_absent():

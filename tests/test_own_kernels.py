@@ -1,6 +1,7 @@
 """Users' .cu, .cl and .py files."""
 
 import shutil
+from contextlib import nullcontext
 from pathlib import Path
 
 import pandas as pd
@@ -40,6 +41,7 @@ def scale(size, dtype, step):
     values = np.zeros(size, dtype)
     return (lambda: np.add(values[:1], step, out=values[1:])), lambda: values[-1] == 2
 """
+REALS = {"arguments": "const real x[n], real y[n], float by = 1e-3f, int n"}
 PYTHON = {"source": "w.py", "parameters": {"step": [2, 3]}}
 
 
@@ -85,7 +87,7 @@ CUDA = """\
 #include <cuda_runtime.h>
 #include <cstdint>
 #include "factor.h"
-__global__ void __launch_bounds__(256) scale(const float *x, float *y, float by, int32_t n)
+static __global__ void __launch_bounds__(256) scale(const float *x, float *y, float by, int32_t n)
 {
     extern __shared__ float kept[];
     int i = blockIdx.x * blockDim.x + threadIdx.x;
@@ -148,6 +150,49 @@ def test_a_wrong_kernel_or_reference_is_named(planned, cpu_framework, kernel, re
         checked(planned(kernel, reference and {"r.py": reference}), cpu_framework)
 
 
+@pytest.mark.parametrize(
+    ("body", "reference", "message"),
+    [
+        ("y[i] = i ? 0 : 1e9", "y = x.copy(); y[0] = 1e9; return y", r"y\[\d+\] is 0.0, not"),
+        ("y[i] = x[i] = 1", "return {'y': 1}", r"x\[\d+\] is 1.0, not"),
+        ("y[i] = x[i] = 1", "return {'y': 1, 'x': None}", None),
+    ],
+)
+def test_no_output_hides_from_the_check(planned, cpu_framework, body, reference, message):
+    source = SOURCE.replace("y[i] = by * x[i]", body).replace("const ", "")
+    kernel = {"arguments": SCALE["arguments"].removeprefix("const " * ("x[i]" in body))}
+    plan = planned(kernel, {"k.cl": source, "r.py": f"def reference(x):\n    {reference}"})
+    with pytest.raises(WattsweepError, match=message) if message else nullcontext():
+        assert checked(plan, cpu_framework).elements == 300
+
+
+def test_switches_and_passed_parameters_take_effect(planned, cpu_framework):
+    source = SOURCE.replace("    if (i", "#if TWICE\n    by *= 2;\n#endif\n    if (i")
+    files = {"k.cl": source, "r.py": "def reference(x):\n    return 6 * x"}
+    kernel = {
+        "parameters": {"TWICE": True, "by": 3},
+        "arguments": SCALE["arguments"].replace(" = 0.5f", ""),
+    }
+    assert checked(planned(kernel, files), cpu_framework).worst_error < 1
+    with pytest.raises(WattsweepError, match="output is wrong"):
+        checked(planned(kernel, files, {"TWICE": "off"}), cpu_framework)
+
+
+def test_a_python_workload_gets_true_values_and_its_helpers_count(planned):
+    work = "from own_helper import N\ndef scale(n, fused):\n"
+    work += "    return (lambda: N), lambda: fused is False"
+    base = {"source": "w.py", "parameters": {"fused": False}}
+    one, two = (
+        planned(files={"w.py": work, "own_helper.py": f"N = {n}"}, base=base).runs[0]
+        for n in (1, 2)
+    )
+    assert one.path != two.path
+    kernel = planned(base=base).kernel(two.configuration)
+    assert [part() for part in kernel.prepare(two.configuration, 1, 1)] == [2, True]
+    with pytest.raises(WattsweepError, match="does not take n"):
+        planned(files={"w.py": "def scale(fused, N=64): ..."}, base=base)
+
+
 def test_a_kernel_that_wears_its_values_out_is_noticed(planned, cpu_framework):
     files = {"k.cl": SOURCE.replace("x[i]", "y[i]"), "r.py": "def reference(y):\n    y /= 2"}
     found = [checked(planned(files=files), cpu_framework, passes) for passes in (3, 200)]
@@ -191,6 +236,13 @@ def test_indices_come_from_the_users_function(planned, cpu_framework):
         ({}, "typedef double T;\n" + SOURCE.replace("float *y", "T *y"), "y is an array of float"),
         ({"arguments": "float x[n], float y[n], float by = 1, int m = n^4"}, None, "is no int"),
         ({"parameters": {"TILE": [1, 2]}}, None, "TILE is never used"),
+        ({"parameters": {"T": [0, 1]}}, f"// T\n#ifdef T\n#endif\n{SOURCE}", "write `#if T`"),
+        ({"parameters": {"T": ["a", "b"]}}, f"#if T == a\n#endif\n{SOURCE}", "value a for 0"),
+        ({"arguments": "float x[n], int size = n * n"}, None, "size already has a value"),
+        ({"arguments": "float y[n], float x[n], float by = 1, int n"}, None, "takes x where"),
+        (REALS, "#define T float4\n" + SOURCE.replace("float *", "T *"), "x is an array of real"),
+        (REALS, "#define real float\n" + SOURCE, "defines `real` itself"),
+        ({}, WITH_LOCAL, "`shared_bytes` must give its size"),
         ({"parameters": {"TILE": [1, 2]}}, "#define TILE 4\n" + SOURCE, "defines TILE itself"),
         ({"parameters": {"sync": [1]}}, None, "cannot name a parameter"),
         ({"parameters": {"T": ["$(x)"]}}, None, "no value for T"),

@@ -103,3 +103,39 @@ def test_a_rival_from_another_sitting_is_untested_and_no_tie(tmp_path, monkeypat
     table = analyse(campaign({"size": 10}, sitting="later")).tradeoffs
     energy = table[table.objective == "energy"]
     assert [*zip(energy.framework, energy.untested, strict=True)] == [("cuda", 1)]
+
+
+def test_anchors_keep_a_shift_between_sittings_out_of_the_choice(tmp_path, monkeypatch, best):
+    monkeypatch.chdir(tmp_path)
+    campaign({"framework": "cuda", "size": 10})
+    later = campaign({"size": 10}, sitting="t", level=lambda _: 0.8, anchor=True)
+    table = analyse(later).tradeoffs  # OpenCL's 88 W are below CUDA's first 100 W
+    chosen = table[
+        table.objective.isin(["energy", "peak_power_front"]) & (table.standing != "behind")
+    ]
+    assert list(chosen.framework) == ["cuda", "cuda"]
+    assert list(chosen.energy_per_launch_j) == pytest.approx([0.8, 0.8], rel=0.01)
+    found = best((ROOT / "runs.csv").read_text(), "--json")["best"]["energy"]
+    assert (found["configuration"], found["untested"]) == ({"framework": "cuda"}, 0)
+
+
+def test_a_parameter_that_one_kernel_lacks(tmp_path, monkeypatch, wattsweep_command):
+    monkeypatch.chdir(tmp_path)
+    kernels = {"kernel": ["transfer", "device_copy"], "baseline": {"kernel": "transfer"}}
+    html = page(campaign(kernels | {"framework": "cuda", "direction": "to_host"}, repeats=2))
+    assert "<code>cuda u8 sync=none</code>" in html
+    options = ("--by", "param_host_memory", "--baseline", "pinned", "--metric", "mean_power_w")
+    code, out, _ = wattsweep_command("compare", ROOT / "runs.csv", *options, "--json")
+    assert (code, [row["label"] for row in json.loads(out)]) == (0, ["pageable"] * 2)
+
+
+@pytest.mark.parametrize("written", ['"1,024"', "1 024"])
+def test_a_block_size_with_a_thousands_separator_is_a_number(best, written):
+    assert best(K40.replace("1024", written), "--json") == best(K40, "--json")
+
+
+def test_an_unknown_peak_is_not_within_a_cap(best):
+    assert (
+        "energy_within_limits"
+        not in best(K40.replace("91.79", ""), "--json", "--power-cap", "70")["best"]
+    )

@@ -31,7 +31,7 @@ def find_best(table: Configurations, criteria: Criteria, limits: Limits) -> list
 def _among(table: Configurations, names: pd.DataFrame, criteria: Criteria, limits: Limits) -> Found:
     varying = [column for column in table.by if names[column].nunique() > 1] or table.by
     numbers = names.groupby(varying, sort=False).ngroup()
-    runs = table.values.loc[names.index].assign(point=numbers, role="run")
+    runs = table.values.loc[names.index].assign(point=numbers)
     weighing = tradeoffs.weigh(runs, [c for c in ROUND_COLUMNS if c in runs], criteria, limits)
     clocks_mhz = runs.groupby("point")["observed_clock_mhz"].mean()
     points = weighing.points.assign(observed_clock_mhz=clocks_mhz)
@@ -67,6 +67,7 @@ def _among(table: Configurations, names: pd.DataFrame, criteria: Criteria, limit
     return {
         "within": _typed(names.iloc[0][table.within]),
         "configurations": len(points),
+        "runs": int(points["runs"].sum()),
         "best": {objective: with_ties(choice) for objective, choice in weighing.choices.items()},
         "pareto": list(map(described, weighing.fronts["time"])),
         "pareto_peak_power": list(map(described, weighing.fronts["peak_power"])),

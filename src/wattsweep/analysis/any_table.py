@@ -10,7 +10,7 @@ import pandas as pd
 from wattsweep.analysis.comparison import RESULT_COLUMNS, Criteria, Design, compare
 from wattsweep.analysis.methods import SOURCE_NAMES
 from wattsweep.analysis.runs import ENERGY, TIME
-from wattsweep.axes import axes_among
+from wattsweep.axes import PARAMETER, axes_among
 from wattsweep.errors import WattsweepError, unknown
 from wattsweep.samples.tables import Table
 
@@ -30,6 +30,10 @@ def compare_table(
     never_pooled = ("experiment", *axes_among(table.header), "device")
     held = dict.fromkeys([*map(table.column, within), *filter(table.has, never_pooled)])
     within = [column for column in held if column != by and column not in metrics]
+    if by == "parameters":
+        within = [column for column in within if not column.startswith(PARAMETER)]
+    if by.startswith((PARAMETER, "parameters")) and any(table.texts(by)):  # other kernels lack it
+        table = table.where(list(map(bool, table.texts(by))))
     for column in (by, *within):
         if column in (*RESULT_COLUMNS, "baseline", *metrics) or (column == "label" != by):
             raise WattsweepError(

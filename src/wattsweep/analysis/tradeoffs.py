@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from wattsweep.analysis import flags
@@ -34,7 +35,7 @@ _COLUMNS += ("excess", "untested", "flags")
 
 @dataclass(frozen=True)
 class Limits:
-    max_power_w: float | None = None  # on peak power, or on the mean where there is no peak
+    max_power_w: float | None = None  # on peak power, or on the mean if no peak is known
     max_slowdown: float | None = None  # as a share of the fastest's time
 
     @property
@@ -62,7 +63,8 @@ def weigh(
     runs: pd.DataFrame, rounds: Sequence[str], criteria: Criteria, limits: Limits
 ) -> Weighing:
     """`runs` has a row per run: its `point`, `role`, `flags`, `rounds` and the four measures."""
-    counted = runs[runs["role"] == "run"].groupby("point")
+    levelled = _levelled(runs) if (runs["role"] == "anchor").any() else runs
+    counted = levelled[levelled["role"] == "run"].groupby("point")
     points = counted[list(_MEANS)].mean().assign(runs=counted.size())
     points["flags"] = counted["flags"].agg(flags.join)
     points, runs = (
@@ -79,10 +81,22 @@ def weigh(
     return Weighing(points, choices, fronts)
 
 
+def _levelled(runs: pd.DataFrame) -> pd.DataFrame:
+    """Each sitting at the level of the latest, by the points that they have in common."""
+    levelled, known = runs.copy(), pd.DataFrame(columns=list(_MEANS), dtype=float)
+    for _, own in reversed(list(runs.groupby("sitting"))):
+        means = own.groupby("point")[list(_MEANS)].mean()
+        shift = np.exp(np.log(known / means).mean()).fillna(1)
+        levelled.loc[own.index, list(_MEANS)] *= shift
+        known = known.combine_first(means * shift)
+    return levelled
+
+
 def _within(points: pd.DataFrame, limits: Limits) -> pd.DataFrame:
     fastest_s = points["time_s"].min()
     if limits.max_power_w is not None:
-        points = points[points[PEAK].fillna(points["mean_power_w"]) <= limits.max_power_w]
+        capped = PEAK if points[PEAK].notna().any() else "mean_power_w"
+        points = points[points[capped] <= limits.max_power_w]
     if limits.max_slowdown is not None:
         points = points[points["time_s"] / fastest_s - 1 <= limits.max_slowdown + 1e-12]
     return points
@@ -141,4 +155,6 @@ def _standings(weighing: Weighing) -> Iterator[tuple[Any, dict[str, Any]]]:
         for point, excess in choice.ties.items():
             yield point, {"objective": objective, "standing": "tied", "excess": excess}
     for name, front in weighing.fronts.items():
-        yield from ((point, {"objective": FRONTS[name], "standing": "front"}) for point in front)
+        for point in (*front, *weighing.points.index.difference(front)):
+            standing = "front" if point in front else "behind"
+            yield point, {"objective": FRONTS[name], "standing": standing}

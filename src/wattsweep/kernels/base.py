@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from wattsweep.axes import NONE, Configuration, Precision, unpack
+from wattsweep.axes import DEFAULTS, NONE, Configuration, Precision, unpack
 from wattsweep.devices import DeviceKind
 from wattsweep.kernels.checks import Check, Subject
 from wattsweep.kernels.problems import Problem
@@ -93,6 +93,10 @@ class DeviceKernel(Kernel):
         """Needed where the problem's operation is a launch."""
         block = self.block_shape(configuration.block_size)
         return definitions(configuration, block) + source_text(self.name)
+
+    def needs_random_trial(self, configuration: Configuration) -> bool:
+        """On zeros, or on one array for all, a kernel that does nothing can be right too."""
+        return configuration.input != DEFAULTS["input"]
 
     @abstractmethod
     def problem(self, configuration: Configuration, size: int) -> Problem: ...

@@ -42,6 +42,7 @@ class Check:
     elements: int  # 0 without a reference
     worst_error: float  # in tolerances: up to 1 passes, and NaN does not
     values_lost: bool = False  # the run's launches drove them to zero, infinity or NaN
+    worst: str = ""  # that element, in words
 
     @classmethod
     def of(cls, found: NDArray[Any], expected: NDArray[Any], tolerance: ArrayLike) -> "Check":

@@ -11,7 +11,6 @@ from wattsweep import __version__
 from wattsweep.axes import Configuration
 from wattsweep.kernels import KERNELS
 from wattsweep.kernels.base import Kernel
-from wattsweep.kernels.inputs import RANDOM
 from wattsweep.kernels.own.python import PythonKernel
 from wattsweep.measurement.batches import Batches
 from wattsweep.measurement.bench import Bench
@@ -109,11 +108,7 @@ class Rig:
         return workload
 
     def _try_on_random_values(self, request: Request) -> None:
-        """On zeros, or on one array for all, a kernel that does nothing can be right too.
-
-        A user's kernel may not survive random values.
-        """
-        if self._program and self._kernel.name in KERNELS and self._configuration.input != RANDOM:
+        if self._program and self._program.kernel.needs_random_trial(self._configuration):
             trial = Workload(self._program, request.size, request.seed, plain=True)
             trial.loop(1)
             trial.verify()

@@ -17,6 +17,10 @@ from wattsweep.kernels.problems import Array, Copy, Launch, Product
 
 _COPIED_ELEMENTS = 2**24  # at a time, so that the host needs little memory
 _SHOWN_LINES = 24  # of a compiler's message
+_OWN_REMEDY = (
+    "Check the kernel, its grid, the reference and `tolerance`. Outputs start from random values "
+    "too, unless `initial` gives others; for scratch arrays the reference returns None."
+)
 
 
 class Program:
@@ -37,7 +41,8 @@ class Program:
         except CompileError as error:
             message = "\n".join(str(error).strip().splitlines()[:_SHOWN_LINES])
             raise WattsweepError(
-                f"{self.configuration.key} does not compile. Correct its source:\n{message}"
+                f"{self.configuration.key} does not compile. Correct its source, which must hold "
+                f"device code alone:\n{message}"
             ) from error
 
     def filler(self, dtype: np.dtype[Any]) -> Any:
@@ -115,7 +120,7 @@ class Workload:
         if not check.worst_error <= 1:
             remedy = "If the kernel is unedited, suspect the driver or the card."
             if kernel.name not in KERNELS:
-                remedy = "Check the kernel, its grid and its reference, or raise `tolerance`."
+                remedy = f"{check.worst}. {_OWN_REMEDY}"
             elif isinstance(self.inputs, inputs.FileInputs):
                 remedy = f"Suspect that the input's values overflow {configuration.precision}."
             extent = f"{check.worst_error:.3g} times the tolerance off"

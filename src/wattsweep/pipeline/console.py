@@ -7,6 +7,7 @@ from pathlib import Path
 
 from wattsweep.pipeline.sitting import Sitting
 
+_SEGMENTATION_FAULT = "139"  # as the shell reports it
 _ROUTINE_EVENTS = {"job_info", "job_started", "job_finished", "progress"}
 _ROUTINE_LINES = ("Select jobs", "DAG of jobs will", "Touching output", "Updating checkpoint")
 
@@ -51,6 +52,10 @@ def show_failed_measurements(sitting: Sitting) -> int:
         if (code := status.read_text().strip()) != "0":
             log = status.with_suffix(".log").read_text(errors="replace").strip()
             message = log if code == "2" else f"{log}\nThe job ended with status {code}.".strip()
+            if code == _SEGMENTATION_FAULT:
+                message += (
+                    " A kernel may have left its arrays; an array of indices needs `initial`."
+                )
             failures.setdefault(message, []).append(f"{status.stem} in {status.parent.name}")
     for message, jobs in failures.items():
         more = f" and {len(jobs) - 1} more" if len(jobs) > 1 else ""

@@ -18,6 +18,7 @@ from wattsweep.study.plan import Plan, Run
 
 _COLD_AFTER_S = 30  # between two jobs, as in a cluster's queue
 _RUN_REMEDY = "Check with `wattsweep doctor` and that the device's memory is free, then run again."
+_OWN_REMEDY = "Check its arguments, grid and block size. An array of indices needs `initial`."
 
 
 def measure(sitting: Sitting, key: str, repeat: int) -> None:
@@ -62,8 +63,9 @@ def _make_runs(rig: Rig, runs: list[Run], plan: Plan, sitting: str) -> Iterator[
             rule=plan.study.rule,
             warm_first=plan.study.warmup == "run",
         )
+        remedy = _OWN_REMEDY if run.configuration.kernel in plan.study.kernels else _RUN_REMEDY
         try:
-            with framework_errors(run.configuration.framework, _RUN_REMEDY):
+            with framework_errors(run.configuration.framework, remedy):
                 _keep(run, rig.run(request))
         except WattsweepError as error:
             yield f"size {run.size}: {error}"

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from wattsweep import files
+from wattsweep.axes import PARAMETER
 from wattsweep.pipeline.analysing import criteria_of, limits_of
 from wattsweep.pipeline.sitting import Sitting
 from wattsweep.report.results import Results
@@ -64,6 +65,12 @@ def _experiments(plan: Plan) -> list[Results]:
     """Those that have any runs."""
     root = plan.campaign.root
     tables = [read_results(root / f"{name}.csv") for name in _TABLES]
+    own_axes = {
+        c: "" for c in tables[0] if c.startswith(PARAMETER)
+    }  # a table has only those it uses
+    tables = [
+        table.assign(**{c: v for c, v in own_axes.items() if c not in table}) for table in tables
+    ]
     found = [
         Results(
             *(sweep.name, sweep.swept, sweep.baseline, sweep.note),

@@ -17,10 +17,13 @@ _FRONT_KEYS = {"time": "pareto", "peak_power": "pareto_peak_power"}
 
 
 def print_best(groups: Sequence[Mapping[str, Any]], limits: Limits) -> None:
+    has_repeats = any(group["runs"] > group["configurations"] for group in groups)
     for group in groups:
         title = [_named(group["within"]), f"{group['configurations']} configurations"]
         print(": ".join(filter(None, title)))
-        rows = [[OBJECTIVES[name], *_cells(point)] for name, point in group["best"].items()]
+        rows = [
+            [OBJECTIVES[name], *_cells(point, has_repeats)] for name, point in group["best"].items()
+        ]
         print_table(_HEADER, rows, _TEXT_COLUMNS, ["power", "runs"])
         fronts = {n: [_named(p["configuration"]) for p in group[k]] for n, k in _FRONT_KEYS.items()}
         for note in (*limit_notes(limits, group["best"]), *front_notes(fronts)):
@@ -29,14 +32,14 @@ def print_best(groups: Sequence[Mapping[str, Any]], limits: Limits) -> None:
             print(f"Fitted power: {model_text(model)}")
         print()
     optima = [point for group in groups for point in group["best"].values()]
-    if any(point["runs"] > 1 for point in optima):
+    if has_repeats:
         print("Tied: not shown to be worse by 95% tests on the repeats, or shown to be within 1%.")
     else:
         print("There are no repeats, so whether a difference is real is not tested.")
     explain_flags(point["flags"] for point in optima)
 
 
-def _cells(point: Mapping[str, Any]) -> list[str]:
+def _cells(point: Mapping[str, Any], has_repeats: bool) -> list[str]:
     other, against = point["reference"], ["", "", ""]
     if other and other["configuration"] != point["configuration"]:
         shares = (formatting.share(point[key]) for key in ("saving", "slowdown"))
@@ -51,7 +54,7 @@ def _cells(point: Mapping[str, Any]) -> list[str]:
         str(point["runs"]),
         formatting.flag_list([point["flags"]]),
         *against,
-        tie_text(ties, point["untested"] * (point["runs"] > 1)),
+        tie_text(ties, point["untested"] * has_repeats),
     ]
 
 

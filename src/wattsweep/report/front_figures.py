@@ -34,14 +34,16 @@ def front_plots(results: Results) -> Iterator[Plot]:
 
 def _fronts(results: Results, figure: Figure) -> None:
     summary, tradeoffs = results.summary.dropna(subset=ENERGY), results.tradeoffs
+    bars = summary[[*AXES, *map(interval_column, (ENERGY, TIME, PEAK))]]
     on_front = tradeoffs[tradeoffs["standing"] == "front"]
     members = on_front.drop_duplicates(list(AXES)).sort_values(ENERGY).to_dict("records")
     numbers = {results.label(row): number for number, row in enumerate(members, start=1)}
     figure.set_size_inches(11, 4.4)
     *panels, key = figure.subplots(1, 3, width_ratios=(3, 3, 2))
     for panel, (name, (column, title, unit)) in zip(panels, _PANELS.items(), strict=True):
-        front = on_front[on_front["objective"] == FRONTS[name]][list(AXES)].merge(summary)
-        _points(panel, summary, column, "0.6")
+        points = tradeoffs[tradeoffs["objective"] == FRONTS[name]].merge(bars, on=list(AXES))
+        front = points[points["standing"] == "front"]
+        _points(panel, points, column, "0.6")
         _points(panel, front, column, _FRONT_COLOUR)
         panel.step(front[column], front[ENERGY], where="post", color=_FRONT_COLOUR, linewidth=1)
         for turn, row in enumerate(front.to_dict("records")):

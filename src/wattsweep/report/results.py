@@ -89,7 +89,7 @@ class Results:
     def fixed_label(self) -> str:
         """What all of its configurations have in common."""
         run = self.runs.iloc[0].to_dict()
-        axes = axes_among(run)[:-1]
+        axes = [axis for axis in axes_among(run)[:-1] if self.runs[axis].nunique() == 1]
         fixed = [a for a in axes if a not in self.swept and run[a] != DEFAULTS.get(a)]
         return label(run, fixed)
 

@@ -45,6 +45,11 @@ def _roofline(results: Results, data: pd.DataFrame, figure: Figure) -> None:
         list(data.groupby("peak_gflop_per_s"))[::-1], styles, strict=False
     ):
         names = "/".join(name for name in rows["precision"].unique() if name != NONE) or "peak"
+        if len(data[data["precision"].isin(rows["precision"])]) > len(
+            rows
+        ):  # with matrix units or not
+            pairs = rows[["kernel", "precision"]].drop_duplicates().to_numpy()
+            names = ",\n".join(map(" ".join, pairs))
         roof = np.where(bandwidth * x < peak, np.nan, peak)
         panel.plot(x, roof, style, color="0.2", linewidth=1, label=f"{names}, {peak:,.0f} GFLOP/s")
     colours = dict(zip(data["kernel"].unique(), cycle(sns.color_palette("colorblind"))))
@@ -56,6 +61,8 @@ def _roofline(results: Results, data: pd.DataFrame, figure: Figure) -> None:
         name = label(rows.iloc[0].to_dict(), ["kernel", "precision"])
         panel.scatter([], [], 26, facecolors=colours[kernel], label=name, **look)
     for axis in (panel.xaxis, panel.yaxis):
+        if np.ptp(np.log10(axis.get_view_interval())) < 2.5:
+            axis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5)))
         axis.set_major_formatter(ticker.StrMethodFormatter("{x:,.10g}"))
         axis.set_minor_formatter(ticker.NullFormatter())
     panel.margins(x=0)

@@ -18,7 +18,9 @@ def tradeoff_grids(results: Results, *, largest: bool) -> Iterator[Grid]:
         axes = [axis for axis in own.swept if axis != "input"]
         sizes = sorted(own.tradeoffs["size"].unique(), reverse=True)
         for size in sizes[:1] if largest else sizes[1:]:
-            table = own.tradeoffs[own.tradeoffs["size"] == size]
+            table = own.tradeoffs[
+                (own.tradeoffs["size"] == size) & (own.tradeoffs["standing"] != "behind")
+            ]
             by_objective = {
                 name: rows.to_dict("records") for name, rows in table.groupby("objective")
             }

@@ -23,6 +23,7 @@ _RESULT_NAMES = re.compile(
     r"(.*_)?(energy|times?|power|temp|temperature|observed|timestamp|date|occupancy|edp)(_.*)?"
     r"|.*_(j|ms|us|pct)|.*flop.*|(.*_)?cycles|notes?|comments?|runs|launches"
 )
+_COUNT_NAMES = re.compile(r"(.*_)?(blocks?|size|threads|tile|n)(_[xyz])?")
 _COUNTER_NAMES = re.compile(
     r"(repeat|rep|round|run|trial|iteration|sample|id|index)(_id)?|unnamed_\d+"
 )
@@ -36,6 +37,8 @@ def names_in(table: Table, column: str) -> list[str]:
             cell = re.sub(r"(?i)(?<=\d) ?(mhz|w)$", "", cell)
             if re.fullmatch(r"[1-9][.,' ]\d{3}", cell):
                 return re.sub(r"\D", "", cell)
+        if _COUNT_NAMES.fullmatch(column) and re.fullmatch(r"[1-9]\d{0,2}([.,' ]\d{3})+", cell):
+            return re.sub(r"\D", "", cell)
         return re.sub(r"^(\d+)[.,]0{1,2}$", r"\1", cell)
 
     return list(map(plain, table.texts(column)))

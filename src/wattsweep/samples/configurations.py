@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from wattsweep.axes import axes_among
+from wattsweep.axes import PARAMETER, axes_among
 from wattsweep.errors import WattsweepError, unknown
 from wattsweep.files import read_text
 from wattsweep.samples.column_roles import PROBLEM_NAMES, guess_naming_columns, names_in
@@ -54,7 +54,7 @@ class Configurations:
     by: list[str]  # the columns that name a configuration
     within: list[str]  # those that name a problem, across which nothing is ranked
     names: pd.DataFrame  # text, in those columns
-    values: pd.DataFrame  # the measures, observed_clock_mhz and flags; of runs.csv, the round
+    values: pd.DataFrame  # the measures, observed_clock_mhz, flags and role; of runs.csv, the round
 
 
 def read_configurations(
@@ -68,13 +68,18 @@ def read_configurations(
     table, tuned = _read(path, named, decimal_mark)
     is_own = all(map(table.has, ("experiment", "source", "flags", "sync")))
     if is_own and table.has("role"):
-        table = table.where([role == "run" for role in table.texts("role")])
+        table = table.where([role != "control" for role in table.texts("role")])
     table = _without_failures(_without_summary_rows(table))
     observers = (name for names in _KERNEL_TUNERS.values() for name in names)
     is_tuners = tuned is not None or any(map(table.has, observers))
     found = _find_quantities(table, named, is_tuners)
 
     by, within = list(map(table.column, by)), list(map(table.column, within))
+    if is_own and "parameters" in by:
+        by = [
+            *(c for c in by if c != "parameters"),
+            *(c for c in table.header if c.startswith(PARAMETER)),
+        ]
     problems = [c for c in PROBLEM_NAMES if table.has(c) and c not in (tuned or ())]
     within = [column for column in dict.fromkeys([*within, *problems]) if column not in by]
     known = tuned or (axes_among(table.header) if is_own else [])
@@ -92,6 +97,7 @@ def read_configurations(
 
     values = _values(table, found)
     values["flags"] = table.texts("flags") if is_own else ""
+    values["role"] = table.texts("role") if is_own and table.has("role") else "run"
     for column in _ROUNDS if is_own and all(map(table.has, _ROUNDS)) else ():
         values[column] = table.texts(column)
     names = pd.DataFrame({c: names_in(table, c) for c in (*within, *by)}, index=table.lines)
@@ -103,6 +109,13 @@ def read_configurations(
         warnings.warn(
             f"{path}: {lost.sum()} of {len(lost)} rows have no positive energy and are left out, "
             f"the first being {'entry' if tuned else 'line'} {lost.idxmax()}.",
+            stacklevel=2,
+        )
+    if within and len(names.drop_duplicates()) == len(names[within].drop_duplicates()) > 1:
+        varying = ", ".join(column for column in within if names[column].nunique() > 1)
+        warnings.warn(
+            f"{path}: no configuration has a rival with the same {varying}. Name those that may "
+            "differ with --by.",
             stacklevel=2,
         )
     return Configurations(by, within, names[~lost], values[~lost])

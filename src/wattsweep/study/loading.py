@@ -97,7 +97,7 @@ def read_config(path: Path) -> dict[Any, Any]:
         place = f", line {mark.line + 1}" if mark else ""
         raise WattsweepError(
             f"{path}{place}: {getattr(error, 'problem', error)}. Correct the YAML there; it is "
-            "indented with spaces, never tabs."
+            "indented with spaces, never tabs, and a [ within a list in brackets needs quotes."
         ) from None
     if not isinstance(content, dict | None):
         raise WattsweepError(f"{path}: expected lines of `key: value`, as `wattsweep init` writes.")

@@ -79,19 +79,23 @@ def resolve(name: str, study: Study, hardware: Hardware) -> Sweep:
         reason = f"Every configuration has {label(asked, asked)}"
     if not baseline or not any(has(c, baseline) for c in sizes):
         first = _free_values(next(iter(sizes)), kernels) if sizes else {}
-        baseline = {a: first.get(a, firsts[a]) for a in baseline or firsts}
+        own_axes = [axis for axis in firsts if axis in first or "kernel" not in firsts]
+        baseline = {a: first.get(a, firsts[a]) for a in baseline or own_axes}
     if reason and baseline:
         notes[f"{reason}, so the baseline is {label(baseline, baseline)}."] = None
+
+    twins = _twins(list(sizes), baseline, kernels)
+    if baseline and not twins:
+        notes["No configuration differs from another in the baseline's axes alone."] = None
+    baselines = set(twins.values()) or {c for c in sizes if has(c, baseline)}
 
     occupancy = study.option(name, "occupancy")
     is_wanted = "block_size" in firsts if occupancy == AUTO else occupancy == "true"
     return Sweep(
-        *(name, sizes, swept, baseline, _twins(list(sizes), baseline, kernels)),
+        *(name, sizes, swept, baseline, twins),
         note=" ".join(notes) or None,
         anchor=study.option(name, "anchor"),
-        control=next(
-            (c for c in sizes if study.option(name, "control") and has(c, baseline)), None
-        ),
+        control=next((c for c in sizes if study.option(name, "control") and c in baselines), None),
         has_occupancy=is_wanted and hardware.device.kind == "gpu",
     )
 
@@ -150,12 +154,17 @@ def _free_values(configuration: Configuration, kernels: Mapping[str, Kernel]) ->
 def _twins(
     configurations: list[Configuration], baseline: Mapping[str, str], kernels: Mapping[str, Kernel]
 ) -> dict[Configuration, Configuration]:
-    """Where an axis applies to the baseline's kernel alone, its first value is taken."""
+    """The baseline's kernel has its first value on an axis where it shares none."""
     firsts = {c.kernel: c for c in reversed(configurations)}
     known, twins = set(configurations), {}
+    had = {(c.kernel, axis, value) for c in configurations for axis, value in c.values.items()}
     for configuration in configurations:
-        wanted = _free_values(configuration, kernels) | dict(baseline)
-        if first := firsts.get(wanted["kernel"]):
+        if first := firsts.get(baseline.get("kernel", configuration.kernel)):
+            wanted = {
+                axis: value
+                for axis, value in _free_values(configuration, kernels).items()
+                if not axis.startswith(PARAMETER) or (first.kernel, axis, value) in had
+            } | dict(baseline)
             free = _free_values(first, kernels)
             twin = _configuration(first.values | {a: wanted.get(a, v) for a, v in free.items()})
             if twin != configuration and twin in known:

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -10,11 +11,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from wattsweep.axes import NONE, Configuration, unpack
-from wattsweep.errors import WattsweepError, unknown
+from wattsweep.axes import NONE, Configuration, pack, unpack
+from wattsweep.errors import WattsweepError
 from wattsweep.kernels.base import DTYPES, DeviceKernel, definitions, source_text
 from wattsweep.kernels.checks import Check, Subject, spot_read
-from wattsweep.kernels.own import expressions, sources
+from wattsweep.kernels.inputs import ZEROS
+from wattsweep.kernels.own import expressions, macros, references, signatures, sources
 from wattsweep.kernels.own.base import OwnKernel
 from wattsweep.kernels.own.declarations import REAL
 from wattsweep.kernels.own.description import CUDA, OPENCL, Description
@@ -24,8 +26,8 @@ from wattsweep.kernels.problems import Array, Launch, Problem, blocks_for
 Arrays = dict[str, NDArray[Any]]
 
 _LANGUAGES = {"cuda": CUDA, "hip": CUDA, "opencl": OPENCL}
-_TOLERANCES = {4: 1e-4, 8: 1e-10}  # by the size of a float
 _MOST_LOST_SHARE = 0.25
+_TRUTHS = {"false": "0", "true": "1"}  # which OpenCL's preprocessor does not know
 
 
 class CompiledKernel(OwnKernel, DeviceKernel):
@@ -49,17 +51,21 @@ class CompiledKernel(OwnKernel, DeviceKernel):
             **self.description.model_dump(include={"arguments", "grid", "threads", "shared_bytes"}),
             "entry": self.entry,
             "sources": {k: re.sub(r"(?m)^#line .*", "", text) for k, text in self._texts.items()},
-            "initial": initial and (initial.name, initial.text),
+            "initial": initial and (initial.name, initial.texts),
             "is_checked": reference is not None,
             "words": source_text("fill_words"),
         }
 
     def source(self, configuration: Configuration, size: int) -> str:
-        head = definitions(configuration, self.block_shape(configuration.block_size))
+        block, parameters = self.block_shape(configuration.block_size), self._macros(configuration)
+        head = definitions(replace(configuration, parameters=pack(parameters)), block)
         return head + self._texts[_LANGUAGES[configuration.framework]]
 
     def problem(self, configuration: Configuration, size: int) -> Problem:
         given, real = self.description, DTYPES.get(configuration.precision)
+        language = _LANGUAGES[configuration.framework]
+        code = self._codes[language]
+        macros.refuse_undefined_words(code, self._paths[language], self._macros(configuration))
         names, block = (
             self.variables(configuration, size),
             self.block_shape(configuration.block_size),
@@ -82,58 +88,70 @@ class CompiledKernel(OwnKernel, DeviceKernel):
         initial = partial(self._initial, configuration, size) if given.initial else None
         return Problem(arrays, launch, tuple(arrays), shared_bytes, initial)
 
+    def needs_random_trial(self, configuration: Configuration) -> bool:
+        """A file's values may be all that it can take, and random integers are no indices."""
+        declared = self.description.declared
+        has_integers = any(a.shape and a.dtype(DTYPES["f64"]).kind != "f" for a in declared)
+        return configuration.input == ZEROS and not has_integers
+
     def check(self, configuration: Configuration, size: int, subject: Subject) -> Check:
         """One launch on fresh values, which is all that a reference describes."""
-        arrays, (_, reference) = self.problem(configuration, size).arrays, self._functions
-        shapes = self._shapes(self.variables(configuration, size))
-        outputs = [a.name for a in self.description.declared if a.shape and not a.is_const]
+        (_, reference), shapes = self._functions, self._shapes(self.variables(configuration, size))
 
         def whole(name: str) -> NDArray[Any]:
-            values = subject.read(name, 0, arrays[name].elements).reshape(shapes[name])
-            return values.astype(np.float64) if values.dtype.kind == "f" else values
+            return subject.read(name, 0, math.prod(shapes[name])).reshape(shapes[name])
 
         def lost_shares() -> NDArray[np.float64]:
-            spots = (spot_read(subject, name, arrays[name].elements)[1] for name in outputs)
+            spots = (spot_read(subject, n, math.prod(shapes[n]))[1] for n in self._outputs)
             return np.array([np.mean(~np.isfinite(values) | (values == 0)) for values in spots])
 
         lost_in_run = lost_shares()
         subject.refill()
-        before = {name: whole(name) for name in arrays if reference}
+        before = {name: whole(name) for name in shapes if reference}
         subject.loop(1)
         is_lost = bool((lost_in_run - lost_shares() > _MOST_LOST_SHARE).any())
         if reference is None:
             return Check(0, 0.0, is_lost)
-        returned = reference(self._offered(configuration, size, subject.seed) | before)
-        if returned is None:  # it worked in place
-            returned = {name: before[name] for name in outputs}
-        elif not isinstance(returned, Mapping) and len(outputs) == 1:
-            returned = {outputs[0]: returned}
-        errors = [
-            self._error(whole(name), expected, arrays[name].dtype)
-            for name, expected in _named_arrays(reference, returned, shapes).items()
-        ]
-        return Check(
-            sum(arrays[name].elements for name in returned), float(np.max(errors)), is_lost
+        expected = self._expected(
+            reference, self._offered(configuration, size, subject.seed), before
         )
+        tolerance = self.description.tolerance
+        checks = [references.compared(n, whole(n), one, tolerance) for n, one in expected.items()]
+        worst = checks[np.argmax([check.worst_error for check in checks])]
+        return replace(worst, elements=sum(check.elements for check in checks), values_lost=is_lost)
 
-    def _error(self, found: NDArray[Any], expected: NDArray[Any], dtype: np.dtype[Any]) -> float:
-        """The tolerance is a share of the largest value expected."""
-        if dtype.kind != "f":
-            return Check.exact(found.size, np.array_equal(found, expected)).worst_error
-        differs = (found != expected) & ~(np.isnan(found) & np.isnan(expected))
-        if not differs.any():
-            return 0.0
-        largest = np.max(
-            np.abs(expected), where=np.isfinite(expected), initial=np.finfo(dtype).tiny
+    def _expected(self, reference: Function, offered: dict[str, object], before: Arrays) -> Arrays:
+        """An output that it does not name must stay as it was."""
+        given = {
+            n: v.astype(np.float64 if v.dtype.kind == "f" else v.dtype) for n, v in before.items()
+        }
+        returned = reference(offered | given)
+        if returned is None:  # it worked in place
+            returned = {name: given[name] for name in self._outputs}
+        elif not isinstance(returned, Mapping) and len(self._outputs) == 1:
+            returned = {self._outputs[0]: returned}
+        expected = references.named_arrays(
+            reference, returned, {n: v.shape for n, v in before.items()}
         )
-        tolerance = (self.description.tolerance or _TOLERANCES[dtype.itemsize]) * float(largest)
-        return Check.of(found[differs], expected[differs], tolerance).worst_error
+        return expected | {name: before[name] for name in self._outputs if name not in returned}
+
+    @property
+    def _outputs(self) -> list[str]:
+        return [a.name for a in self.description.declared if a.shape and not a.is_const]
+
+    def _macros(self, configuration: Configuration) -> dict[str, str]:
+        """A parameter that is an argument too is passed, and not defined."""
+        passed = {argument.name for argument in self.description.declared}
+        chosen = unpack(configuration.parameters).items()
+        return {name: _TRUTHS.get(value, value) for name, value in chosen if name not in passed}
 
     def _initial(self, configuration: Configuration, size: int, seed: int) -> Arrays:
         initial, _ = self._functions
         assert initial
         returned = initial(self._offered(configuration, size, seed))
-        return _named_arrays(initial, returned, self._shapes(self.variables(configuration, size)))
+        return references.named_arrays(
+            initial, returned, self._shapes(self.variables(configuration, size))
+        )
 
     def _offered(self, configuration: Configuration, size: int, seed: int) -> dict[str, object]:
         names, real = self.variables(configuration, size), DTYPES.get(configuration.precision)
@@ -150,27 +168,26 @@ class CompiledKernel(OwnKernel, DeviceKernel):
 
     @cached_property
     def _texts(self) -> dict[str, str]:
-        given, texts = self.description, {}
+        given, (initial, _), texts = self.description, self._functions, {}
+        passed = [argument.name for argument in given.declared]
+        defined = [name for name in self.parameters if name not in passed]
+        elsewhere = [*given.arguments, *given.grid, *given.threads, given.shared_bytes or ""]
+        elsewhere += initial.takes if initial else []
         for language, path in self._paths.items():
-            text = sources.exported(sources.read_source(path), path, self.entry, given.declared)
-            code, texts[language] = sources.without_comments(text), text
+            text = sources.read_source(path)
+            code = sources.without_comments(text)
+            if "precision" not in self.fixed:
+                macros.refuse_own_real(code, path)
+            texts[language] = signatures.exported(text, path, self.entry, given)
             if re.search(r"\bextern\s+__shared__", code) and not given.shared_bytes:
                 raise WattsweepError(f"{path}: it has dynamic shared memory. Give `shared_bytes`.")
-            for name in (*self.parameters, "BLOCK_X", "BLOCK_Y", "BLOCK_Z"):
-                is_guarded = re.search(rf"#\s*(ifndef\s|if\s*!\s*defined\W)\s*{name}\b", code)
-                if re.search(rf"#\s*define\s+{name}\b", code) and not is_guarded:
-                    raise WattsweepError(
-                        f"{path}: it defines {name} itself, so no other value would take effect. "
-                        f"Delete that line, or put it under `#ifndef {name}`."
-                    )
-        uses = " ".join([*texts.values(), *given.arguments, *given.grid, *given.threads])
-        for name in self.parameters:
-            if not re.search(rf"\b{name}\b", uses) and not given.initial:
-                raise WattsweepError(
-                    f"{', '.join(map(str, self._paths.values()))}: the parameter {name} is never "
-                    "used, so its values would all be the same kernel. Check its spelling."
-                )
+            macros.refuse_redefined(code, path, [*defined, "BLOCK_X", "BLOCK_Y", "BLOCK_Z"])
+            macros.refuse_unused(" ".join([code, *elsewhere]), path, defined)
         return texts
+
+    @cached_property
+    def _codes(self) -> dict[str, str]:
+        return {language: sources.without_comments(text) for language, text in self._texts.items()}
 
     @cached_property
     def _functions(self) -> tuple[Function | None, Function | None]:
@@ -181,26 +198,3 @@ class CompiledKernel(OwnKernel, DeviceKernel):
             return Function(self.description.path(f"{stem}.py"), name.lstrip(":") or key)
 
         return function("initial"), function("reference")
-
-
-def _named_arrays(
-    function: Function, returned: object, shapes: Mapping[str, tuple[int, ...]]
-) -> Arrays:
-    place = f"{function.path}: {function.name}"
-    if not isinstance(returned, Mapping) or not returned:
-        raise WattsweepError(
-            f"{place} must return arrays by name, as in {{{list(shapes)[-1]!r}: values}}. In "
-            "`arguments`, the arrays that the kernel only reads are const."
-        )
-    arrays = {}
-    for name, values in returned.items():
-        if name not in shapes:
-            raise WattsweepError(f"{place} returned an {unknown('array', str(name), shapes)}")
-        array, elements = np.asarray(values), math.prod(shapes[name])
-        if array.size != elements or array.dtype.kind not in "biuf":
-            raise WattsweepError(
-                f"{place} returned {array.size} of {array.dtype} for {name}, which has {elements} "
-                "real numbers. Correct it, or `arguments`."
-            )
-        arrays[name] = array.reshape(shapes[name])
-    return arrays

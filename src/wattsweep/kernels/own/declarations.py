@@ -16,7 +16,7 @@ _SPELLINGS = {
     "float32": ("float",),
     "float64": ("double",),
     "int8": ("char", "signed char", "int8_t"),
-    "uint8": ("unsigned char", "uchar", "uint8_t"),
+    "uint8": ("unsigned char", "uchar", "uint8_t", "bool"),
     "int16": ("short", "int16_t"),
     "uint16": ("unsigned short", "ushort", "uint16_t"),
     "int32": ("int", "int32_t"),

@@ -25,6 +25,10 @@ _FOR_COMPILED = (
     "reference",
     "tolerance",
 )
+_SAME = {"n": ["size"], "size": ["n"]}
+_TRUTHS = dict.fromkeys(("true", "yes", "on"), "true") | dict.fromkeys(
+    ("false", "no", "off"), "false"
+)
 
 
 def parameter_values(name: str, given: Any) -> tuple[str, ...]:
@@ -32,7 +36,8 @@ def parameter_values(name: str, given: Any) -> tuple[str, ...]:
     items = given if isinstance(given, list | tuple) else [given]
     if not items or None in items:
         raise ValueError(f"{name} lacks a value. Give one, or several in brackets.")
-    values = tuple(dict.fromkeys(str(item).strip() for item in items))
+    texts = (str(item).strip() for item in items)
+    values = tuple(dict.fromkeys(_TRUTHS.get(text.casefold(), text) for text in texts))
     for value in values:
         if not re.fullmatch(r"[A-Za-z0-9_.+-]{1,40}", value):
             raise ValueError(
@@ -77,8 +82,8 @@ class Description(BaseModel):
     @classmethod
     def _one_per_language(cls, paths: tuple[str, ...]) -> tuple[str, ...]:
         kinds = sorted(Path(path).suffix.casefold() for path in paths)
-        if kinds not in ([CUDA], [OPENCL], [OPENCL, CUDA]) and set(kinds) != {PYTHON}:
-            raise ValueError("name a .cu file, a .cl file or one of each; or else .py files.")
+        if kinds not in ([CUDA], [OPENCL], [OPENCL, CUDA], [PYTHON]):
+            raise ValueError("name a .cu file, a .cl file or one of each; or else a .py file.")
         return paths
 
     @field_validator("entry")
@@ -143,6 +148,14 @@ class Description(BaseModel):
                 raise ValueError(
                     f"the argument {scalar.name} needs a value, as in `{scalar.type_name} "
                     f"{scalar.name} = n`, or a length, as in `{scalar.name}[n]`."
+                )
+            if scalar.name in known and scalar.value not in (
+                scalar.name,
+                *_SAME.get(scalar.name, ()),
+            ):
+                raise ValueError(
+                    f"{scalar.name} already has a value, so the argument cannot be {scalar.value}. "
+                    "Give it another name here; it need not be the file's."
                 )
             expressions.refuse_malformed(scalar.value, known)
             known += [scalar.name] * (scalar.name not in known)

@@ -15,6 +15,8 @@ Variables = Mapping[str, float]
 BLOCK_NAMES = ("block_x", "block_y", "block_z")
 BUILT_IN_NAMES = ("n", "size", "real_bytes", *BLOCK_NAMES)
 
+_TRUTHS = {"false": False, "true": True}
+_SUFFIX = re.compile(r"(?i)(?<![\w.])((?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?)(?:f|u?l{0,2})\b")  # C's
 _FUNCTIONS = {f.__name__: f for f in (math.ceil, math.floor, math.sqrt, math.log2, min, max)}
 
 
@@ -30,9 +32,12 @@ def variables(configuration: Configuration, size: int) -> dict[str, float]:
 
 
 def typed(text: str) -> int | float | str:
+    if text in _TRUTHS:
+        return _TRUTHS[text]
     for kind in (int, float):
         with suppress(ValueError):
-            return kind(text)
+            if math.isfinite(number := kind(_SUFFIX.sub(r"\1", text))):
+                return number
     return text
 
 
@@ -43,7 +48,7 @@ def refuse_malformed(expression: str, known: list[str]) -> None:
     except (SyntaxError, ValueError):
         raise ValueError(f"{expression!r} is no arithmetic. Write it like 2 * n^3.") from None
     for node in ast.walk(tree):
-        if isinstance(node, ast.Name) and node.id not in (*known, *_FUNCTIONS):
+        if isinstance(node, ast.Name) and node.id not in (*known, *_FUNCTIONS, *_TRUTHS):
             raise ValueError(f"{expression}: {unknown('name', node.id, [*known, *_FUNCTIONS])}")
 
 
@@ -51,7 +56,9 @@ def evaluate(expression: str, names: Variables) -> float:
     from simpleeval import InvalidExpression, simple_eval
 
     try:
-        value = simple_eval(_as_python(expression), names=dict(names), functions=_FUNCTIONS)
+        value = simple_eval(
+            _as_python(expression), names={**_TRUTHS, **names}, functions=_FUNCTIONS
+        )
         if not math.isfinite(value):
             raise OverflowError("it is not finite")
     except (InvalidExpression, ArithmeticError, TypeError, ValueError) as error:
@@ -73,5 +80,5 @@ def count(expression: str, names: Variables, least: int = 1) -> int:
 
 
 def _as_python(expression: str) -> str:
-    without_suffix = re.sub(r"(?<![\w.])(\d*\.\d*(?:e[+-]?\d+)?)f\b", r"\1", expression.strip())
+    without_suffix = _SUFFIX.sub(r"\1", expression.strip())
     return without_suffix.replace("^", "**").replace("\N{MULTIPLICATION SIGN}", "*")

@@ -5,7 +5,7 @@ import sys
 import traceback
 import types
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -27,6 +27,24 @@ class Function:
             raise WattsweepError(f"{path}: {cause} Name one that is defined at its top level.")
         self.takes = [argument.arg for argument in (*found[name].args, *found[name].kwonlyargs)]
         self.takes_any = found[name].kwarg is not None
+
+    @property
+    def texts(self) -> list[str]:
+        """Its file's, and those of the modules that it imports from beside it."""
+        return [self.text, *self._siblings.values()]
+
+    @cached_property
+    def _siblings(self) -> dict[Path, str]:
+        found: dict[Path, str] = {}
+        waiting = [self.text]
+        while waiting:
+            for name in _imported(waiting.pop()):
+                folder = self.path.parent / name
+                package = folder.rglob("*.py") if (folder / "__init__.py").is_file() else ()
+                for path in sorted([folder.with_suffix(".py"), *package]):
+                    if path.is_file() and path not in (*found, self.path):
+                        waiting.append(found.setdefault(path, read_text(path)))
+        return found
 
     def __call__(self, offered: Mapping[str, object]) -> Any:
         """With those of the offered arguments that it names."""
@@ -52,7 +70,18 @@ class Function:
         module = types.ModuleType(f"wattsweep_own_{self.path.stem}")
         module.__file__ = str(self.path)
         sys.modules[module.__name__] = module
-        if (folder := str(self.path.resolve().parent)) not in sys.path:
-            sys.path.append(folder)
+        for path in self._siblings:  # another kernel's folder may have had one of that name
+            sys.modules.pop(path.relative_to(self.path.parent).parts[0].removesuffix(".py"), None)
+        sys.path.insert(0, str(self.path.resolve().parent))
         exec(compile(self.text, self.path, "exec"), module.__dict__)
         return module
+
+
+def _imported(text: str) -> Iterator[str]:
+    """The top-level names. Broken syntax is reported when the module runs."""
+    with suppress(SyntaxError):
+        for node in ast.walk(ast.parse(text)):
+            if isinstance(node, ast.Import):
+                yield from (alias.name.partition(".")[0] for alias in node.names)
+            elif isinstance(node, ast.ImportFrom) and node.module:
+                yield node.module.partition(".")[0]

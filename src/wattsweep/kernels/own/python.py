@@ -5,7 +5,6 @@ from functools import cached_property
 
 from wattsweep.axes import NONE, PYTHON, Configuration, unpack
 from wattsweep.errors import WattsweepError
-from wattsweep.files import read_text
 from wattsweep.kernels.base import DTYPES
 from wattsweep.kernels.own import expressions
 from wattsweep.kernels.own.base import OwnKernel
@@ -24,10 +23,12 @@ class PythonKernel(OwnKernel):
     @cached_property
     def function(self) -> Function:
         function = Function(self.description.path(self.description.source[0]), self.entry)
-        if not function.takes_any and (lost := self.parameters.keys() - function.takes):
+        lost = self.parameters.keys() - function.takes
+        lost |= set() if {"n", "size"} & set(function.takes) else {"n"}
+        if lost and not function.takes_any:
             raise WattsweepError(
-                f"{function.path}: {self.entry} does not take the parameter {min(lost)}. Add it "
-                "there, or leave it out of `parameters`."
+                f"{function.path}: {self.entry} does not take {min(lost)}, so sweeping that would "
+                "change nothing. Add it as an argument."
             )
         return function
 
@@ -39,11 +40,7 @@ class PythonKernel(OwnKernel):
         return fixed | {axis: NONE for axis in names if not names[axis] & takes}
 
     def definition(self) -> dict[str, object]:
-        return {"entry": self.entry, "sources": [self.function.text, *self._helpers]}
-
-    @cached_property
-    def _helpers(self) -> list[str]:
-        return [read_text(self.description.path(name)) for name in self.description.source[1:]]
+        return {"entry": self.entry, "sources": self.function.texts}
 
     def prepare(
         self, configuration: Configuration, size: int, seed: int

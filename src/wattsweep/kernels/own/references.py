@@ -1,0 +1,65 @@
+"""What a user's functions return, and how far a kernel's output is from it."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wattsweep.errors import WattsweepError, unknown
+from wattsweep.kernels.checks import Check
+from wattsweep.kernels.own.functions import Function
+
+_TOLERANCES = {4: 1e-4, 8: 1e-10}  # by the size of a float
+_TYPICAL_OF = 2**16  # elements
+
+
+def named_arrays(
+    function: Function, returned: object, shapes: Mapping[str, tuple[int, ...]]
+) -> dict[str, NDArray[Any]]:
+    """A single number stands for a whole array, and None for none."""
+    place = f"{function.path}: {function.name}"
+    if not isinstance(returned, Mapping) or all(values is None for values in returned.values()):
+        raise WattsweepError(
+            f"{place} must return arrays by name, as in {{{list(shapes)[-1]!r}: values}}. In "
+            "`arguments`, the arrays that the kernel only reads are const."
+        )
+    arrays = {}
+    for name, values in returned.items():
+        if name not in shapes:
+            raise WattsweepError(f"{place} returned an {unknown('array', str(name), shapes)}")
+        if values is None:
+            continue
+        with function.blamed(f" Return a NumPy array for {name}."):
+            array, elements = np.asarray(values), math.prod(shapes[name])
+        if (array.ndim and array.size != elements) or array.dtype.kind not in "biuf":
+            raise WattsweepError(
+                f"{place} returned {array.size} of {array.dtype} for {name}, which has {elements} "
+                "real numbers. Correct it, or `arguments`."
+            )
+        arrays[name] = np.broadcast_to(array.ravel(), elements).reshape(shapes[name])
+    return arrays
+
+
+def compared(
+    name: str, found: NDArray[Any], expected: NDArray[Any], tolerance: float | None
+) -> Check:
+    """The tolerance is a share of each expected value plus the typical one, so that neither a
+    value near zero nor a huge one elsewhere decides.
+    """
+    if found.dtype.kind != "f":
+        expected = expected if expected.dtype.kind == "f" else expected.astype(found.dtype)  # wraps
+        errors = np.where(found == expected, 0, np.inf)
+    else:
+        sizes = np.abs(expected.astype(np.float64))
+        some = sizes.flat[:: -(-sizes.size // _TYPICAL_OF) | 1]
+        usable = some[np.isfinite(some) & (some > 0)]
+        typical = np.quantile(usable, 0.25) if usable.size else np.finfo(found.dtype).tiny
+        share = tolerance or _TOLERANCES[found.dtype.itemsize]
+        with np.errstate(invalid="ignore", over="ignore"):
+            errors = np.abs(found - expected) / (share * (sizes + typical))
+        errors[(found == expected) | (np.isnan(found) & np.isnan(expected))] = 0
+    at = np.unravel_index(np.argmax(errors), errors.shape)
+    place = name + "".join(f"[{index}]" for index in at)
+    return Check(found.size, float(errors[at]), worst=f"{place} is {found[at]}, not {expected[at]}")
