@@ -14,13 +14,8 @@ from wattsweep.measurement import discovery
 
 # Whatever this machine allows, the CPU's power is estimated unless a test brings its own RAPL.
 os.environ["WATTSWEEP_POWERCAP"] = os.devnull
-
-
-@pytest.fixture(scope="session", autouse=True)
-def _shared_bytecode(tmp_path_factory):
-    """Where it is forbidden, each project would otherwise compile every library anew."""
-    if os.environ.pop("PYTHONDONTWRITEBYTECODE", None):
-        os.environ["PYTHONPYCACHEPREFIX"] = str(tmp_path_factory.mktemp("bytecode"))
+# Or else each project would compile every library anew, into a folder of its own.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 
 @functools.cache
