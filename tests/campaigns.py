@@ -50,12 +50,15 @@ def campaign(experiment, estimated=False, sitting="s", level=lambda repeat: 1, *
 def analyse(sitting):
     analysing.integrate(sitting, ROOT / "runs.csv")
     analysing.aggregate(
-        sitting, *(ROOT / f"{name}.csv" for name in ("runs", "summary", "optima", "power_model"))
+        sitting,
+        *(
+            ROOT / f"{name}.csv"
+            for name in ("runs", "summary", "optima", "power_model", "tradeoffs")
+        ),
     )
     analysing.compare(
         sitting, *(ROOT / f"{name}.csv" for name in ("runs", "comparisons", "control", "drift"))
     )
-    analysing.weigh(sitting, ROOT / "runs.csv", ROOT / "tradeoffs.csv")
     return reporting._experiments(sitting.plan())[0]
 
 

@@ -5,7 +5,7 @@ import shutil
 
 import pandas as pd
 import pytest
-from builders import CPU, H200, plan
+from builders import CPU, H200, gpu, plan
 from machines import STANDINS
 from projects import Project
 
@@ -73,6 +73,7 @@ def test_a_study_profiles_after_its_rounds_and_only_once(gpus, ncu, tmp_path):
     gpus("nvidia")
     project = Project(tmp_path)
     project.configure(BLOCKS | {"size": 100}, **QUICK)
+    project.skip_calibration(gpu())
     err = project.call("wattsweep", "run").stderr
     assert err.index("Occupancy in hip") > err.rindex("Round 1")
     summary = pd.read_csv(project.results / "summary.csv")
@@ -91,6 +92,7 @@ def test_on_amd_the_other_kernels_run_and_occupancy_is_named_theoretical(gpus, t
     }
     copies = {"direction": "d2h", "host_memory": "pinned", "block_size": 64, "size": 4}
     project.configure(BLOCKS | kernels | copies, occupancy=True, **QUICK)
+    project.skip_calibration(gpu(vendor="amd"))
     out = project.call("wattsweep", "run").stdout
     summary = pd.read_csv(project.results / "summary.csv")
     assert (list(summary.precision), summary.achieved_occupancy_pct.count()) == (

@@ -10,6 +10,7 @@ from wattsweep.axes import Configuration, pack
 from wattsweep.errors import WattsweepError
 from wattsweep.frameworks import native
 from wattsweep.kernels import KERNELS, base, inputs, streaming
+from wattsweep.measurement.discovery import sign_of_gpu
 from wattsweep.measurement.workload import Program, Workload
 from wattsweep.study.campaign import BlasSupport, Hardware
 from wattsweep.study.feasibility import refuse_infeasible
@@ -159,7 +160,7 @@ def test_the_librarys_gemm_is_alpha_ab_plus_beta_c(framework):
         precisions = framework.blas().precisions
     except WattsweepError as error:
         pytest.skip(str(error))
-    for precision in precisions:
+    for precision in precisions if sign_of_gpu() else ["f32"]:  # PoCL takes 30 s to build each
         workload = Workload(program(framework, "gemm_blas", precision), 72, seed=1)
         a, b, c = (whole(workload, name).reshape(72, 72).astype(float) for name in "abc")
         workload.launches = 1

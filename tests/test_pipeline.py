@@ -35,7 +35,7 @@ def test_a_study_ends_in_tables_figures_a_report_and_a_ranking(first_run):
     )
     comparisons = pd.read_csv(project.results / "comparisons.csv")
     assert (len(comparisons), set(comparisons.test)) == (6, {"paired"})
-    assert len(list(project.results.glob("figures/*.png"))) == 7
+    assert len(list(project.results.glob("figures/*.png"))) == 9
     assert "energy (estimated)" in ended.stdout
     assert "Report: results/my run/report.html" in ended.stdout
 

@@ -40,6 +40,7 @@ rule aggregate:
         summary=RESULTS / "summary.csv",
         optima=RESULTS / "optima.csv",
         models=RESULTS / "power_model.csv",
+        tradeoffs=RESULTS / "tradeoffs.csv",
     log:
         LOGS / "aggregate.log",
     localrule: True
@@ -71,21 +72,3 @@ rule compare:
         job=JOB,
     shell:
         "{params.job:q} compare {input.runs:q} {output:q} 2>{log:q}"
-
-
-rule weigh:
-    input:
-        runs=rules.integrate.output.runs,
-    output:
-        tradeoffs=RESULTS / "tradeoffs.csv",
-    log:
-        LOGS / "weigh.log",
-    localrule: True
-    conda:
-        "../../envs/cpu.yaml"
-    resources:
-        host=1,
-    params:
-        job=JOB,
-    shell:
-        "{params.job:q} weigh {input.runs:q} {output:q} 2>{log:q}"

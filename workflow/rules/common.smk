@@ -73,14 +73,7 @@ def report_as_it_stands(wildcards):
 
 
 def report_files(wildcards):
-    stages = (
-        rules.integrate,
-        rules.aggregate,
-        rules.compare,
-        rules.weigh,
-        rules.plot,
-        rules.render,
-    )
+    stages = (rules.integrate, rules.aggregate, rules.compare, rules.plot, rules.render)
     return [analysis_stamp(wildcards), *(path for s in stages for path in s.output)]
 
 

@@ -3,7 +3,6 @@ rule plot:
         runs=rules.integrate.output.runs,
         means=rules.aggregate.output,
         tests=rules.compare.output,
-        tradeoffs=rules.weigh.output,
     output:
         figures=directory(RESULTS / "figures"),
     log:
@@ -24,7 +23,6 @@ rule render:
         runs=rules.integrate.output.runs,
         means=rules.aggregate.output,
         tests=rules.compare.output,
-        tradeoffs=rules.weigh.output,
         figures=rules.plot.output.figures,
     output:
         report=RESULTS / "report.html",

@@ -17,7 +17,6 @@ _MODULES = {
     "integrate": "analysing",
     "aggregate": "analysing",
     "compare": "analysing",
-    "weigh": "analysing",
     "plot": "reporting",
     "render": "reporting",
 }

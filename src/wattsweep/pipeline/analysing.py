@@ -51,13 +51,20 @@ def limits_of(study: Study, experiment: str) -> Limits:
     return Limits(*(study.option(experiment, key) for key in ("max_power_w", "max_slowdown")))
 
 
-def aggregate(sitting: Sitting, runs: Path, summary: Path, optima: Path, models: Path) -> None:
+def aggregate(
+    sitting: Sitting, runs: Path, summary: Path, optima: Path, models: Path, tradeoffs: Path
+) -> None:
     table, plan = read_results(runs), sitting.plan()
     means = summarise(table, plan.study.significance_level)
     beside = pd.DataFrame([_rates_and_occupancy(plan, row) for row in means.to_dict("records")])
     write_results(summary, means.join(beside))
     write_results(optima, setting_optima(table, means, criteria_of(plan.study)))
     write_results(models, power_models(means))
+    parts = [
+        tradeoff_table(own, criteria_of(plan.study), limits_of(plan.study, name))
+        for name, own in table.groupby("experiment", sort=False)
+    ]
+    write_results(tradeoffs, _joined(parts))
 
 
 def _rates_and_occupancy(plan: Plan, row: Mapping[Any, Any]) -> dict[str, Any]:
@@ -66,15 +73,6 @@ def _rates_and_occupancy(plan: Plan, row: Mapping[Any, Any]) -> dict[str, Any]:
     occupancy = read_occupancy(path) if path.exists() else Occupancy()
     kernel = plan.kernel(configuration)
     return rates(kernel, configuration, size, chip, row[TIME], row[ENERGY]) | occupancy.model_dump()
-
-
-def weigh(sitting: Sitting, runs: Path, output: Path) -> None:
-    table, study = read_results(runs), sitting.study
-    parts = [
-        tradeoff_table(own, criteria_of(study), limits_of(study, name))
-        for name, own in table.groupby("experiment", sort=False)
-    ]
-    write_results(output, _joined(parts))
 
 
 def _joined(parts: list[pd.DataFrame]) -> pd.DataFrame:
