@@ -15,7 +15,7 @@ include: "workflow/rules/report.smk"
 rule all:
     default_target: True
     input:
-        report_after_measuring,
+        report_files,
 
 
 # Measure what is missing, and stop.
@@ -27,11 +27,11 @@ rule measure:
 # Report on the samples that exist. Needs no GPU.
 rule report:
     input:
-        report_as_it_stands,
+        report_files,
 
 
 onstart:
-    calm_console()
+    open_sitting()
 
 
 onsuccess:

@@ -6,6 +6,8 @@ repeats: 5                # rounds; each runs every configuration once, in its o
 anchor: false             # true: measure a baseline again beside runs that were added later
 control: false            # true: run a baseline twice in each round, to show the noise floor
 occupancy: auto           # true: profile each configuration once; auto: where block_size is swept
+gpus: 1                   # cards of this machine that take rounds at once, or all
+timeout_s: 600            # a run that takes this much longer than it should counts as hung
 
 # Changing one of these five measures everything anew, beside the old samples.
 seed: 1                   # of the kernels' inputs and of the order within a round

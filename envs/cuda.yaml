@@ -27,3 +27,4 @@ dependencies:
   - pip
   - pip:
       - snakemake >=9.27,<10
+      - snakemake-executor-plugin-slurm >=2.8,<3

@@ -6,11 +6,12 @@ from pathlib import Path
 import numpy as np
 from builders import gpu, plan, sample, series
 
-from wattsweep.pipeline import analysing, reporting
+from wattsweep.pipeline import analysing, integrating, reporting
 from wattsweep.pipeline.sitting import Sitting
 from wattsweep.samples.calibration import Response
 from wattsweep.samples.record import Marks, write_sample
 from wattsweep.study import anchors
+from wattsweep.study.outline import read_outline
 
 ROOT = Path("results/local")
 NAME = "=<b>$\\x$ [red] ../é"
@@ -23,8 +24,8 @@ def campaign(experiment, estimated=False, sitting="s", level=lambda repeat: 1, *
     planned = plan(experiments={NAME: experiment}, **settings)
     generator, real = np.random.default_rng(zlib.crc32(sitting.encode())), sample()
     channel = "power_estimated_w" if estimated else "power_w"
-    for job in planned.jobs:
-        for run in anchors.pending(planned, sitting, job):
+    for repeat in planned.repeats:
+        for run in anchors.pending(planned, sitting, repeat):
             watts = {"cuda": 100, "opencl": 110}[run.configuration.framework] * level(run.repeat)
             made_up = {
                 "configuration": run.configuration,
@@ -47,23 +48,23 @@ def campaign(experiment, estimated=False, sitting="s", level=lambda repeat: 1, *
     return Sitting(name=sitting, study=planned.study)
 
 
+def outline():
+    return read_outline(ROOT / "plan.json", ROOT)
+
+
 def analyse(sitting):
-    analysing.integrate(sitting, ROOT / "runs.csv")
-    analysing.aggregate(
-        sitting,
-        *(
-            ROOT / f"{name}.csv"
-            for name in ("runs", "summary", "optima", "power_model", "tradeoffs")
-        ),
-    )
-    analysing.compare(
-        sitting, *(ROOT / f"{name}.csv" for name in ("runs", "comparisons", "control", "drift"))
-    )
-    return reporting._experiments(sitting.plan())[0]
+    integrating.gather(sitting)
+    analysing.aggregate(outline(), ROOT)
+    analysing.compare(outline(), ROOT)
+    return reporting.experiments(outline(), ROOT)[0]
 
 
 def page(sitting):
     analyse(sitting)
-    reporting.plot(sitting, ROOT / "figures")
-    reporting.render(sitting, ROOT / "figures", ROOT / "report.html")
+    reporting.plot(outline(), ROOT)
+    reporting.render(outline(), ROOT)
     return (ROOT / "report.html").read_text()
+
+
+def print_rankings():
+    reporting.print_rankings(outline(), ROOT)

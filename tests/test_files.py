@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from builders import H200_SAMPLE, sample
 
-from wattsweep.errors import WattsweepError
+from wattsweep.errors import Unwritable, WattsweepError
 from wattsweep.samples.record import read_sample, write_sample
 from wattsweep.samples.result_tables import read_results, write_results
 
@@ -30,7 +30,7 @@ def test_a_sample_file_is_never_overwritten(tmp_path, monkeypatch, hard_links):
 
 def test_a_failed_write_leaves_nothing_behind(tmp_path, monkeypatch):
     monkeypatch.setattr(os, "fsync", refuse(errno.ENOSPC))
-    with pytest.raises(OSError, match="No space"):
+    with pytest.raises(Unwritable, match="No space.*Free some"):
         write_sample(tmp_path / "run.json", sample())
     assert not list(tmp_path.iterdir())
 
@@ -39,12 +39,14 @@ def test_a_failed_write_leaves_nothing_behind(tmp_path, monkeypatch):
     ("text", "message"),
     [
         (H200_SAMPLE.read_text()[:2000], "not a whole sample file"),
+        ("\0" * 3000, "not a whole sample file"),
         ("", "not a whole sample file"),
         ("[1]", "not a whole sample file"),
         ('{"format_version": 1}', "not a whole sample file"),
         ('{"format_version": 2}', "Upgrade wattsweep"),
+        (H200_SAMPLE.read_text().replace('version":1', 'version":2'), "Upgrade wattsweep"),
     ],
-    ids=["cut", "empty", "foreign", "hollow", "newer"],
+    ids=["cut", "zeroed", "empty", "foreign", "hollow", "newer", "newer and alike"],
 )
 def test_a_bad_sample_file_is_named(tmp_path, text, message):
     (tmp_path / "run.json").write_text(text)

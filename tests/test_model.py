@@ -111,7 +111,8 @@ def test_rates_and_shares_of_peak():
     def of(kernel, precision, size, chip=H200, parameters=""):
         made = Configuration(kernel, "cuda", precision, "none", "256", "default")
         made = dataclasses.replace(made, parameters=parameters)
-        return rates(KERNELS[kernel], made, size, chip, time_s=1e-3, energy_j=0.5)
+        counts = KERNELS[kernel].work(made, size), KERNELS[kernel].held_bytes(made, size)
+        return rates(*counts, precision, chip, time_s=1e-3, energy_j=0.5)
 
     naive, library = of("gemm_naive", "f64", 2000), of("gemm_blas", "f64", 2000)
     assert (naive["gflop_per_s"], naive["gflop_per_j"], naive["gb_per_s"]) == (16_000, 32, 128)

@@ -6,12 +6,10 @@ from pathlib import Path
 
 import pytest
 from builders import CPU, plan
-from campaigns import NAME, ROOT, analyse, campaign, page
+from campaigns import NAME, ROOT, analyse, campaign, page, print_rankings
 from matplotlib.figure import Figure
 
 from wattsweep.analysis import flags
-from wattsweep.errors import WattsweepError
-from wattsweep.pipeline import reporting
 from wattsweep.pipeline.schedule import Schedule
 from wattsweep.report import figures, formatting
 from wattsweep.report.ranking import ranking
@@ -54,7 +52,7 @@ def test_the_page_stands_alone_and_names_stay_text(capsys):
     assert not re.search(r'(src|href)="(?!data:|#)|<script|<b>', html)
     assert "=&lt;b&gt;$\\x$ [red] ../é" in html
     assert "estimated" not in html
-    reporting.print_rankings(sitting)
+    print_rankings()
     out = capsys.readouterr().out
     assert NAME in out
     assert re.search(
@@ -82,7 +80,7 @@ def test_an_estimate_is_labelled_in_every_table_and_figure(capsys):
         assert "estimated" in drawn(results, plot.filename).get_suptitle()
     tables = re.findall(r"(?s)<table>.*?</table>", html)
     assert all("estimated" in table for table in tables if re.search("Energy|energy|Power", table))
-    reporting.print_rankings(sitting)
+    print_rankings()
     assert "energy (estimated)" in capsys.readouterr().out
 
 
@@ -105,29 +103,21 @@ def test_an_unfinished_campaign_says_so(capsys):
     for path in ROOT.glob("samples/*cuda*/n20-*"):
         path.unlink()
     assert "unfinished: 5 of 20 runs" in page(sitting)
-    reporting.print_rankings(sitting)
+    print_rankings()
     assert "unfinished: 5 of 20 runs" in capsys.readouterr().out
 
 
 def test_a_sample_replaced_by_an_older_file_renews_the_analysis():
-    schedule = Schedule(campaign({}))
-    before = schedule.analysis_digest()
+    sitting = campaign({})
+    before = Schedule(sitting).analysis_digest
     os.utime(next(ROOT.glob("samples/*/*.json")), (0, 0))
-    assert schedule.analysis_digest() != before
+    assert Schedule(sitting).analysis_digest != before
 
 
 def test_samples_outrank_a_leftover_probe():
     sitting = campaign({})
     sitting.campaign.record_hardware(plan(device=CPU).hardware)
     assert set(analyse(sitting).runs.framework) == {"cuda", "opencl"}
-
-
-def test_a_sample_under_another_runs_name_is_refused():
-    sitting = campaign({})
-    first, second = sorted(ROOT.glob("samples/*/*.json"))[:2]
-    second.write_bytes(first.read_bytes())
-    with pytest.raises(WattsweepError, match="another run than its name"):
-        analyse(sitting)
 
 
 def test_every_flag_has_its_cause_and_remedy_here_and_in_the_manual():

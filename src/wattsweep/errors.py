@@ -8,6 +8,10 @@ class WattsweepError(Exception):
     """Its message names the cause and the remedy, and is shown without a traceback."""
 
 
+class Unwritable(WattsweepError):
+    """A full disk, or a folder that is not the user's. Going on would waste measurements."""
+
+
 def unknown(what: str, given: str, valid: Iterable[str]) -> str:
     """Say that `given` is no valid `what`, and offer the nearest name that is."""
     names = {name.casefold(): name for name in valid}

@@ -2,21 +2,33 @@
 
 import codecs
 import errno
+import glob
 import os
 import secrets
+import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import IO
 
-from wattsweep.errors import WattsweepError
+from wattsweep.errors import Unwritable, WattsweepError
+
+
+def read_bytes(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise WattsweepError(f"{path}: {error.strerror}. Check the path.") from error
 
 
 def read_text(path: Path) -> str:
     """The text of a UTF-8, UTF-16 or Windows-1252 file, with `\\n` for every line end."""
-    try:
-        data = path.read_bytes()
-    except OSError as error:
-        raise WattsweepError(f"{path}: {error.strerror}. Check the path.") from error
+    if (text := decoded(read_bytes(path))) is None:
+        raise WattsweepError(f"{path}: not a text file. Save it as plain text, such as CSV.")
+    return text
+
+
+def decoded(data: bytes) -> str | None:
     for encoding in _likely_encodings(data):
         try:
             text = data.decode(encoding)
@@ -24,7 +36,7 @@ def read_text(path: Path) -> str:
             continue
         if "\0" not in text:
             return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
-    raise WattsweepError(f"{path}: not a text file. Save it as plain text, such as CSV.")
+    return None
 
 
 def _likely_encodings(data: bytes) -> list[str]:
@@ -40,35 +52,83 @@ def host_folder() -> Path:
     return Path(os.environ.get("WATTSWEEP_LOCKS") or "/tmp")
 
 
+def memory_file() -> IO[bytes]:
+    """One without a name, which a full disk cannot refuse."""
+    if hasattr(os, "memfd_create"):  # absent from Pythons built for old C libraries
+        return os.fdopen(os.memfd_create("wattsweep"), "rb")
+    return tempfile.TemporaryFile(dir="/dev/shm" if os.access("/dev/shm", os.W_OK) else None)
+
+
 def publish(path: Path, text: str) -> None:
     """Write a new file atomically. Raises FileExistsError rather than replace one."""
-    with _staged(path, text) as part:
+    with _staged(path) as part:
+        _write(part, text)
         try:
             os.link(part, path)
         except OSError as error:
+            if path.exists():
+                raise FileExistsError(errno.EEXIST, "File exists", str(path)) from error
             # Some network and FAT file systems have no hard links.
             if error.errno not in (errno.EPERM, errno.EOPNOTSUPP, errno.ENOSYS):
                 raise
-            if path.exists():
-                raise FileExistsError(errno.EEXIST, "File exists", str(path)) from error
             part.rename(path)
+    with suppress(OSError):  # not every file system can do this to a folder
+        _sync(path.parent)
+    for left in path.parent.glob(f".{glob.escape(path.name)}.*.part"):  # by a killed writer
+        with suppress(OSError):
+            left.unlink()
 
 
 def replace(path: Path, text: str) -> None:
     """Write a file atomically, over any older one."""
-    with _staged(path, text) as part:
+    with replacing(path) as part:
+        part.write_text(text, encoding="utf-8")
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Gives a file to write, which takes the place of `path` once it is whole."""
+    with _staged(path) as part:
+        yield part
+        _sync(part)
         part.replace(path)
 
 
 @contextmanager
-def _staged(path: Path, text: str) -> Iterator[Path]:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    part = path.with_name(f".{path.name}.{secrets.token_hex(4)}.part")
+def writing(path: Path) -> Iterator[None]:
+    """Explains a failure to write `path`, or below it."""
     try:
-        with part.open("w", encoding="utf-8") as file:
-            file.write(text)
-            file.flush()
-            os.fsync(file.fileno())
-        yield part
+        yield
+    except FileExistsError as error:
+        if error.filename == str(path) and path.is_file():
+            raise
+        raise Unwritable(f"cannot write {path}: a file is in the way. Move it.") from error
+    except OSError as error:
+        raise Unwritable(
+            f"cannot write {path}: {error.strerror}. Free some space or grant access, then run "
+            "again."
+        ) from error
+
+
+@contextmanager
+def _staged(path: Path) -> Iterator[Path]:
+    part = path.with_name(f".{path.name}.{secrets.token_hex(4)}.part")
+    with writing(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            yield part
+        finally:
+            part.unlink(missing_ok=True)
+
+
+def _write(path: Path, text: str) -> None:
+    path.write_text(text, encoding="utf-8")
+    _sync(path)
+
+
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
     finally:
-        part.unlink(missing_ok=True)
+        os.close(descriptor)

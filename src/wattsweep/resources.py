@@ -8,4 +8,5 @@ SNAKEFILE = ROOT / "Snakefile"
 DEFAULT_CONFIG = ROOT / "config.yaml"
 MACHINES = ROOT / "workflow" / "machines"
 STUDIES = (ROOT / "workflow" / "studies", ROOT / "workflow" / "examples")
+WITH_MODULES = ROOT / "workflow" / "scripts" / "with_modules.sh"
 PROFILES = ROOT / "profiles"

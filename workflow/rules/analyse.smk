@@ -17,24 +17,24 @@ rule stamp:
 rule integrate:
     input:
         stamp=analysis_stamp,
-        samples=existing_samples,
     output:
+        plan=RESULTS / "plan.json",
         runs=RESULTS / "runs.csv",
+        missing=RESULTS / "missing.csv",
     log:
         LOGS / "integrate.log",
     localrule: True
     conda:
         "../../envs/cpu.yaml"
-    resources:
-        host=1,
     params:
         job=JOB,
     shell:
-        "{params.job:q} integrate {output.runs:q} 2>{log:q}"
+        "{params.job:q} gather 2>{log:q}"
 
 
 rule aggregate:
     input:
+        plan=rules.integrate.output.plan,
         runs=rules.integrate.output.runs,
     output:
         summary=RESULTS / "summary.csv",
@@ -46,16 +46,16 @@ rule aggregate:
     localrule: True
     conda:
         "../../envs/cpu.yaml"
-    resources:
-        host=1,
     params:
         job=JOB,
+        folder=subpath(output.summary, parent=True),
     shell:
-        "{params.job:q} aggregate {input.runs:q} {output:q} 2>{log:q}"
+        "{params.job:q} aggregate {input.plan:q} {params.folder:q} 2>{log:q}"
 
 
 rule compare:
     input:
+        plan=rules.integrate.output.plan,
         runs=rules.integrate.output.runs,
     output:
         comparisons=RESULTS / "comparisons.csv",
@@ -66,9 +66,8 @@ rule compare:
     localrule: True
     conda:
         "../../envs/cpu.yaml"
-    resources:
-        host=1,
     params:
         job=JOB,
+        folder=subpath(output.comparisons, parent=True),
     shell:
-        "{params.job:q} compare {input.runs:q} {output:q} 2>{log:q}"
+        "{params.job:q} compare {input.plan:q} {params.folder:q} 2>{log:q}"

@@ -1,54 +1,64 @@
 import sys
+from contextlib import contextmanager
+from functools import cache
 
 from snakemake_interface_executor_plugins.settings import ExecMode
 
 from wattsweep.errors import WattsweepError
-from wattsweep.pipeline import console
+from wattsweep.pipeline import console, estimates, launching
+from wattsweep.pipeline.launching import JOB
 from wattsweep.pipeline.schedule import Schedule, begin_sitting
 from wattsweep.pipeline.sitting import Sitting
 
-
-def refuse(error):
-    print(f"error: {error}", file=sys.stderr)
-    sys.exit(2)
+IS_MAIN = workflow.exec_mode == ExecMode.DEFAULT  # else a Snakemake started for one job
 
 
-def open_sitting():
-    """No `configfile:` directive, which would merge a user's experiments into the default ones."""
+@contextmanager
+def refusing():
     try:
-        if workflow.exec_mode != ExecMode.DEFAULT:  # a Snakemake started for one job
-            return Sitting.inherited()
-        settings = workflow.config_settings
-        sitting = begin_sitting(settings.configfiles, settings.config)
-        console.recall_cpu_campaign(sitting)
-        return sitting
+        yield
     except WattsweepError as error:
-        refuse(error)
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2)
 
 
-SITTING = open_sitting()
-SCHEDULE = Schedule(SITTING)
+# No `configfile:` directive, which would merge a user's experiments into the default ones.
+with refusing():
+    given = workflow.config_settings
+    SITTING = begin_sitting(given.configfiles, given.config) if IS_MAIN else Sitting.inherited()
+    SCHEDULE = Schedule(SITTING)
+    if IS_MAIN:
+        console.recall_cpu_campaign(SCHEDULE)
+launching.quote_interpreter()
+
 RESULTS = SITTING.campaign.root
 LOGS = SITTING.folder
-# Jobs run in the interpreter that runs Snakemake; a rule's `conda:` names a recipe for one.
-JOB = [sys.executable, "-P", "-m", "wattsweep.pipeline"]
+GPU = int(SITTING.study.device != "cpu")  # what a job asks of a cluster
 
-# Declared here, so that they hold under every profile and any --cores. `gpu` lets one job at a
-# time have the device, and `host` keeps analysis from running beside it.
-workflow.register_resource("gpu", 1)
-workflow.register_resource("host", 1)
+# How many jobs may measure at once on this machine. Declared here, it holds under every profile
+# and any --cores. With `gpus: all`, each round waits until one of the cards is free.
+CARDS = 16 if SITTING.study.gpus == "all" else SITTING.study.gpus
+workflow.register_resource("card", CARDS)
 
 
 resource_scopes:
-    gpu="local",
-    host="local",
+    card="local",
 
 
 wildcard_constraints:
     digest="[0-9a-f]+",
     framework=r"\w+",
-    key="[^/]+",
     repeat=r"\d+",
+
+
+def is_measuring():
+    targets = set(workflow.dag_settings.targets)
+    return IS_MAIN and (not targets or bool(targets & {"all", "measure"}))
+
+
+@cache
+def once(say):
+    say(SCHEDULE)
 
 
 def after_measuring(wildcards):
@@ -56,20 +66,21 @@ def after_measuring(wildcards):
 
     Snakemake deletes the outputs of failed and forced jobs, so sample files are nobody's output.
     """
-    if SCHEDULE.needs_device():
-        checkpoints.probe.get()
-        if SCHEDULE.pending_jobs() or SCHEDULE.pending_profiles():
+    with refusing():
+        if SCHEDULE.needs_device:
+            if workflow.output_settings.dryrun:
+                once(console.preview)
+            checkpoints.probe.get()
+            once(console.announce)
             checkpoints.measured.get()
     return []
 
 
-def report_after_measuring(wildcards):
-    return after_measuring(wildcards) + report_files(wildcards)
-
-
-def report_as_it_stands(wildcards):
-    measuring_too = {"all", "measure"} & set(workflow.dag_settings.targets)
-    return (report_after_measuring if measuring_too else report_files)(wildcards)
+def analysis_stamp(wildcards):
+    if is_measuring():
+        after_measuring(wildcards)
+    with refusing():
+        return str(RESULTS / ".analysis" / SCHEDULE.analysis_digest)
 
 
 def report_files(wildcards):
@@ -77,40 +88,62 @@ def report_files(wildcards):
     return [analysis_stamp(wildcards), *(path for s in stages for path in s.output)]
 
 
-def pending_statuses(wildcards):
-    (pattern,) = rules.measure_configuration.output
-    return [pattern.format(key=k, repeat=r) for k, r in SCHEDULE.pending_jobs()]
+def pending_rounds(wildcards):
+    return [LOGS / f"round{repeat}.done" for repeat in SCHEDULE.rounds]
 
 
 def pending_profiles(wildcards):
-    return expand(rules.profile.output.status, framework=SCHEDULE.pending_profiles())
+    return [LOGS / "occupancy" / f"{framework}.status" for framework in sorted(SCHEDULE.profiles)]
+
+
+def earlier_first(wildcards):
+    return -int(wildcards.repeat)
 
 
 def after_all_rounds(wildcards):
     return -sys.maxsize
 
 
-def place_in_round(wildcards):
-    return -SCHEDULE.position(wildcards.key, int(wildcards.repeat))
+def device_job(wildcards, resources):
+    return launching.device_job(resources)
 
 
-def existing_samples(wildcards):
-    return SCHEDULE.existing_samples()
+def within_limit(minutes):
+    """A profile's default `runtime` is the most that a job may ask for."""
+    most = (workflow.resource_settings.default_resources or {}).get("runtime")
+    return min(minutes, most.value) if most and not most.is_evaluable() and most.value else minutes
 
 
-def analysis_stamp(wildcards):
-    return str(RESULTS / ".analysis" / SCHEDULE.analysis_digest())
+def probe_limit_min(wildcards):
+    return within_limit(estimates.limit_min(SITTING.study.timeout_s))
 
 
-def calm_console():
+def round_limit_min(wildcards, attempt):
+    if not IS_MAIN:
+        return 1
+    runs = SCHEDULE.rounds[int(wildcards.repeat)]
+    return within_limit(attempt * SCHEDULE.estimates.round_limit_min(runs))
+
+
+def profile_limit_min(wildcards):
+    if not IS_MAIN:
+        return 1
+    cases = SCHEDULE.profiles[wildcards.framework]
+    return within_limit(SCHEDULE.estimates.profile_limit_min(cases))
+
+
+def open_sitting():
     if not (workflow.output_settings.verbose or workflow.output_settings.printshellcmds):
         console.hide_routine_messages(logger)
+    if is_measuring():
+        with refusing():
+            console.set_aside_unfit(SCHEDULE)
 
 
 def close_sitting():
     console.show_results(SITTING, RESULTS / "report.html")
     if failed := console.show_failed_measurements(SITTING):
-        sys.exit(f"\nMeasuring jobs that failed: {failed}. Run again to measure only those.")
+        sys.exit(f"\nFailures: {failed}. Run again to measure only what is missing.")
 
 
 def explain_errors():

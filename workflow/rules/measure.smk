@@ -1,43 +1,47 @@
 # Finds the device and refuses what it cannot run. It goes first in any sitting that measures.
 checkpoint probe:
     output:
-        touch(LOGS / "probed"),
+        SITTING.probe_file,
     log:
         LOGS / "probe.log",
     conda:
         "../../envs/cuda.yaml"
     resources:
-        gpu=1,
-        host=1,
+        card=1,
+        gpu=GPU,
+        runtime=probe_limit_min,
     params:
-        job=JOB,
+        job=device_job,
     shell:
-        "{params.job:q} probe >&2 2>{log:q}"
+        "exec {params.job:q} probe >&2 2>{log:q}"
 
 
-# One process per configuration and repeat, which walks the missing sizes and writes their sample
-# files itself. A failure goes into the status, so the other jobs and the report still run.
-rule measure_configuration:
+# A round's configurations in order, on one card. Their processes write the sample files, and a
+# failure goes into the round's record, so that the rest and the report still run.
+rule measure_round:
+    input:
+        probed=SITTING.probe_file,
     output:
-        status=LOGS / "round{repeat}" / "{key}.status",
+        done=touch(LOGS / "round{repeat}.done"),
     log:
-        LOGS / "round{repeat}" / "{key}.log",
-    priority: place_in_round
+        LOGS / "round{repeat}.log",
+    priority: earlier_first
     conda:
         "../../envs/cuda.yaml"
     resources:
-        gpu=1,
-        host=1,
+        card=1,
+        gpu=GPU,
+        runtime=round_limit_min,
     params:
-        job=JOB,
+        job=device_job,
     shell:
-        "status=0; "
-        "{params.job:q} measure {wildcards.key:q} {wildcards.repeat} >&2 2>{log:q} || status=$?; "
-        "echo $status >{output.status:q}"
+        "exec {params.job:q} measure_round {wildcards.repeat} >&2 2>{log:q}"
 
 
 # Occupancy, in a job of its own: a profiler changes both time and power.
 rule profile:
+    input:
+        probed=SITTING.probe_file,
     output:
         status=LOGS / "occupancy" / "{framework}.status",
     log:
@@ -46,10 +50,11 @@ rule profile:
     conda:
         "../../envs/cuda.yaml"
     resources:
-        gpu=1,
-        host=1,
+        card=CARDS,
+        gpu=GPU,
+        runtime=profile_limit_min,
     params:
-        job=JOB,
+        job=device_job,
     shell:
         "status=0; "
         "{params.job:q} profile {wildcards.framework} >&2 2>{log:q} || status=$?; "
@@ -58,7 +63,7 @@ rule profile:
 
 checkpoint measured:
     input:
-        pending_statuses,
+        pending_rounds,
         pending_profiles,
     output:
         touch(LOGS / "measured"),

@@ -1,5 +1,6 @@
 rule plot:
     input:
+        plan=rules.integrate.output.plan,
         runs=rules.integrate.output.runs,
         means=rules.aggregate.output,
         tests=rules.compare.output,
@@ -10,19 +11,20 @@ rule plot:
     localrule: True
     conda:
         "../../envs/cpu.yaml"
-    resources:
-        host=1,
     params:
         job=JOB,
+        folder=subpath(input.plan, parent=True),
     shell:
-        "{params.job:q} plot {output.figures:q} 2>{log:q}"
+        "{params.job:q} plot {input.plan:q} {params.folder:q} 2>{log:q}"
 
 
 rule render:
     input:
+        plan=rules.integrate.output.plan,
         runs=rules.integrate.output.runs,
         means=rules.aggregate.output,
         tests=rules.compare.output,
+        missing=rules.integrate.output.missing,
         figures=rules.plot.output.figures,
     output:
         report=RESULTS / "report.html",
@@ -31,9 +33,8 @@ rule render:
     localrule: True
     conda:
         "../../envs/cpu.yaml"
-    resources:
-        host=1,
     params:
         job=JOB,
+        folder=subpath(input.plan, parent=True),
     shell:
-        "{params.job:q} render {input.figures:q} {output.report:q} 2>{log:q}"
+        "{params.job:q} render {input.plan:q} {params.folder:q} 2>{log:q}"

@@ -4,27 +4,22 @@ import math
 from typing import Any
 
 from wattsweep.analysis import peaks
-from wattsweep.axes import Configuration
 from wattsweep.devices import Chip
-from wattsweep.kernels.base import DeviceKernel, Kernel
+from wattsweep.kernels.base import Work
 
 MEMORY, CACHE, LINK = "memory", "cache", "link"
 
 
 def rates(
-    kernel: Kernel,
-    configuration: Configuration,
-    size: int,
+    work: Work,
+    held_bytes: float,
+    precision: str,
     chip: Chip | None,
     time_s: float,
     energy_j: float,
 ) -> dict[str, Any]:
-    work, chip = kernel.work(configuration, size), chip or Chip("", 0, 0)
-    precision = work.precision or configuration.precision
+    chip, precision = chip or Chip("", 0, 0), work.precision or precision
     peak_gflop_per_s = peaks.gflop_per_s(chip, precision, on_matrix_units=work.on_matrix_units)
-    held_bytes = work.moved_bytes
-    if isinstance(kernel, DeviceKernel):
-        held_bytes = kernel.problem(configuration, size).device_bytes(configuration.input_sets)
     path = LINK if work.crosses_link else CACHE if held_bytes <= chip.cache_bytes else MEMORY
     peak_gb_per_s = chip.link_gb_per_s or math.nan if path == LINK else peaks.memory_gb_per_s(chip)
     gflop_per_s, gb_per_s = work.flops / time_s / 1e9, work.moved_bytes / time_s / 1e9

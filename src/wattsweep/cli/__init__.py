@@ -12,6 +12,7 @@ from wattsweep.cli.compare import compare
 from wattsweep.cli.doctor import doctor
 from wattsweep.cli.energy import energy, execute
 from wattsweep.cli.model import model
+from wattsweep.cli.packs import pack, report
 from wattsweep.cli.workflow import init, run
 from wattsweep.errors import WattsweepError
 
@@ -24,6 +25,8 @@ app = typer.Typer(
 )
 app.command()(init)
 app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})(run)
+app.command()(pack)
+app.command()(report)
 app.command()(doctor)
 app.command()(compare)
 app.command()(best)

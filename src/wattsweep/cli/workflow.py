@@ -10,6 +10,7 @@ import typer
 from wattsweep import files, resources
 from wattsweep.errors import WattsweepError
 
+_SLURM = Path("profiles", "slurm")
 _SNAKEFILE = """\
 # Lets plain `snakemake` run the installed wattsweep workflow on ./config.yaml.
 from wattsweep.resources import SNAKEFILE
@@ -33,13 +34,14 @@ def init() -> None:
         if os.path.lexists(path):
             print(f"kept  {path}")
             continue
-        try:
-            files.publish(path, text)
-        except OSError as error:
-            raise WattsweepError(
-                f"cannot write {path}: {error.strerror}. Use a folder that you may write to."
-            ) from error
+        files.publish(path, text)
         print(f"wrote {path}")
+    if not os.path.lexists(_SLURM.name):  # `--profile slurm` looks only here
+        try:
+            Path(_SLURM.name).symlink_to(_SLURM)
+            print(f"wrote {_SLURM.name}, a link to {_SLURM}")
+        except OSError:
+            print(f"This folder takes no links, so use `--profile {_SLURM}` on a cluster.")
     print("Edit config.yaml if you like, then start with `wattsweep run`.")
 
 

@@ -85,6 +85,10 @@ class Kernel(ABC):
     @abstractmethod
     def work(self, configuration: Configuration, size: int) -> Work: ...
 
+    def held_bytes(self, configuration: Configuration, size: int) -> float:
+        """On the device, while it runs."""
+        return self.work(configuration, size).moved_bytes
+
 
 class DeviceKernel(Kernel):
     """One that a framework runs."""
@@ -93,6 +97,9 @@ class DeviceKernel(Kernel):
         """Needed where the problem's operation is a launch."""
         block = self.block_shape(configuration.block_size)
         return definitions(configuration, block) + source_text(self.name)
+
+    def held_bytes(self, configuration: Configuration, size: int) -> float:
+        return self.problem(configuration, size).device_bytes(configuration.input_sets)
 
     def needs_random_trial(self, configuration: Configuration) -> bool:
         """On zeros, or on one array for all, a kernel that does nothing can be right too."""

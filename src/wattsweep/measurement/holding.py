@@ -100,8 +100,8 @@ def _slurm_step(settings: Mapping[str, int]) -> list[str]:
     """SLURM sets the clocks for as long as a step lasts, and this step does nothing but last."""
     if "SLURM_JOB_ID" not in os.environ or not shutil.which("srun"):
         raise WattsweepError(
-            "clock_control is slurm, and this is no SLURM job. Start wattsweep on the GPU's node, "
-            "inside an allocation: `srun --gpus=1 wattsweep run`, or from a batch script."
+            "clock_control is slurm, and this is no SLURM job. Start with `snakemake --profile "
+            "slurm`, or inside an allocation: `srun --gpus=1 wattsweep run`."
         )
     prefixes = {MEMORY_CLOCK: "memory=", CLOCK: ""}
     clocks = ",".join(f"{prefixes[a]}{settings[a]}" for a in prefixes if a in settings)

@@ -1,13 +1,18 @@
 """One measurement per device at a time, across all pipelines and users of a host."""
 
 import fcntl
+import itertools
 import os
 import sys
-from collections.abc import Iterator
+import time
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from wattsweep import files
 from wattsweep.errors import WattsweepError
+from wattsweep.measurement import deadline
+
+_RETRY_S = 0.2
 
 
 @contextmanager
@@ -18,25 +23,43 @@ def exclusive(device_uuid: str) -> Iterator[int]:
     """
     descriptor = _open(device_uuid)
     try:
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
+        if not _took(descriptor):
             print(f"Waiting for another measurement on {device_uuid}.", file=sys.stderr)
-            fcntl.flock(descriptor, fcntl.LOCK_EX)
+            with deadline.lifted():
+                fcntl.flock(descriptor, fcntl.LOCK_EX)
         yield descriptor
     finally:
         os.close(descriptor)
 
 
+@contextmanager
+def any_free(names: Sequence[str]) -> Iterator[int]:
+    """Takes the first of these locks that is free, or comes free. Gives its index."""
+    for index in itertools.cycle(range(len(names))):
+        descriptor = _open(names[index])
+        try:
+            if _took(descriptor):
+                yield index
+                return
+        finally:
+            os.close(descriptor)
+        time.sleep(_RETRY_S * (index == len(names) - 1))
+
+
 def is_taken(device_uuid: str) -> bool:
     descriptor = _open(device_uuid)
     try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return True
+        return not _took(descriptor)
     finally:
         os.close(descriptor)
-    return False
+
+
+def _took(descriptor: int) -> bool:
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
 
 
 def _open(device_uuid: str) -> int:

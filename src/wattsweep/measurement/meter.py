@@ -13,7 +13,7 @@ from wattsweep.analysis import conditions
 from wattsweep.analysis.flags import Flag
 from wattsweep.analysis.traces import MOVING_MEAN_S, Trace, trace_of
 from wattsweep.frameworks.base import Loop
-from wattsweep.measurement import stopping
+from wattsweep.measurement import deadline, stopping
 from wattsweep.measurement.batches import Batches
 from wattsweep.samples import channels
 from wattsweep.samples.calibration import Calibration, Response
@@ -70,6 +70,7 @@ class Meter:
             )
             if not len(recent_c) or np.ptp(recent_c) <= _STEADY_C:
                 break
+            deadline.renew()
             batches.add()
             batches.fill(batches.elapsed_s + _STEADY_S / 8)
         else:
@@ -78,6 +79,7 @@ class Meter:
                 "the card's cooling, and look for drift between rounds.",
                 stacklevel=2,
             )
+        deadline.renew()
         return batches.end_s - batches.bounds_s[0]
 
     def run(

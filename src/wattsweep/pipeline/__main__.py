@@ -4,17 +4,22 @@ import importlib
 import inspect
 import os
 import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
 
-from wattsweep.errors import WattsweepError
+from wattsweep.errors import Unwritable, WattsweepError
+from wattsweep.pipeline.orders import REFUSED, UNWRITABLE
 from wattsweep.pipeline.sitting import Sitting
 
 # Only a job's own module is imported, so that a measuring job never waits for pandas.
 _MODULES = {
     "probe": "probing",
+    "measure_round": "rounds",
     "measure": "measuring",
     "profile": "profiling",
     "show": "profiling",
-    "integrate": "analysing",
+    "gather": "integrating",
     "aggregate": "analysing",
     "compare": "analysing",
     "plot": "reporting",
@@ -24,14 +29,24 @@ _MODULES = {
 
 def main(name: str, *arguments: str) -> int:
     job = getattr(importlib.import_module(f"wattsweep.pipeline.{_MODULES[name]}"), name)
-    _, *parameters = inspect.signature(job).parameters.values()
-    typed = [p.annotation(argument) for p, argument in zip(parameters, arguments, strict=True)]
+    given = iter(arguments)
     try:
-        job(Sitting.inherited(), *typed)
+        job(*(_value(p.annotation, given) for p in inspect.signature(job).parameters.values()))
     except WattsweepError as error:
         print(error, file=sys.stderr)
-        return 2
+        return UNWRITABLE if isinstance(error, Unwritable) else REFUSED
     return 0
+
+
+def _value(kind: Any, given: Iterator[str]) -> Any:
+    if kind is Sitting:
+        return Sitting.inherited()
+    if kind in (str, int, Path):
+        return kind(next(given))
+    from wattsweep.study.outline import read_outline
+
+    path = Path(next(given))
+    return read_outline(path, path.parent)
 
 
 if __name__ == "__main__":

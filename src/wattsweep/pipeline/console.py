@@ -5,9 +5,13 @@ import sys
 import textwrap
 from pathlib import Path
 
+from wattsweep.pipeline import progress
+from wattsweep.pipeline.schedule import Schedule
 from wattsweep.pipeline.sitting import Sitting
+from wattsweep.samples.rounds import read_rounds
+from wattsweep.study import screening
+from wattsweep.study.outline import NAME, read_outline
 
-_SEGMENTATION_FAULT = "139"  # as the shell reports it
 _ROUTINE_EVENTS = {"job_info", "job_started", "job_finished", "progress"}
 _ROUTINE_LINES = ("Select jobs", "DAG of jobs will", "Touching output", "Updating checkpoint")
 
@@ -24,16 +28,45 @@ def hide_routine_messages(logger: logging.Logger) -> None:
             handler.addFilter(is_news)
 
 
-def recall_cpu_campaign(sitting: Sitting) -> None:
+def recall_cpu_campaign(schedule: Schedule) -> None:
     """A finished campaign is never probed again, so a GPU that has since arrived goes unseen."""
-    sample = sitting.campaign.any_sample()
-    if sample and sample.device.kind == "cpu" and sitting.study.device == "auto":
-        estimated = ", with estimated power" * sample.sensor.estimated
-        print(
-            f"Campaign {sitting.campaign.name!r} is on the CPU{estimated}. To measure on a GPU, "
-            "choose another `campaign` name.",
-            file=sys.stderr,
+    plan = schedule.earlier_plan
+    is_on_cpu = plan and plan.hardware.device.kind == "cpu" and plan.campaign.samples.exists()
+    if plan and is_on_cpu and plan.study.device == "auto":
+        estimated = ", with estimated power" * bool(plan.hardware.estimated)
+        _say(
+            f"Campaign {plan.campaign.name!r} is on the CPU{estimated}. To measure on a GPU, "
+            "choose another `campaign` name."
         )
+
+
+def preview(schedule: Schedule) -> None:
+    """For a dry run, which cannot probe."""
+    for run, reason in schedule.unfit.items():
+        _say(f"{run.path}: {reason}. It would be set aside.")
+    if schedule.earlier_plan:
+        _say(progress.announcement(schedule.earlier_plan, schedule.earlier_pending))
+    else:
+        _say("How many runs there are depends on the device, which has not been probed yet.")
+
+
+def set_aside_unfit(schedule: Schedule) -> None:
+    if plan := schedule.earlier_plan:
+        for run, place in screening.set_aside(plan, schedule.unfit, schedule.sitting.name):
+            _say(f"warning: {run.path}: {schedule.unfit[run]}. It is now {place}.")
+
+
+def announce(schedule: Schedule) -> None:
+    """What the probe has found, and from then on how far the rounds are."""
+    probed = schedule.sitting.probed()
+    assert probed
+    pending = [run for runs in schedule.rounds.values() for run in runs]
+    for line in (
+        progress.announcement(schedule.probed_plan, pending, len(probed.usable_cards())),
+        *probed.notes,
+    ):
+        _say(line)
+    progress.watch(schedule.sitting.folder, len(pending), len(schedule.rounds))
 
 
 def show_results(sitting: Sitting, report: Path) -> None:
@@ -41,30 +74,41 @@ def show_results(sitting: Sitting, report: Path) -> None:
     if (sitting.folder / "render.log").exists() and report.exists():
         from wattsweep.pipeline.reporting import print_rankings
 
-        print_rankings(sitting)
+        print_rankings(read_outline(report.with_name(NAME), report.parent), report.parent)
         print(f"\nReport: {report}", flush=True)
 
 
 def show_failed_measurements(sitting: Sitting) -> int:
-    """Each distinct failure once, with the jobs that met it. Returns how many jobs failed."""
+    """Each distinct failure once, with the first that met it. Returns how many there were."""
     failures: dict[str, list[str]] = {}
-    for status in sorted(sitting.folder.glob("*/*.status")):
+    for record in read_rounds(sitting.folder):
+        for failure in record.failures:
+            size = f", size {failure.sizes[0]}" if len(failure.sizes) == 1 else ""
+            place = f"{failure.key} in round {record.repeat}{size}"
+            failures.setdefault(failure.reason, []).append(place)
+    for status in sorted(sitting.folder.glob("occupancy/*.status")):
         if (code := status.read_text().strip()) != "0":
             log = status.with_suffix(".log").read_text(errors="replace").strip()
             message = log if code == "2" else f"{log}\nThe job ended with status {code}.".strip()
-            if code == _SEGMENTATION_FAULT:
-                message += (
-                    " A kernel may have left its arrays; an array of indices needs `initial`."
-                )
-            failures.setdefault(message, []).append(f"{status.stem} in {status.parent.name}")
-    for message, jobs in failures.items():
-        more = f" and {len(jobs) - 1} more" if len(jobs) > 1 else ""
-        print(f"\nerror: {jobs[0]}{more}:\n{textwrap.indent(message, '  ')}", file=sys.stderr)
+            failures.setdefault(message, []).append(f"occupancy in {status.stem}")
+    for message, places in failures.items():
+        more = f" and {len(places) - 1} more" if len(places) > 1 else ""
+        _say(f"\nerror: {places[0]}{more}:\n{textwrap.indent(message, '  ')}")
     return sum(map(len, failures.values()))
 
 
 def show_failed_stages(sitting: Sitting) -> None:
     """Their logs, which Snakemake only names."""
-    for log in sorted(sitting.folder.glob("*.log")):
-        if message := log.read_text(errors="replace").strip():
-            print(f"\nerror: {log.stem}: {message}\n", file=sys.stderr)
+    logs = {log.read_text(errors="replace").strip(): log for log in sitting.folder.glob("*.log")}
+    for message, log in sorted(logs.items()):
+        if message:
+            _say(f"\nerror: {log.stem}: {message}\n")
+    if sitting.probed() and not (sitting.folder / "measured").exists():
+        _say(
+            "Measuring was cut short, and every finished run is kept. Run again to measure the "
+            "rest, or use the target `report` to see what there is."
+        )
+
+
+def _say(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)

@@ -1,74 +1,103 @@
-"""The `measure` job: one entrant's missing sizes in one round."""
+"""The `measure` process: one configuration's missing sizes in one round."""
 
+import os
+import sys
 import time
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import ExitStack, contextmanager, redirect_stderr, suppress
 from pathlib import Path
 
+from wattsweep import files
 from wattsweep.errors import WattsweepError
-from wattsweep.measurement import holding
+from wattsweep.measurement import deadline, holding
 from wattsweep.measurement.bench import Bench, framework_errors, open_bench
 from wattsweep.measurement.rig import Request, Rig
+from wattsweep.pipeline.orders import Order, write_mark
 from wattsweep.pipeline.sitting import Sitting
+from wattsweep.samples import channels
 from wattsweep.samples.calibration import Calibration
-from wattsweep.samples.record import Sample, write_sample
-from wattsweep.study import anchors
-from wattsweep.study.campaign import Campaign
-from wattsweep.study.plan import Plan, Run
+from wattsweep.samples.record import write_sample
+from wattsweep.study.campaign import Campaign, refuse_other_sensor
+from wattsweep.study.plan import definition_hash
+from wattsweep.study.runs import Run
 
 _COLD_AFTER_S = 30  # between two jobs, as in a cluster's queue
+_SETUP_S = 120  # beside timeout_s, for compiling and calibrating
 _RUN_REMEDY = "Check with `wattsweep doctor` and that the device's memory is free, then run again."
 _OWN_REMEDY = "Check its arguments, grid and block size. An array of indices needs `initial`."
 
 
-def measure(sitting: Sitting, key: str, repeat: int) -> None:
-    """A size that fails does not stop the rest."""
-    plan, study = sitting.plan(), sitting.study
-    if (entrant := plan.by_key.get(key)) is None:
-        raise WattsweepError("a kernel's file has changed since this sitting began. Run again.")
-    framework = plan.bench_framework(entrant.configuration)
-    print(f"Round {repeat} of {study.repeats}: {key}", flush=True)
-    with (
-        framework_errors(framework, _RUN_REMEDY),
-        open_bench(framework, plan.hardware.device) as bench,
+def measure(sitting: Sitting) -> None:
+    """Its order comes on stdin. A failure ends it, since the context or the sampler may be dead."""
+    order, study = Order.model_validate_json(sys.stdin.buffer.read()), sitting.study
+    configuration = order.runs[0].configuration
+    if (
+        definition_hash(configuration.kernel, configuration.input, study)
+        != order.runs[0].definition
     ):
-        # Asked under the lock, for another pipeline may have been here.
-        runs = anchors.pending(plan, sitting.name, (entrant, repeat))
+        raise WattsweepError("a kernel's file has changed since this round began. Run again.")
+    failure = None
+    with ExitStack() as stack:
+        stack.enter_context(deadline.limited(study.timeout_s + _SETUP_S))
+        stack.enter_context(framework_errors(order.framework, _RUN_REMEDY))
+        with redirect_stderr(sys.stdout):  # a wait for the card is news
+            bench = stack.enter_context(open_bench(order.framework, order.device))
         card = bench.sampler.sensor.device_uuid
         holding.refuse_leftovers(card)
-        plan.campaign.refuse_other_sensor(bench.sampler.sensor)
-        calibration = _calibration(plan.campaign, bench)
-        settings = {axis: int(value) for axis, value in entrant.configuration.settings.items()}
+        refuse_other_sensor(study.campaign, order.estimated, bench.sampler.sensor)
+        calibration = _calibration(sitting.campaign, bench)
+        settings = {axis: int(value) for axis, value in configuration.settings.items()}
         last_use = sitting.folder / f"{card}.used"
         with holding.held(bench, study.clock_control, settings):
-            rig = Rig(bench, plan.kernel(entrant.configuration), entrant.configuration, calibration)
-            if study.warmup == "sitting" and _is_cold(last_use):
-                _warm(rig, runs, study.seed)
-            failures = list(_make_runs(rig, runs, plan, sitting.name))
-        last_use.touch()
-    if failures:
-        raise WattsweepError("\n".join(failures))
+            rig = Rig(bench, study.catalogue[configuration.kernel], configuration, calibration)
+            try:
+                if study.warmup == "sitting" and _is_cold(last_use):
+                    _warm(rig, order, sitting)
+                    _note_use(last_use)
+                for index, run in enumerate(order.runs):
+                    if not run.path.exists():  # under the lock, for another pipeline was here
+                        with _attempt(order, index, sitting):
+                            _make(rig, run, order, sitting)
+            except WattsweepError as error:
+                failure = error  # which must not hide one in restoring the card
+        _note_use(last_use)
+    if failure:
+        raise failure
 
 
-def _make_runs(rig: Rig, runs: list[Run], plan: Plan, sitting: str) -> Iterator[str]:
-    """Yields what failed."""
-    for run in runs:
-        request = Request(
-            size=run.size,
-            repeat=run.repeat,
-            role=run.role,
-            sitting=sitting,
-            definition=plan.definition(run.configuration),
-            seed=plan.study.seed,
-            rule=plan.study.rule,
-            warm_first=plan.study.warmup == "run",
-        )
-        remedy = _OWN_REMEDY if run.configuration.kernel in plan.study.kernels else _RUN_REMEDY
-        try:
-            with framework_errors(run.configuration.framework, remedy):
-                _keep(run, rig.run(request))
-        except WattsweepError as error:
-            yield f"size {run.size}: {error}"
+@contextmanager
+def _attempt(order: Order, index: int, sitting: Sitting) -> Iterator[None]:
+    """If the process ends in here, the round blames that run."""
+    configuration, study = order.runs[index].configuration, sitting.study
+    remedy = _OWN_REMEDY if configuration.kernel in study.kernels else _RUN_REMEDY
+    write_mark(order.mark, index)
+    with (
+        deadline.limited(study.timeout_s + study.max_duration_s),
+        framework_errors(configuration.framework, remedy),
+    ):
+        yield
+    write_mark(order.mark, None)
+
+
+def _make(rig: Rig, run: Run, order: Order, sitting: Sitting) -> None:
+    request = Request(
+        size=run.size,
+        repeat=run.repeat,
+        role=run.role,
+        sitting=sitting.name,
+        definition=run.definition,
+        seed=sitting.study.seed,
+        rule=sitting.study.rule,
+        warm_first=sitting.study.warmup == "run",
+    )
+    sample = rig.run(request)
+    if order.shares_host:  # whose energy is then not this run's
+        own = {
+            name: series for name, series in sample.readings.items() if name not in channels.HOST
+        }
+        sample = sample.model_copy(update={"readings": own})
+    with suppress(FileExistsError):  # a pipeline on another card came first, and its run stands
+        write_sample(run.path, sample)
 
 
 def _calibration(campaign: Campaign, bench: Bench) -> Calibration:
@@ -84,22 +113,14 @@ def _is_cold(last_use: Path) -> bool:
     return not last_use.exists() or time.time() - last_use.stat().st_mtime > _COLD_AFTER_S
 
 
-def _warm(rig: Rig, runs: list[Run], seed: int) -> None:
-    """With the largest size that will run. One that does not is reported when its turn comes."""
-    for run in reversed(runs):
-        with suppress(WattsweepError), framework_errors(run.configuration.framework, ""):
-            if warmup_s := rig.warm(run.size, seed):
-                print(f"Warmed the card up for {warmup_s:.1f} s.", flush=True)
-            return
+def _note_use(last_use: Path) -> None:
+    with files.writing(last_use):
+        last_use.touch()
+        os.utime(last_use, (time.time(),) * 2)  # by this node's clock, and not a file server's
 
 
-def _keep(run: Run, sample: Sample) -> None:
-    try:
-        write_sample(run.path, sample)
-    except FileExistsError:
-        pass  # a pipeline on another card came first, and its run stands
-    except OSError as error:
-        raise WattsweepError(
-            f"cannot write {run.path}: {error.strerror}. Free some space or grant access, then "
-            "run again."
-        ) from error
+def _warm(rig: Rig, order: Order, sitting: Sitting) -> None:
+    """With the largest size."""
+    with _attempt(order, len(order.runs) - 1, sitting):
+        if warmup_s := rig.warm(order.runs[-1].size, sitting.study.seed):
+            print(f"Warmed the card up for {warmup_s:.1f} s.", flush=True)

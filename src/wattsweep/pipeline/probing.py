@@ -2,43 +2,61 @@
 
 from collections.abc import Iterator
 
+from wattsweep import files
 from wattsweep.devices import Device
 from wattsweep.errors import WattsweepError
 from wattsweep.frameworks import FRAMEWORKS, frameworks_for, native
-from wattsweep.measurement import discovery, holding
+from wattsweep.measurement import cards, deadline, discovery, holding
 from wattsweep.measurement.bench import framework_errors, open_bench
+from wattsweep.measurement.cards import Card
 from wattsweep.measurement.lock import exclusive
 from wattsweep.pipeline import rehearsing
-from wattsweep.pipeline.sitting import Sitting
+from wattsweep.pipeline.sitting import Probed, Sitting
 from wattsweep.samples.record import SensorInfo
 from wattsweep.sensors import rapl
 from wattsweep.sensors.controls import CONTROLS
 from wattsweep.sensors.sampler import sampling
-from wattsweep.study import anchors, settings
-from wattsweep.study.campaign import Hardware
+from wattsweep.study import anchors, outline, settings
+from wattsweep.study.campaign import Hardware, refuse_other_sensor
+from wattsweep.study.config import Study
 from wattsweep.study.feasibility import refuse_infeasible
-from wattsweep.study.plan import Plan, Run
+from wattsweep.study.outline import Outline, write_outline
+from wattsweep.study.plan import Plan
+from wattsweep.study.runs import Run
 from wattsweep.study.values import AUTO
 
-_JOB_START_S = 1.2
-_RUN_OVERHEAD_S = 0.05
-_WARMUP_S = 8
+_TRIALS_S = 120  # beside timeout_s, for starting every framework
 
 
 def probe(sitting: Sitting) -> None:
+    limit_s = sitting.study.timeout_s + _TRIALS_S
+    words = f"the device did not answer in {limit_s:g} s. Check it with `wattsweep doctor`."
+    with deadline.limited(limit_s, words):
+        probed = _probe(sitting)
+    sitting.campaign.record_hardware(probed.hardware)
+    # For `wattsweep pack`, should no report follow.
+    write_outline(sitting.folder / outline.NAME, Outline.of(Plan(sitting.study, probed.hardware)))
+    files.replace(sitting.probe_file, probed.model_dump_json(indent=2) + "\n")
+
+
+def _probe(sitting: Sitting) -> Probed:
     study, campaign = sitting.study, sitting.campaign
     survey = discovery.survey()
     device = survey.choose(None if study.device == "auto" else study.device)
-    if (earlier := campaign.any_sample()) and earlier.device.name != device.name:
+    if (earlier := campaign.typical_sample()) and earlier.device.name != device.name:
         raise WattsweepError(
             f"campaign {campaign.name!r} was measured on {earlier.device.name}, and this is "
             f"{device.name}. Models are never pooled: choose another `campaign` name, or use the "
             "target `report` to analyse what is there."
         )
     sensor = _sensor_at_rest(device)
-    campaign.refuse_other_sensor(sensor)
-    frameworks = frameworks_for(device, survey.seeing(device) | campaign.measured_frameworks())
-    hardware = Hardware(device=device, frameworks=frameworks, supported=sensor.supported)
+    refuse_other_sensor(campaign.name, earlier.sensor.estimated if earlier else None, sensor)
+    hardware = Hardware(
+        device=device,
+        frameworks=frameworks_for(device, survey.seeing(device) | campaign.measured_frameworks()),
+        estimated=sensor.estimated,
+        supported=sensor.supported,
+    )
     blas = rehearsing.find_blas(Plan(study, hardware), survey)
     hardware = hardware.model_copy(update={"blas": blas})
     plan = Plan(study, hardware)
@@ -69,10 +87,14 @@ def probe(sitting: Sitting) -> None:
         discovery.try_framework(framework, view)
     if asked:
         _try_settings(study.clock_control, asked, *next(iter(views.items())))
-    campaign.record_hardware(hardware)
-    _announce(plan, missing)
-    for note in _notes(survey, plan, sensor):
-        print(note)
+    found = _cards(study, device, survey)
+    return Probed(hardware=hardware, cards=found, notes=list(_notes(survey, plan, sensor, found)))
+
+
+def _cards(study: Study, device: Device, survey: discovery.Survey) -> list[Card]:
+    found = cards.like(device, survey) if study.gpus != 1 and device.kind == "gpu" else []
+    found = found if study.gpus == "all" else found[: study.gpus]
+    return found if len(found) > 1 else [Card(device, {})]
 
 
 def _sensor_at_rest(device: Device) -> SensorInfo:
@@ -116,8 +138,12 @@ def _try_settings(control: str, asked: dict[str, list[str]], framework: str, vie
             holding.try_setting(bench, control, axis, min(map(int, values)))
 
 
-def _notes(survey: discovery.Survey, plan: Plan, sensor: SensorInfo) -> Iterator[str]:
+def _notes(
+    survey: discovery.Survey, plan: Plan, sensor: SensorInfo, found: list[Card]
+) -> Iterator[str]:
     hardware = plan.hardware
+    if plan.study.gpus not in ("all", len(found)):
+        yield f"`gpus` is {plan.study.gpus}, and the probe sees {len(found)} of this model."
     if sensor.estimated:
         yield (
             "This is the CPU, so power and energy will be estimated from its load. To measure "
@@ -129,16 +155,3 @@ def _notes(survey: discovery.Survey, plan: Plan, sensor: SensorInfo) -> Iterator
                 yield f"Left out of `framework: auto`: {failure}"
     if not native.has_compiler():
         yield "No C compiler works here, so Python will make the launches. Install gcc, or set CC."
-
-
-def _announce(plan: Plan, missing: list[Run]) -> None:
-    study, device = plan.study, plan.hardware.device
-    jobs = len({(run.entrant, run.repeat) for run in missing})
-    warmups = {"run": len(missing), "sitting": 1, "none": 0}[study.warmup] * (device.kind == "gpu")
-    runs_s = len(missing) * (study.min_duration_s + _RUN_OVERHEAD_S)
-    minutes = (runs_s + jobs * _JOB_START_S + warmups * _WARMUP_S) / 60
-    again = f", {count} of them anchors" if (count := sum(r.is_anchor for r in missing)) else ""
-    print(
-        f"Runs to measure on {device.name}: {len(missing)}{again}. Jobs: {jobs}. Expect about "
-        f"{max(minutes, 0.1):.1f} min, or more if launches are slow or power is unsteady."
-    )

@@ -11,7 +11,7 @@ from wattsweep.axes import Configuration
 from wattsweep.devices import Device
 from wattsweep.errors import WattsweepError
 from wattsweep.frameworks import FRAMEWORKS
-from wattsweep.measurement import nsight, occupancy
+from wattsweep.measurement import deadline, nsight, occupancy
 from wattsweep.measurement.bench import framework_errors, open_bench
 from wattsweep.measurement.workload import Program
 from wattsweep.pipeline.sitting import Sitting
@@ -74,6 +74,7 @@ def show(sitting: Sitting, order: Path) -> None:
     framework, study = FRAMEWORKS[cases[0][0].framework](device), sitting.study
     for configuration, size in cases:
         program = Program(framework, configuration, study.catalogue[configuration.kernel])
-        with suppress(WattsweepError), framework_errors(framework.name, _REMEDY):
-            occupancy.show_launch(program, size, study.seed)
-        occupancy.show_mark(framework)
+        with deadline.limited(study.timeout_s):
+            with suppress(WattsweepError), framework_errors(framework.name, _REMEDY):
+                occupancy.show_launch(program, size, study.seed)
+            occupancy.show_mark(framework)

@@ -8,12 +8,14 @@ from wattsweep.devices import Device
 from wattsweep.errors import WattsweepError
 from wattsweep.frameworks import FRAMEWORKS
 from wattsweep.kernels.own.python import PythonKernel
+from wattsweep.measurement import deadline
 from wattsweep.measurement.bench import framework_errors, open_bench
 from wattsweep.measurement.discovery import Survey
 from wattsweep.measurement.python_workload import PythonWorkload
 from wattsweep.measurement.workload import Program
 from wattsweep.study.campaign import BlasSupport
-from wattsweep.study.plan import Plan, Run
+from wattsweep.study.plan import Plan
+from wattsweep.study.runs import Run
 
 
 def find_blas(plan: Plan, survey: Survey) -> dict[str, BlasSupport]:
@@ -65,7 +67,13 @@ def try_own_kernels(plan: Plan, missing: list[Run], views: Mapping[str, Device])
 
 def _try(plan: Plan, configuration: Configuration, size: int, views: Mapping[str, Device]) -> None:
     name, kernel = plan.bench_framework(configuration), plan.kernel(configuration)
-    with framework_errors(name, FRAMEWORKS[name].remedy), open_bench(name, views[name]) as bench:
+    limit_s = plan.study.timeout_s
+    words = deadline.explanation(f"the trial of {configuration.key} at size {size}", limit_s)
+    with (
+        framework_errors(name, FRAMEWORKS[name].remedy),
+        open_bench(name, views[name]) as bench,
+        deadline.limited(limit_s, words),
+    ):
         if isinstance(kernel, PythonKernel):
             PythonWorkload(kernel, configuration, size, plan.study.seed, bench.device).verify()
         else:

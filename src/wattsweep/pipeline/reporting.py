@@ -5,10 +5,10 @@ from pathlib import Path
 from wattsweep import files
 from wattsweep.axes import PARAMETER
 from wattsweep.pipeline.analysing import criteria_of, limits_of
-from wattsweep.pipeline.sitting import Sitting
+from wattsweep.report.gaps import Gaps
 from wattsweep.report.results import Results
 from wattsweep.samples.result_tables import read_results
-from wattsweep.study.plan import Plan
+from wattsweep.study.outline import Outline
 
 _TABLES = (
     "runs",
@@ -22,61 +22,49 @@ _TABLES = (
 )
 
 
-def plot(sitting: Sitting, output: Path) -> None:
+def plot(outline: Outline, folder: Path) -> None:
     from wattsweep.report.figures import save_figures
 
-    output.mkdir(parents=True, exist_ok=True)
-    for results in _experiments(sitting.plan()):
-        save_figures(results, output)
+    with files.writing(folder / "figures"):
+        (folder / "figures").mkdir(parents=True, exist_ok=True)
+        for results in experiments(outline, folder):
+            save_figures(results, folder / "figures")
 
 
-def render(sitting: Sitting, figures: Path, output: Path) -> None:
+def render(outline: Outline, folder: Path) -> None:
     from wattsweep.report.page import render_page
 
-    plan, study = sitting.plan(), sitting.study
-    settings = study.model_dump(exclude={"campaign", "kernels", "experiments"}, exclude_none=True)
-    page = render_page(study.campaign, _experiments(plan), figures, settings, _gap(plan))
-    files.replace(output, page)
+    found = experiments(outline, folder)
+    gaps = gaps_in(outline, folder, found)
+    page = render_page(outline.campaign, found, folder / "figures", outline.settings, gaps)
+    files.replace(folder / "report.html", page)
 
 
-def print_rankings(sitting: Sitting) -> None:
-    from wattsweep.report.terminal import print_ranking
+def print_rankings(outline: Outline, folder: Path) -> None:
+    from wattsweep.report.terminal import print_gaps, print_ranking
 
-    plan = sitting.plan()
-    for results in _experiments(plan):
+    found = experiments(outline, folder)
+    for results in found:
         print_ranking(results)
-    if gap := _gap(plan):
-        print(f"\n{gap}")
+    print_gaps(gaps_in(outline, folder, found))
 
 
-def _gap(plan: Plan) -> str | None:
-    missing = set(plan.missing())
-    if not missing:
-        return None
-    empty = [sweep.name for sweep in plan.sweeps if missing.issuperset(plan.runs_of(sweep))]
-    among = f", among them all of {', '.join(empty)}" if empty else ""
-    return (
-        f"This campaign is unfinished: {len(missing)} of {len(plan.runs)} runs are missing{among}. "
-        "Run the pipeline again to measure them."
-    )
+def gaps_in(outline: Outline, folder: Path, found: list[Results]) -> Gaps:
+    swept = {question.name: question.swept for question in outline.experiments}
+    return Gaps(read_results(folder / "missing.csv"), swept, found)
 
 
-def _experiments(plan: Plan) -> list[Results]:
+def experiments(outline: Outline, folder: Path) -> list[Results]:
     """Those that have any runs."""
-    root = plan.campaign.root
-    tables = [read_results(root / f"{name}.csv") for name in _TABLES]
-    own_axes = {
-        c: "" for c in tables[0] if c.startswith(PARAMETER)
-    }  # a table has only those it uses
-    tables = [
-        table.assign(**{c: v for c, v in own_axes.items() if c not in table}) for table in tables
-    ]
+    tables = [read_results(folder / f"{name}.csv") for name in _TABLES]
+    own_axes = [c for c in tables[0] if c.startswith(PARAMETER)]  # a table has only those it uses
+    tables = [table.assign(**{c: "" for c in own_axes if c not in table}) for table in tables]
     found = [
         Results(
-            *(sweep.name, sweep.swept, sweep.baseline, sweep.note),
-            *(criteria_of(plan.study), limits_of(plan.study, sweep.name), root),
-            *(table[table["experiment"] == sweep.name] for table in tables),
+            *(question.name, question.swept, question.baseline, question.note),
+            *(criteria_of(outline), limits_of(question), outline.root),
+            *(table[table["experiment"] == question.name] for table in tables),
         )
-        for sweep in plan.sweeps
+        for question in outline.experiments
     ]
     return [results for results in found if len(results.summary)]

@@ -2,17 +2,22 @@
 
 import hashlib
 import os
+from collections import Counter
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from wattsweep import resources
+from wattsweep.pipeline.estimates import Estimates
 from wattsweep.pipeline.sitting import Sitting
-from wattsweep.study import anchors
+from wattsweep.study import anchors, gaps, screening
 from wattsweep.study.loading import load_study
 from wattsweep.study.plan import Plan
+from wattsweep.study.runs import Run, absent, existing
 
-_ANALYSIS_PACKAGES = ("analysis", "kernels", "pipeline", "report", "samples")
+_ANALYSIS_PACKAGES = ("analysis", "kernels", "pipeline", "report", "samples", "study")
 
 
 def begin_sitting(configfiles: Sequence[Path], overrides: Mapping[str, Any]) -> Sitting:
@@ -30,47 +35,72 @@ def _let_jobs_keep_bytecode() -> None:
 
 
 class Schedule:
-    """Its answers follow the campaign's folder, which the probe and the measuring jobs change."""
+    """Snakemake asks again after each checkpoint, and must get the same answers.
+
+    So each is found once, and is only to be asked for when its stage has come.
+    """
 
     def __init__(self, sitting: Sitting) -> None:
         self.sitting = sitting
-        self._latest: Plan | None = None
-        self._positions: dict[tuple[str, int], int] = {}
 
+    @cached_property
+    def earlier_plan(self) -> Plan | None:
+        """On the hardware that the campaign was known to have at the start."""
+        hardware = self.sitting.campaign.hardware()
+        return Plan(self.sitting.study, hardware) if hardware else None
+
+    @cached_property
+    def unfit(self) -> dict[Run, str]:
+        return screening.unfit_runs(self.earlier_plan) if self.earlier_plan else {}
+
+    @cached_property
+    def earlier_pending(self) -> list[Run]:
+        plan = self.earlier_plan
+        unfit = [run for run in self.unfit if not run.is_anchor]
+        return [*unfit, *anchors.pending(plan, self.sitting.name)] if plan else []
+
+    @cached_property
     def needs_device(self) -> bool:
-        plan = self._plan()
+        plan = self.earlier_plan
         if plan is None or self.sitting.study.device not in ("auto", plan.hardware.device.kind):
             return True
         is_refused = not all(sweep.sizes for sweep in plan.sweeps)  # which the probe says by name
-        return is_refused or bool(anchors.pending(plan, self.sitting.name) or plan.unprofiled())
+        return bool(self.unfit or is_refused or self.earlier_pending or plan.unprofiled())
 
-    def pending_jobs(self) -> list[tuple[str, int]]:
-        """Key and repeat of each configuration that lacks a run, in measuring order."""
-        plan = self._plan()
-        missing = anchors.pending(plan, self.sitting.name) if plan else []
-        return list(dict.fromkeys((run.entrant.key, run.repeat) for run in missing))
+    @cached_property
+    def probed_plan(self) -> Plan:
+        return self.sitting.plan()
 
-    def pending_profiles(self) -> list[str]:
-        """The frameworks that lack an occupancy."""
-        plan = self._plan()
-        return sorted({case[0].framework for case in plan.unprofiled()}) if plan else []
+    @cached_property
+    def rounds(self) -> dict[int, list[Run]]:
+        """Those that lack a run, with what they lack."""
+        found: dict[int, list[Run]] = {}
+        for run in anchors.pending(self.probed_plan, self.sitting.name):
+            found.setdefault(run.repeat, []).append(run)
+        return found
 
-    def position(self, key: str, repeat: int) -> int:
-        return self._positions[key, repeat]
+    @cached_property
+    def profiles(self) -> Counter[str]:
+        """The number of occupancies that each framework lacks."""
+        return Counter(case[0].framework for case in self.probed_plan.unprofiled())
 
-    def existing_samples(self) -> list[str]:
-        plan = self._plan()
-        return [str(run.path) for run in anchors.existing(plan.runs if plan else [])]
+    @cached_property
+    def estimates(self) -> Estimates:
+        return Estimates(self.probed_plan)
 
+    @cached_property
     def analysis_digest(self) -> str:
-        """Changes with the study, a sample file or the analysis code."""
-        digest = hashlib.sha256(self.sitting.study.model_dump_json().encode())
-        plan = self._plan()
-        profiles = (plan.occupancy_path(*case) for case in plan.profiled) if plan else ()
-        digest.update(plan.hardware.model_dump_json().encode() if plan else b"")
-        for sample in [*map(Path, self.existing_samples()), *filter(Path.exists, profiles)]:
-            status = sample.stat()  # a copy that keeps its older date counts as a change
-            digest.update(f"{sample} {status.st_size} {status.st_mtime_ns}".encode())
+        """Changes with the study, a sample file, a reason for its absence or the analysis code."""
+        study = self.sitting.study.model_dump_json(exclude={"gpus", "timeout_s"})
+        digest = hashlib.sha256(study.encode())
+        if plan := self.probed_plan if self.sitting.probed() else self.earlier_plan:
+            digest.update(plan.hardware.model_dump_json().encode())
+            profiles = filter(Path.exists, (plan.occupancy_path(*case) for case in plan.profiled))
+            for path in [*(run.path for run in existing(plan.runs)), *profiles]:
+                with suppress(OSError):  # `integrate` names it
+                    status = path.stat()  # a copy that keeps its older date counts as a change
+                    digest.update(f"{path} {status.st_size} {status.st_mtime_ns}".encode())
+            digest.update(repr(gaps.reasons(plan.campaign.root, absent(plan.runs))).encode())
         code = [resources.PACKAGE / "__init__.py"]
         for package in _ANALYSIS_PACKAGES:
             code += sorted((resources.PACKAGE / package).rglob("*"))
@@ -78,12 +108,3 @@ class Schedule:
             if path.suffix in (".py", ".j2", ".css"):
                 digest.update(path.read_bytes())
         return digest.hexdigest()[:16]
-
-    def _plan(self) -> Plan | None:
-        hardware = self.sitting.campaign.hardware()
-        if hardware is None:
-            return None
-        if self._latest is None or self._latest.hardware != hardware:
-            self._latest = plan = Plan(self.sitting.study, hardware)
-            self._positions = {(c.key, repeat): i for i, (c, repeat) in enumerate(plan.jobs)}
-        return self._latest

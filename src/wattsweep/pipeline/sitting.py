@@ -1,18 +1,40 @@
 """One invocation of the pipeline, with the study as it stood at the start."""
 
+import base64
 import os
 import secrets
+import socket
 import time
+import zlib
 from pathlib import Path
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from wattsweep.errors import WattsweepError
-from wattsweep.study.campaign import Campaign
+from wattsweep.measurement.cards import Card
+from wattsweep.study.campaign import Campaign, Hardware
 from wattsweep.study.config import Study
 from wattsweep.study.plan import Plan
 
 _VARIABLE = "WATTSWEEP_SITTING"
+_LONGEST_VARIABLE = 130_000  # Linux refuses to start a process with one over 128 KiB
+
+
+def _this_place() -> str:
+    return f"{socket.gethostname()} {os.environ.get('SLURM_JOB_ID', '')}".strip()
+
+
+class Probed(BaseModel):
+    """What a sitting's probe found. Under SLURM, that was on some other node."""
+
+    hardware: Hardware
+    cards: list[Card]  # that its rounds may take
+    place: str = Field(default_factory=_this_place)
+    notes: list[str]
+
+    def usable_cards(self) -> list[Card]:
+        """In another allocation, the one card that SLURM shows."""
+        return self.cards if self.place == _this_place() else [Card(self.hardware.device, {})]
 
 
 class Sitting(BaseModel):
@@ -25,7 +47,13 @@ class Sitting(BaseModel):
     def begin(cls, study: Study) -> "Sitting":
         started = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime())
         sitting = cls(name=f"{started}-{secrets.token_hex(2)}", study=study)
-        os.environ[_VARIABLE] = sitting.model_dump_json()
+        packed = base64.b64encode(zlib.compress(sitting.model_dump_json().encode())).decode()
+        if len(packed) > _LONGEST_VARIABLE:
+            raise WattsweepError(
+                "the config is too long to hand to its jobs. Split it into several files, and "
+                "run each with --configfile."
+            )
+        os.environ[_VARIABLE] = packed
         return sitting
 
     @classmethod
@@ -35,7 +63,7 @@ class Sitting(BaseModel):
                 f"{_VARIABLE} is not set. Start jobs through `snakemake` or `wattsweep run`, with "
                 "an executor that passes the environment on."
             )
-        return cls.model_validate_json(os.environ[_VARIABLE])
+        return cls.model_validate_json(zlib.decompress(base64.b64decode(os.environ[_VARIABLE])))
 
     @property
     def campaign(self) -> Campaign:
@@ -45,15 +73,27 @@ class Sitting(BaseModel):
     def folder(self) -> Path:
         return self.campaign.root / "sittings" / self.name
 
+    @property
+    def probe_file(self) -> Path:
+        return self.folder / "probe.json"
+
+    def probed(self) -> Probed | None:
+        if not self.probe_file.exists():
+            return None
+        return Probed.model_validate_json(self.probe_file.read_bytes())
+
+    def hardware(self) -> Hardware | None:
+        probed = self.probed()
+        return probed.hardware if probed else self.campaign.hardware()
+
     def plan(self) -> Plan:
-        hardware = self.campaign.hardware()
-        if hardware is None:
-            raise nothing_measured(self.campaign)
+        if (hardware := self.hardware()) is None:
+            raise nothing_measured(self.campaign.root)
         return Plan(self.study, hardware)
 
 
-def nothing_measured(campaign: Campaign) -> WattsweepError:
+def nothing_measured(root: Path) -> WattsweepError:
     return WattsweepError(
-        f"{campaign.samples} holds no run of this study. Measure first with `snakemake` or "
+        f"{root / 'samples'} holds no run of this study. Measure first with `snakemake` or "
         "`wattsweep run`. For older samples, use their campaign, seed, warmup and stopping rule."
     )

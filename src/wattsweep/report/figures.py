@@ -19,7 +19,7 @@ from wattsweep.report.setting_figures import setting_plots
 from wattsweep.report.size_figures import bandwidth_plots, size_plots
 from wattsweep.report.trace_figure import trace_plots
 
-_DPI = 130
+DPI = 130
 
 
 def plots(results: Results) -> list[Plot]:
@@ -46,7 +46,7 @@ def save_figures(results: Results, folder: Path) -> None:
         with theme():
             figure = Figure(layout="constrained")
             plot.draw(figure)
-            figure.savefig(folder / plot.filename, dpi=_DPI)
+            figure.savefig(folder / plot.filename, dpi=DPI)
 
 
 @contextmanager

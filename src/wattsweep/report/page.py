@@ -14,6 +14,7 @@ from wattsweep.analysis.methods import SOURCE_NAMES
 from wattsweep.axes import POWER_LIMIT, label
 from wattsweep.report import formatting, optima_table, performance_table, remarks
 from wattsweep.report.figures import plots
+from wattsweep.report.gaps import Gaps
 from wattsweep.report.ranking import ranking
 from wattsweep.report.results import Results
 from wattsweep.report.tradeoff_table import tradeoff_grids
@@ -21,13 +22,7 @@ from wattsweep.samples.calibration import Calibration
 from wattsweep.samples.record import read_sample
 
 
-def render_page(
-    campaign: str,
-    experiments: Sequence[Results],
-    figures: Path,
-    settings: Mapping[str, object],
-    gap: str | None,
-) -> str:
+def template(name: str) -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__),
         autoescape=True,
@@ -35,13 +30,23 @@ def render_page(
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    return environment.get_template(name)
+
+
+def render_page(
+    campaign: str,
+    experiments: Sequence[Results],
+    figures: Path,
+    settings: Mapping[str, object],
+    gaps: Gaps,
+) -> str:
     runs = pd.concat([results.runs for results in experiments]).drop_duplicates("sample")
-    return environment.get_template("report.html.j2").render(
+    return template("report.html.j2").render(
         campaign=campaign,
         experiments=experiments,
         first=experiments[0],
         run_count=len(runs),
-        gap=gap,
+        gaps=gaps,
         sources=formatting.flag_list(runs["source"]) or "none",
         doubts=_doubts(runs, experiments),
         sittings=_sittings(runs, experiments[0].root),

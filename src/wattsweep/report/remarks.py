@@ -30,6 +30,20 @@ def drift_notice(results: Results) -> str | None:
     )
 
 
+def card_notice(results: Results) -> str | None:
+    if (cards := results.runs["device_uuid"].nunique()) < 2:
+        return None
+    levels = results.drift.groupby("device_uuid")[RATIOS[ENERGY]].mean().dropna()
+    spread = ""
+    if len(levels) > 1:
+        spread = f", whose rounds differ by {formatting.percent(levels.max() / levels.min() - 1)}"
+        spread += " in energy"
+    return (
+        f"Measured on {cards} cards{spread}. A verdict pairs only runs of the same card; means and "
+        "their intervals take in all cards."
+    )
+
+
 def _named(rounds: pd.DataFrame, chosen: pd.Series) -> str:
     """By number, and by whichever of sitting and card tell rounds apart."""
     telling = {c: word for c, word in _ROUND_WORDS.items() if rounds[c].nunique() > 1}

@@ -8,13 +8,17 @@ from wattsweep.analysis.comparison import Criteria
 from wattsweep.axes import label
 from wattsweep.report import formatting
 from wattsweep.report.formatting import QUANTITIES
+from wattsweep.report.gaps import Gaps
 from wattsweep.report.optima_table import settings_grid
 from wattsweep.report.performance_table import block_grids
 from wattsweep.report.ranking import ranking
-from wattsweep.report.remarks import drift_notice, noise_floor
+from wattsweep.report.remarks import card_notice, drift_notice, noise_floor
 from wattsweep.report.results import Results
 from wattsweep.report.text_table import explain_flags, print_grid, print_table
 from wattsweep.report.tradeoff_table import tradeoff_grids
+
+_MOST_ROWS = 50
+_REMARKS = (noise_floor, card_notice, drift_notice)
 
 
 def print_ranking(results: Results) -> None:
@@ -26,7 +30,7 @@ def print_ranking(results: Results) -> None:
     print(f"Per launch; ± and [ ] are {results.confidence} intervals over repeats.{baseline}")
     if len(results.comparisons):
         print(_legend(results.criteria))
-    for remark in filter(None, [results.note, noise_floor(results), drift_notice(results)]):
+    for remark in filter(None, (results.note, *(say(results) for say in _REMARKS))):
         print(remark)
     settings = (settings_grid(results, size) for size in sizes)
     for grid in (*settings, *block_grids(results), *tradeoff_grids(results, largest=True)):
@@ -55,6 +59,13 @@ def _print_ranked(results: Results, size: int) -> None:
         left={"configuration", "verdict", "flags"},
         spare=[*amounts[:0:-1], "to confirm", "time, power"],
     )
+
+
+def print_gaps(gaps: Gaps) -> None:
+    if gaps.notice:
+        print(f"\n{gaps.notice} The report and missing.csv say why each is missing.")
+    for fault in gaps.unfit_files[:_MOST_ROWS]:
+        print(f"Left out: {fault}")
 
 
 def print_comparisons(comparisons: pd.DataFrame, within: Sequence[str], criteria: Criteria) -> None:

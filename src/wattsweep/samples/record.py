@@ -1,8 +1,9 @@
 """The sample file: all that one run produced, and all that describes it."""
 
 import json
+from contextlib import suppress
 from pathlib import Path
-from typing import Literal, Self
+from typing import Final, Literal, Self
 
 from pydantic import (
     BaseModel,
@@ -21,6 +22,7 @@ from wattsweep.devices import Choices, Device
 from wattsweep.errors import WattsweepError
 from wattsweep.samples.calibration import Calibration
 
+FORMAT: Final = "wattsweep-sample"
 FORMAT_VERSION = 1
 
 Role = Literal["run", "anchor", "control"]
@@ -92,7 +94,7 @@ class SensorInfo(_Part):
 
 
 class Sample(_Part):
-    format: Literal["wattsweep-sample"] = "wattsweep-sample"
+    format: Literal["wattsweep-sample"] = FORMAT
     format_version: int = FORMAT_VERSION
     configuration: Configuration
     size: int
@@ -122,18 +124,32 @@ def write_sample(path: Path, sample: Sample) -> None:
     files.publish(path, sample.model_dump_json() + "\n")
 
 
+class UnfitSample(WattsweepError):
+    """A file that no release could count as its run, unlike one that is only newer or locked."""
+
+    def __init__(self, path: Path, reason: str) -> None:
+        super().__init__(f"{path}: {reason}. Restore it, or measure that run again.")
+        self.reason = reason
+
+
 def read_sample(path: Path) -> Sample:
+    data = files.read_bytes(path)
+    with suppress(ValidationError):  # as it was written, which is quick to read
+        sample = Sample.model_validate_json(data)
+        if "format_version" in sample.model_fields_set and sample.format_version == FORMAT_VERSION:
+            return sample
     try:
-        content = json.loads(files.read_text(path))
-        version = content["format_version"]
-        if version > FORMAT_VERSION:
-            raise WattsweepError(
-                f"{path}: format version {version} is newer than this wattsweep reads "
-                f"({FORMAT_VERSION}). Upgrade wattsweep."
-            )
+        content = json.loads(files.decoded(data) or "")
+        if content.get("format", FORMAT) == FORMAT:
+            refuse_newer(path, content["format_version"], FORMAT_VERSION)
         return Sample.model_validate(content)
-    except (json.JSONDecodeError, ValidationError, KeyError, TypeError) as error:
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+        raise UnfitSample(path, "not a whole sample file") from error
+
+
+def refuse_newer(path: Path | str, version: int, newest: int) -> None:
+    if version > newest:
         raise WattsweepError(
-            f"{path}: not a whole sample file. Restore it, or move it away to measure that run "
-            "again."
-        ) from error
+            f"{path}: format version {version} is newer than this wattsweep reads ({newest}). "
+            "Upgrade wattsweep."
+        )

@@ -13,7 +13,7 @@ _TEXT_COLUMNS = {
     *CONFIGURATION_AXES,
     *("experiment", "label", "baseline", "metric", "test", "verdict"),
     *("sitting", "device", "device_uuid", "source", "flags", "sample", "role", "drifts"),
-    *("objective", "reference", "standing", "data_path", "occupancy_note"),
+    *("objective", "reference", "standing", "data_path", "occupancy_note", "reason", "campaign"),
 }
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 

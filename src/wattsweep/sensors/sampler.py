@@ -8,13 +8,13 @@ import os
 import select
 import subprocess
 import sys
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from functools import cached_property
 from typing import IO, Any
 
+from wattsweep import files
 from wattsweep.devices import Identity
 from wattsweep.errors import WattsweepError
 from wattsweep.samples.record import SensorInfo, Series
@@ -97,7 +97,7 @@ def sampling(device: Identity) -> Iterator[Sampler]:
     module = [sys.executable, "-P", "-m", "wattsweep.sensors.polling"]
     command = [*module, ",".join(sensors_for(device)), json.dumps(asdict(Target.of(device)))]
     with (
-        _memory_file() as file,
+        files.memory_file() as file,
         subprocess.Popen(
             [*command, str(file.fileno())],
             stdin=subprocess.PIPE,
@@ -111,9 +111,3 @@ def sampling(device: Identity) -> Iterator[Sampler]:
             yield Sampler(process.stdin, process.stdout, file.fileno())
         finally:
             process.kill()
-
-
-def _memory_file() -> IO[bytes]:
-    if hasattr(os, "memfd_create"):  # absent from Pythons built for old C libraries
-        return os.fdopen(os.memfd_create("wattsweep-readings"), "rb")
-    return tempfile.TemporaryFile(dir="/dev/shm" if os.access("/dev/shm", os.W_OK) else None)

@@ -1,5 +1,6 @@
 """A campaign's folder, and the hardware that it is tied to."""
 
+from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -26,8 +27,13 @@ class Hardware(BaseModel):
 
     device: Device
     frameworks: tuple[str, ...]
+    estimated: bool | None = None  # its power, where that is known
     supported: dict[str, Choices] = {}
     blas: dict[str, BlasSupport] = {}  # by framework, where a study has asked
+
+    def made(self, sample: Sample) -> bool:
+        is_alike = self.estimated in (None, sample.sensor.estimated)
+        return is_alike and sample.device.name == self.device.name
 
 
 class _Calibrated(BaseModel):
@@ -53,29 +59,25 @@ class Campaign:
 
     def hardware(self) -> Hardware | None:
         """What the last probe found, unless the samples say otherwise."""
-        sample = self.any_sample()
-        with suppress(FileNotFoundError, ValidationError):
-            probed = Hardware.model_validate_json(self._hardware_file.read_bytes())
-            if sample is None or sample.device.name == probed.device.name:
-                return probed
+        probed, sample = self.probed(), self.typical_sample()
         if sample is None:
-            return None
-        frameworks = frameworks_for(sample.device, self.measured_frameworks())
+            return probed
+        if probed and probed.made(sample):
+            return probed.model_copy(update={"estimated": sample.sensor.estimated})
         return Hardware(
-            device=sample.device, frameworks=frameworks, supported=sample.sensor.supported
+            device=sample.device,
+            frameworks=frameworks_for(sample.device, self.measured_frameworks()),
+            estimated=sample.sensor.estimated,
+            supported=sample.sensor.supported,
         )
+
+    def probed(self) -> Hardware | None:
+        with suppress(FileNotFoundError, NotADirectoryError, ValidationError):
+            return Hardware.model_validate_json(self._hardware_file.read_bytes())
+        return None
 
     def measured_frameworks(self) -> set[str]:
         return {name for name in FRAMEWORKS if any(self.samples.glob(f"*-{name}-*/*.json"))}
-
-    def refuse_other_sensor(self, sensor: SensorInfo) -> None:
-        if (sample := self.any_sample()) and sample.sensor.estimated != sensor.estimated:
-            kinds = {True: "estimated from CPU load", False: "read from RAPL"}
-            raise WattsweepError(
-                f"campaign {self.name!r} holds power that was {kinds[sample.sensor.estimated]}, "
-                f"and here it would be {kinds[sensor.estimated]}. The two are never pooled: choose "
-                "another `campaign` name, and see `wattsweep doctor` about RAPL."
-            )
 
     def record_hardware(self, hardware: Hardware) -> None:
         files.replace(self._hardware_file, hardware.model_dump_json(indent=2) + "\n")
@@ -95,9 +97,25 @@ class Campaign:
     def _calibration_file(self, sensor: SensorInfo) -> Path:
         return self.root / "calibration" / f"{sensor.device_uuid}.json"
 
-    def any_sample(self) -> Sample | None:
-        """All have the same model of device behind them."""
+    def typical_sample(self) -> Sample | None:
+        """One from the probed model or else from the commonest, so that a stray decides nothing."""
+        probed, counts, examples = self.probed(), Counter[tuple[str, bool]](), {}
         for path in self.samples.glob("*/n*-r*.json"):
-            with suppress(WattsweepError):  # `integrate` names a bad file
-                return read_sample(path)
-        return None
+            with suppress(WattsweepError):  # screening names a bad file
+                sample = read_sample(path)
+                if probed and probed.made(sample):
+                    return sample
+                origin = (sample.device.name, sample.sensor.estimated)
+                counts[origin] += 1
+                examples[origin] = sample
+        return examples[max(sorted(counts), key=counts.__getitem__)] if counts else None
+
+
+def refuse_other_sensor(campaign: str, was_estimated: bool | None, sensor: SensorInfo) -> None:
+    if was_estimated not in (None, sensor.estimated):
+        kinds = {True: "estimated from CPU load", False: "read from RAPL"}
+        raise WattsweepError(
+            f"campaign {campaign!r} holds power that was {kinds[not sensor.estimated]}, and here "
+            f"it would be {kinds[sensor.estimated]}. The two are never pooled: choose another "
+            "`campaign` name, and see `wattsweep doctor` about RAPL."
+        )

@@ -13,7 +13,7 @@ from wattsweep.kernels.base import Kernel
 from wattsweep.kernels.own import own_kernel
 from wattsweep.kernels.own.description import IDENTIFIER, Description
 from wattsweep.samples.record import StoppingRule
-from wattsweep.study import settings, values
+from wattsweep.study import extent, settings, values
 from wattsweep.study.experiments import Experiment, Strict
 from wattsweep.study.values import AUTO
 
@@ -34,6 +34,8 @@ class Study(Strict, StoppingRule):
     campaign: Annotated[str, BeforeValidator(values.campaign)] = "local"
     device: Annotated[Literal["auto", "gpu", "cpu"], _one_of("device", AUTO, "gpu", "cpu")] = "auto"
     repeats: int = Field(5, ge=1, le=1000)
+    gpus: Annotated[int | Literal["all"], BeforeValidator(values.gpus)] = 1
+    timeout_s: float = Field(600, ge=1, le=1e6)
     seed: int = Field(1, ge=0)
     warmup: Annotated[Literal["sitting", "run", "none"], BeforeValidator(values.warmup)] = "sitting"
     anchor: bool = False
@@ -87,6 +89,14 @@ class Study(Strict, StoppingRule):
                         f"default, or allow changes to the card with clock_control: "
                         f"{' or '.join(able)}."
                     )
+        return experiments
+
+    @field_validator("experiments")
+    @classmethod
+    def _limit_runs(cls, experiments: dict[str, Experiment], info: ValidationInfo) -> Any:
+        if "kernels" in info.data:
+            kernels = _catalogue(info.data["kernels"])
+            extent.refuse_excess(experiments, kernels, info.data.get("repeats", 1))
         return experiments
 
     @property

@@ -13,7 +13,8 @@ from wattsweep.errors import WattsweepError
 from wattsweep.kernels.base import DeviceKernel
 from wattsweep.kernels.inputs import FileInputs, inputs_for
 from wattsweep.kernels.problems import Launch, Problem
-from wattsweep.study.plan import Plan, Run
+from wattsweep.study.plan import Plan
+from wattsweep.study.runs import Run
 
 _MOST_NAMED = 4
 _MOST_SETS = 2**15

@@ -4,46 +4,17 @@ import hashlib
 import json
 import random
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
 
 from wattsweep.axes import DEFAULT, PYTHON, SETTINGS, Configuration
 from wattsweep.kernels.base import Kernel
 from wattsweep.kernels.inputs import inputs_for
-from wattsweep.samples.record import Role
 from wattsweep.study.campaign import Campaign, Hardware
 from wattsweep.study.config import Study
+from wattsweep.study.runs import Entrant, Run
 from wattsweep.study.sweeps import Sweep, resolve
-
-
-@dataclass(frozen=True)
-class Entrant:
-    """What has a place in each round: a configuration, or its second run as a control."""
-
-    configuration: Configuration
-    is_control: bool = False
-
-    @property
-    def key(self) -> str:
-        return self.configuration.key + "+control" * self.is_control
-
-
-@dataclass(frozen=True)
-class Run:
-    entrant: Entrant
-    size: int
-    repeat: int
-    path: Path
-    is_anchor: bool = False
-
-    @property
-    def configuration(self) -> Configuration:
-        return self.entrant.configuration
-
-    @property
-    def role(self) -> Role:
-        return "control" if self.entrant.is_control else "anchor" if self.is_anchor else "run"
 
 
 class Plan:
@@ -62,6 +33,7 @@ class Plan:
                 self.sizes[entrant] = sorted({*self.sizes.get(entrant, ()), *sizes})
         self.by_key = {entrant.key: entrant for entrant in self.sizes}
         self._definitions: dict[tuple[str, str], str] = {}
+        self._folders: dict[Configuration, Path] = {}
 
     def kernel(self, configuration: Configuration) -> Kernel:
         return self.study.catalogue[configuration.kernel]
@@ -75,13 +47,11 @@ class Plan:
         """A hash of all that defines a measurement and is not in its path."""
         key = (configuration.kernel, configuration.input)
         if key not in self._definitions:
-            self._definitions[key] = _definition_hash(*key, self.study)
+            self._definitions[key] = definition_hash(*key, self.study)
         return self._definitions[key]
 
     def run(self, entrant: Entrant, size: int, repeat: int) -> Run:
-        folder = self._folder(entrant.configuration)
-        name = f"n{size}-r{repeat}{'-control' * entrant.is_control}.json"
-        return Run(entrant, size, repeat, self.campaign.samples / folder / name)
+        return entrant.run(self.folder(entrant.configuration), size, repeat)
 
     def job(self, entrant: Entrant, repeat: int) -> list[Run]:
         """One process's runs. Sizes ascend, so that equal sweeps warm the device alike."""
@@ -101,20 +71,9 @@ class Plan:
     def runs(self) -> list[Run]:
         return [run for job in self.jobs for run in self.job(*job)]
 
-    def missing(self) -> list[Run]:
-        return [run for run in self.runs if not run.path.exists()]
-
-    def runs_of(self, sweep: Sweep) -> list[Run]:
-        return [
-            self.run(entrant, size, repeat)
-            for entrant in _entrants(sweep)
-            for size in sweep.sizes[entrant.configuration]
-            for repeat in self.repeats
-        ]
-
     def occupancy_path(self, configuration: Configuration, size: int) -> Path:
-        folder = self._folder(_as_profiled(configuration))
-        return self.campaign.root / "occupancy" / folder / f"n{size}.json"
+        folder = self.folder(_as_profiled(configuration)).name
+        return occupancy_path(self.campaign.root, folder, size)
 
     @cached_property
     def profiled(self) -> list[tuple[Configuration, int]]:
@@ -131,8 +90,16 @@ class Plan:
     def unprofiled(self) -> list[tuple[Configuration, int]]:
         return [case for case in self.profiled if not self.occupancy_path(*case).exists()]
 
-    def _folder(self, configuration: Configuration) -> str:
-        return f"{configuration.key}-{self.definition(configuration)}"
+    def folder(self, configuration: Configuration) -> Path:
+        """Of its samples."""
+        if configuration not in self._folders:
+            name = f"{configuration.key}-{self.definition(configuration)}"
+            self._folders[configuration] = self.campaign.samples / name
+        return self._folders[configuration]
+
+
+def occupancy_path(root: Path, folder: str, size: int) -> Path:
+    return root / "occupancy" / folder / f"n{size}.json"
 
 
 def _as_profiled(configuration: Configuration) -> Configuration:
@@ -147,7 +114,7 @@ def _entrants(sweep: Sweep) -> Iterator[Entrant]:
         yield Entrant(sweep.control, is_control=True)
 
 
-def _definition_hash(kernel: str, input_values: str, study: Study) -> str:
+def definition_hash(kernel: str, input_values: str, study: Study) -> str:
     """No version number belongs here."""
     definition = {
         "kernel": study.catalogue[kernel].definition(),

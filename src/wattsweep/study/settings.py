@@ -51,6 +51,10 @@ def is_relative(value: str) -> bool:
     return value != DEFAULT and not value.isdecimal()
 
 
+def most_meanings(value: str) -> int:
+    return int(value.removesuffix("steps")) if value.endswith("steps") else 1
+
+
 def resolved(values: Iterable[str], choices: Choices | None) -> tuple[str, ...]:
     """Steps descend, so that the highest is the baseline. Without choices, all stays as it is."""
     return tuple(dict.fromkeys(one for value in values for one in _meanings(value, choices)))

@@ -150,6 +150,16 @@ warmup = choice(
 clock_control = choice("clock control", settings.CONTROL_AXES, _OFF_ALIASES)
 
 
+def gpus(value: Any) -> int | str:
+    text = str(value).strip().casefold()
+    if not re.fullmatch(r"all|[1-9]\d{0,2}", text):
+        raise ValueError(
+            f"{str(value)!r} is no number of GPUs. Write how many may measure at once, or all. "
+            "CUDA_VISIBLE_DEVICES or ROCR_VISIBLE_DEVICES chooses which."
+        )
+    return text if text == "all" else int(text)
+
+
 def campaign(value: Any) -> str:
     if isinstance(value, float):  # Snakemake has made 1.1 of `--config campaign=1.10`
         raise ValueError("--config reads this name as a number. Start it with a letter.")

@@ -16,7 +16,7 @@ from pathlib import Path
 
 from wattsweep import files
 from wattsweep.axes import SETTINGS
-from wattsweep.errors import WattsweepError
+from wattsweep.errors import Unwritable, WattsweepError
 from wattsweep.sensors.controls import CONTROLS
 
 _BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
@@ -58,7 +58,7 @@ def this_boot() -> str:
 def write(entry: Entry) -> None:
     written = False
     for path in _paths(entry.card):
-        with suppress(OSError):
+        with suppress(OSError, Unwritable):
             files.replace(path, json.dumps(asdict(entry)) + "\n")
             written = True
             path.chmod(0o644)

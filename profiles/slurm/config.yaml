@@ -1,0 +1,25 @@
+# `snakemake --profile slurm`, on the login node. docs/clusters.md says more.
+# The probe and each round are one job with one GPU. Analysis runs where Snakemake does.
+
+# Your cluster. Whatever is commented out is left to SLURM's defaults.
+default-resources:
+  # slurm_partition: gpu
+  # slurm_account: my_project
+  # gpu_model: a100               # as in `sinfo -o %G`; needed if the partition has several
+  # slurm_extra: "'--exclusive'"  # whole nodes: steadier, and usually billed for all their GPUs
+  # modules: gcc/13 cuda/12.6     # loaded on the node, in this order
+  # runtime: 24h                  # the most that a job may ask for; each asks for its estimate
+  cpus_per_task: 2                # one launches, and one reads the sensor
+  mem_mb: 4000                    # of the host; allow five times a kernel's arrays, if that is more
+  disk_mb: 1000
+
+jobs: 8                           # rounds in the queue at once
+
+executor: slurm
+keep-going: true                  # a lost round does not cancel the others
+slurm-requeue: true               # a pre-empted round comes back, and measures what it still lacks
+latency-wait: 60
+slurm-status-command: squeue      # sacct needs an accounting database
+slurm-init-seconds-before-status-checks: 5
+slurm-pass-command-as-script: true  # keeps paths away from a second shell
+slurm-jobname-prefix: wattsweep

@@ -1,0 +1,85 @@
+"""`wattsweep pack` and `wattsweep report`."""
+
+import warnings
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from wattsweep.errors import WattsweepError, unknown
+
+_RESULTS = Path("results")
+
+
+def pack(
+    campaign: Annotated[
+        str | None, typer.Argument(help="Its name or folder; by default, that of ./config.yaml.")
+    ] = None,
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            "--output", "-o", help="The file to write; by default, its folder's name.zip."
+        ),
+    ] = None,
+) -> None:
+    """Put a campaign's samples into one file, from which `wattsweep report` rebuilds the report."""
+    from wattsweep.study.packs import write_pack
+
+    root = _source(campaign or _usual_campaign())
+    if not root.is_dir():
+        raise WattsweepError(f"{root} is a file. Name a campaign, or its folder.")
+    named = root if root.name not in ("", "..") else root.resolve()
+    path = output or named.parent
+    path = path / f"{named.name}.zip" if path.is_dir() else path
+    packed = write_pack(root, path)
+    for warning in packed.warnings:
+        warnings.warn(warning, stacklevel=1)
+    print(f"Packed {packed.samples} samples into {path} ({path.stat().st_size / 1e6:.1f} MB).")
+    print(f"Its report will hold: {', '.join(one.name for one in packed.outline.experiments)}.")
+    if packed.unplanned:
+        print(f"Samples of earlier studies, which are kept and not reported: {packed.unplanned}.")
+
+
+def report(
+    sources: Annotated[list[str], typer.Argument(help="Packs, or campaigns by name or folder.")],
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", help="The folder to write; by default, one in reports/."),
+    ] = None,
+) -> None:
+    """Rebuild a report from a pack or a campaign, or put several side by side. Needs no config."""
+    from wattsweep.pipeline import rebuilding
+
+    paths = list({path.resolve(): path for path in map(_source, sources)}.values())
+    if len(paths) == 1:
+        folder = output or Path("reports", rebuilding.source_name(paths[0]))
+        rebuilding.report_alone(paths[0], folder)
+    else:
+        folder = output or Path("reports", "side-by-side")
+        rebuilding.report_together(paths, folder)
+    print(f"\nReport: {folder / 'report.html'}")
+
+
+def _campaigns() -> list[str]:
+    return sorted(path.parent.name for path in _RESULTS.glob("*/samples"))
+
+
+def _usual_campaign() -> str:
+    from wattsweep.study.loading import read_config
+
+    config, found = Path("config.yaml"), _campaigns()
+    name = str((read_config(config) if config.exists() else {}).get("campaign") or "local")
+    return found[0] if len(found) == 1 else name.strip()
+
+
+def _source(given: str) -> Path:
+    path = Path(given)
+    if path.is_file() or (path / "samples").is_dir():
+        return path
+    if given in _campaigns():
+        return _RESULTS / given
+    if not _campaigns():
+        raise WattsweepError(
+            f"{given}: no such pack, and no campaign has samples. Check the path, or measure first."
+        )
+    raise WattsweepError(f"{unknown('campaign', given, _campaigns())} Or give a path.")

@@ -1,0 +1,36 @@
+"""How a rule's job is started, on this machine or on a cluster's node."""
+
+import shlex
+import sys
+from collections.abc import Mapping
+from typing import Any
+
+from wattsweep import resources
+
+# In the interpreter that runs Snakemake; a rule's `conda:` names a recipe for one.
+JOB = (sys.executable, "-P", "-m", "wattsweep.pipeline")
+
+
+def device_job(given: Mapping[str, Any]) -> list[str]:
+    """With the environment modules that a profile's resources name."""
+    modules = str(given.get("modules") or "").replace(",", " ").split()
+    return ["bash", str(resources.WITH_MODULES), *modules, "--", *JOB] if modules else list(JOB)
+
+
+def quote_interpreter() -> None:
+    """Snakemake's executors put its path into a shell command as it is, spaces and all."""
+    if shlex.quote(sys.executable) == sys.executable:
+        return
+    from snakemake_executor_plugin_slurm import Executor
+    from snakemake_executor_plugin_slurm_jobstep import Executor as StepExecutor
+
+    for executor in (Executor, StepExecutor):
+        executor.get_python_executable = _quoting(executor.get_python_executable)
+
+
+def _quoting(method: Any) -> Any:
+    def quoted(self: object) -> Any:
+        path = method(self)
+        return shlex.quote(path) if path == sys.executable else path
+
+    return quoted

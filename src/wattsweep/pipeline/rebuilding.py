@@ -1,0 +1,76 @@
+"""Reports made without Snakemake or a config: of a pack, or of campaigns side by side."""
+
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import pandas as pd
+
+from wattsweep import files
+from wattsweep.errors import Unwritable, WattsweepError
+from wattsweep.pipeline import analysing, integrating, reporting
+from wattsweep.report import side_by_side
+from wattsweep.report.side_by_side import Column
+from wattsweep.samples.result_tables import read_results, write_results
+from wattsweep.study import packs
+from wattsweep.study.outline import Outline
+
+
+def report_alone(source: Path, folder: Path) -> None:
+    with _analysed(source, folder) as outline:
+        reporting.print_rankings(outline, folder)
+
+
+def report_together(sources: Sequence[Path], folder: Path) -> None:
+    """Each also gets a whole report of its own, in a folder below."""
+    columns = []
+    for source, name in zip(sources, _distinct_names(sources), strict=True):
+        with _analysed(source, folder / name) as outline:
+            found = reporting.experiments(outline, folder / name)
+            hashes = {
+                (entry.configuration.kernel, entry.configuration.input): own.rpartition("-")[2]
+                for own, entry in outline.configurations.items()
+            }
+            summary = read_results(folder / name / "summary.csv")
+            notice = reporting.gaps_in(outline, folder / name, found).notice
+            columns.append(Column(name, found[0], summary, hashes, notice))
+    table = pd.concat([column.summary.assign(campaign=column.name) for column in columns])
+    write_results(folder / "side_by_side.csv", table[["campaign", *table.columns.drop("campaign")]])
+    files.replace(folder / "report.html", side_by_side.render_page(columns))
+    side_by_side.print_leaders(columns)
+
+
+def source_name(source: Path) -> str:
+    return source.resolve().name if source.is_dir() else source.stem
+
+
+def _distinct_names(sources: Sequence[Path]) -> list[str]:
+    names = list(map(source_name, sources))
+    if len({name.casefold() for name in names}) == len(names):
+        return names
+    return [f"{number}-{name}" for number, name in enumerate(names, start=1)]
+
+
+@contextmanager
+def _analysed(source: Path, folder: Path) -> Iterator[Outline]:
+    if (folder / "samples").exists():
+        raise WattsweepError(
+            f"{folder} is a campaign, whose own tables would be replaced. Name another folder "
+            "with --output."
+        )
+    with files.writing(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        scratch = tempfile.TemporaryDirectory(dir=folder, prefix=".samples-")
+    with scratch as root:
+        try:
+            is_pack = not source.is_dir()
+            outline = packs.extract(source, Path(root)) if is_pack else packs.latest_outline(source)
+            integrating.integrate(outline, folder)
+            for stage in (analysing.aggregate, analysing.compare, reporting.plot, reporting.render):
+                stage(outline, folder)
+        except Unwritable:
+            raise
+        except WattsweepError as error:
+            raise WattsweepError(str(error).replace(f"{root}/", f"{source}: ")) from error
+        yield outline

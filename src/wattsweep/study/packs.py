@@ -1,0 +1,129 @@
+"""A campaign's samples as one zip file, with all else that its report is made from."""
+
+import re
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from wattsweep import files
+from wattsweep.errors import WattsweepError
+from wattsweep.samples.record import UnfitSample, read_sample
+from wattsweep.study import values
+from wattsweep.study.outline import NAME, Outline, parse_outline, read_outline
+from wattsweep.study.runs import existing
+
+_SAMPLES = "samples/*/n*.json"
+_BESIDE = ("device.json", "occupancy/*/n*.json", "sittings/*/round*.json")
+_KEPT = re.compile(r"(samples|occupancy|sittings)/\w[^/]*/\w[^/]*\.json")
+_DATE = (1980, 1, 1, 0, 0, 0)  # so that the same campaign gives the same bytes
+
+
+@dataclass(frozen=True)
+class Packed:
+    outline: Outline
+    samples: int
+    unplanned: int  # of other studies in the campaign
+    warnings: list[str]
+
+
+def latest_outline(root: Path) -> Outline:
+    """Of the last sitting that measured or reported, under the folder's present name."""
+    path = root / NAME
+    for sitting in sorted(root.glob("sittings/*/"), reverse=True):
+        if (sitting / "integrate.log").exists() and path.exists():
+            break
+        if (sitting / NAME).exists():
+            path = sitting / NAME
+            break
+    if not path.exists():
+        raise WattsweepError(f"{root} has no {NAME}. Let `snakemake report` write it.")
+    outline = read_outline(path, root)
+    with suppress(ValueError):
+        outline.campaign = values.campaign(root.resolve().name)
+    return outline
+
+
+def write_pack(root: Path, path: Path) -> Packed:
+    if not (samples := sorted(root.glob(_SAMPLES))):
+        raise WattsweepError(f"{root} holds no samples. Measure first, or name another campaign.")
+    outline, warnings = latest_outline(root), []
+    beside = sorted(found for pattern in _BESIDE for found in root.glob(pattern))
+    with files.replacing(path) as part:
+        with zipfile.ZipFile(part, "w") as pack:
+            _add(pack, f"{outline.campaign}/{NAME}", outline.model_dump_json().encode())
+            for file in (*beside, *samples):
+                name = f"{outline.campaign}/{file.relative_to(root).as_posix()}"
+                _add(pack, name, files.read_bytes(file))
+        if path.exists():
+            _refuse_loss(path, part)
+    for sample in samples:
+        try:
+            read_sample(sample)
+        except WattsweepError as error:
+            reason = f"{sample}: {error.reason}." if isinstance(error, UnfitSample) else error
+            warnings.append(f"{reason} It is packed as it is.")
+    planned = {run.path for one in outline.experiments for run in existing(outline.runs_of(one))}
+    return Packed(outline, len(samples), len(set(samples) - planned), warnings)
+
+
+def extract(path: Path, root: Path) -> Outline:
+    """Only files of the kinds that a pack holds, and never outside `root`."""
+    with _opened(path) as (pack, prefix):
+        outline = parse_outline(pack.read(prefix + NAME), f"{path}: {NAME}", root)
+        for member in pack.namelist():
+            if member.startswith(prefix) and _KEPT.fullmatch(name := member.removeprefix(prefix)):
+                data = pack.read(member)
+                with files.writing(root / name):
+                    (root / name).parent.mkdir(parents=True, exist_ok=True)
+                    (root / name).write_bytes(data)
+    return outline
+
+
+def _add(pack: zipfile.ZipFile, name: str, data: bytes) -> None:
+    member = zipfile.ZipInfo(name, _DATE)
+    member.external_attr = 0o100644 << 16
+    pack.writestr(member, data, zipfile.ZIP_DEFLATED)
+
+
+def _refuse_loss(old: Path, new: Path) -> None:
+    try:
+        lost = _checksums(old) - _checksums(new)
+    except WattsweepError:
+        raise WattsweepError(f"{old} exists, and is no pack. Name another with --output.") from None
+    if lost:
+        raise WattsweepError(
+            f"{old} holds samples that the campaign no longer has ({len(lost)}, such as "
+            f"{min(lost)[0]}). Keep it, and name another file with --output."
+        )
+
+
+def _checksums(path: Path) -> set[tuple[str, int]]:
+    with _opened(path) as (pack, prefix):
+        found = ((one.filename.removeprefix(prefix), one.CRC) for one in pack.infolist())
+        return {(name, crc) for name, crc in found if PurePosixPath(name).match(_SAMPLES)}
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[tuple[zipfile.ZipFile, str]]:
+    """With the campaign's folder in it, which lies deeper if somebody has zipped it anew."""
+    try:
+        with zipfile.ZipFile(path) as pack:
+            plans = [name for name in pack.namelist() if PurePosixPath(name).name == NAME]
+            plans = [name for name in plans if not PurePosixPath(name).match("sittings/*/*")]
+            if len(plans) != 1:
+                raise WattsweepError(
+                    f"{path}: it holds {len(plans)} files named {NAME}, and a pack holds one. Make "
+                    "it with `wattsweep pack`."
+                )
+            yield pack, plans[0].removesuffix(NAME)
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError) as error:
+        raise WattsweepError(
+            f"{path}: not a whole pack ({error}). Copy it again, or make it with `wattsweep pack`."
+        ) from error
+    except OSError as error:
+        raise WattsweepError(
+            f"{path}: {error.strerror}. Check the path, or copy it again."
+        ) from error

@@ -1,0 +1,99 @@
+"""A planned run, its file, and which of those files exist."""
+
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+
+from wattsweep.axes import Configuration
+from wattsweep.errors import WattsweepError
+from wattsweep.samples.record import Role
+
+_ANCHOR = "-anchor-"
+
+
+@dataclass(frozen=True)
+class Entrant:
+    """What has a place in each round: a configuration, or its second run as a control."""
+
+    configuration: Configuration
+    is_control: bool = False
+
+    @property
+    def key(self) -> str:
+        return self.configuration.key + "+control" * self.is_control
+
+    def run(self, folder: Path, size: int, repeat: int) -> "Run":
+        name = f"n{size}-r{repeat}{'-control' * self.is_control}.json"
+        return Run(self, size, repeat, folder / name)
+
+
+@dataclass(frozen=True)
+class Run:
+    entrant: Entrant
+    size: int
+    repeat: int
+    path: Path
+    is_anchor: bool = False
+
+    @property
+    def configuration(self) -> Configuration:
+        return self.entrant.configuration
+
+    @property
+    def role(self) -> Role:
+        return "control" if self.entrant.is_control else "anchor" if self.is_anchor else "run"
+
+    @property
+    def folder(self) -> str:
+        return self.path.parts[-2]
+
+    @property
+    def definition(self) -> str:
+        return self.folder.rpartition("-")[2]
+
+    def anchor(self, sitting: str) -> "Run":
+        path = self.path.with_stem(f"{self.path.stem}{_ANCHOR}{sitting}")
+        return replace(self, path=path, is_anchor=True)
+
+
+def existing(runs: Iterable[Run]) -> Iterator[Run]:
+    """Those that have been measured, each followed by its anchors.
+
+    Folders are listed, since a network file system remembers for a while that a file was absent.
+    """
+    folders, names_in = cache(_names), cache(_by_stem)
+    for run in runs:
+        *samples, folder, name = run.path.parts
+        if folder in folders(*samples):
+            for found in names_in(*samples, folder).get(name.removesuffix(".json"), ()):
+                is_own = found == name
+                yield (
+                    run if is_own else replace(run, path=run.path.with_name(found), is_anchor=True)
+                )
+
+
+def absent(runs: list[Run]) -> list[Run]:
+    found = {run.path for run in existing(runs)}
+    return [run for run in runs if run.path not in found]
+
+
+def _by_stem(*folder: str) -> dict[str, list[str]]:
+    """A run's own file comes before its anchors'."""
+    names: dict[str, list[str]] = {}
+    for name in sorted(_names(*folder), key=lambda name: (_ANCHOR in name, name)):
+        if name.endswith(".json"):
+            names.setdefault(name.removesuffix(".json").partition(_ANCHOR)[0], []).append(name)
+    return names
+
+
+def _names(*folder: str) -> set[str]:
+    try:
+        return {entry.name for entry in os.scandir(Path(*folder))}
+    except (FileNotFoundError, NotADirectoryError):
+        return set()
+    except OSError as error:
+        raise WattsweepError(
+            f"{Path(*folder)}: {error.strerror}. Grant access to it, then run again."
+        ) from error
