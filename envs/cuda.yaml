@@ -22,7 +22,6 @@ dependencies:
   - scipy >=1.13
   - seaborn-base >=0.13.2
   - simpleeval >=1.0
-  - statsmodels >=0.14.2
   - typer >=0.15
   - pip
   - pip:

@@ -3,6 +3,7 @@ import functools
 import os
 import subprocess
 import sys
+import tempfile
 
 import machines
 import pytest
@@ -16,6 +17,14 @@ from wattsweep.measurement import discovery
 os.environ["WATTSWEEP_POWERCAP"] = os.devnull
 # Or else each project would compile every library anew, into a folder of its own.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+
+
+def pytest_configure(config):
+    # Each of pytest-xdist's workers has the CPU device to itself.
+    if hasattr(config, "workerinput"):
+        folder = tempfile.TemporaryDirectory()
+        config.add_cleanup(folder.cleanup)
+        os.environ["WATTSWEEP_LOCKS"] = folder.name
 
 
 @functools.cache

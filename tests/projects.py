@@ -1,12 +1,15 @@
 """A folder in which the whole workflow runs."""
 
+import json
 import os
 import subprocess
 import sys
+import time
 from contextlib import chdir
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import pandas as pd
 import yaml
 
 from wattsweep.samples.calibration import Response
@@ -18,10 +21,25 @@ PROTOCOL = {"repeats": 2, "min_duration_s": 0.1}
 SETTINGS = {"campaign": "my run", "device": "cpu", **PROTOCOL}
 
 
+def overlaps(runs):
+    """How many began before an earlier one on their card had ended."""
+    runs = runs.sort_values("end_s")
+    return int((runs.start_s < runs.groupby("card").end_s.shift()).sum())
+
+
+def eventually(condition, limit_s=120):
+    deadline_s = time.monotonic() + limit_s
+    while not (result := condition()):
+        assert time.monotonic() < deadline_s
+        time.sleep(0.02)
+    return result
+
+
 @dataclass
 class Project:
     folder: Path
     environment: dict = field(default_factory=dict)
+    python: tuple = (sys.executable,)
 
     @property
     def results(self):
@@ -31,14 +49,21 @@ class Project:
         config = SETTINGS | settings | {"experiments": {"e": EXPERIMENT | (experiment or {})}}
         (self.folder / "config.yaml").write_text(yaml.safe_dump(config))
 
-    def call(self, module, *arguments, status=0):
-        ended = subprocess.run(
-            [sys.executable, "-m", module, *arguments],
+    def start(self, module, *arguments, **options):
+        return subprocess.Popen(
+            [*self.python, "-m", module, *arguments],
             cwd=self.folder,
             env=os.environ | self.environment,
-            capture_output=True,
             text=True,
+            **dict.fromkeys(("stdout", "stderr"), subprocess.PIPE) | options,
         )
+
+    def call(self, module, *arguments, status=0):
+        return self.finish(self.start(module, *arguments), status)
+
+    def finish(self, process, status=0):
+        printed = process.communicate()
+        ended = subprocess.CompletedProcess(process.args, process.returncode, *printed)
         assert ended.returncode == status, ended.stderr
         assert "Traceback" not in ended.stderr
         return ended
@@ -51,7 +76,18 @@ class Project:
             Campaign(SETTINGS["campaign"]).record_calibration(sampler.sensor, responses)
 
     def samples(self):
-        return {path: path.read_bytes() for path in self.results.glob("samples/*/*")}
+        return {path: path.read_bytes() for path in self.results.glob("samples/*/n*")}
+
+    def runs(self):
+        """In the order of their making, each with the time in which it had its card."""
+        rows = []
+        for path, content in self.samples().items():
+            sample, end_s = json.loads(content), path.stat().st_mtime
+            row = {key: sample[key] for key in ("size", "repeat", "sitting")}
+            row |= {"card": sample["sensor"]["device_uuid"], "channels": set(sample["readings"])}
+            rows.append(row | {"start_s": end_s - sample["marks"]["end_s"], "end_s": end_s})
+            rows[-1]["path"] = path.relative_to(self.folder)
+        return pd.DataFrame(rows).sort_values("end_s")
 
     def newly_measured(self, *arguments):
         before = self.samples()

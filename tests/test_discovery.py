@@ -35,7 +35,7 @@ def machine(tmp_path, monkeypatch, nvml):
 def probe(experiment=None, **settings):
     sitting = Sitting(name="s", study=study(experiment, **settings))
     probing.probe(sitting)
-    return sitting.campaign.hardware()
+    return sitting.probed().hardware
 
 
 def test_frameworks_are_matched_by_identity_and_not_by_index(machine):
@@ -50,6 +50,22 @@ def test_a_job_takes_the_probed_card_or_the_same_model(monkeypatch):
     assert bench._find("cuda", gpu(7)) == gpu(2)
     with pytest.raises(WattsweepError, match="does not see"):
         bench._find("cuda", gpu(name="Third"))
+
+
+@pytest.mark.parametrize(
+    ("gpus", "visible", "shown"),
+    [(1, "", [None]), (2, "", ["0", "2"]), ("all", "7,6,GPU-a,MIG-b", ["7", "GPU-a", "MIG-b"])],
+)
+def test_rounds_get_the_cards_of_one_model(machine, monkeypatch, gpus, visible, shown):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
+    found = [gpu(0), gpu(1, name="Other"), gpu(2), gpu(3)]
+    machine(found, found)
+    sitting = Sitting(name="s", study=study(gpus=gpus))
+    probing.probe(sitting)
+    cards = sitting.probed().usable_cards()
+    assert [card.environment.get("CUDA_VISIBLE_DEVICES") for card in cards] == shown
+    monkeypatch.setenv("SLURM_JOB_ID", "another")
+    assert [card.environment for card in sitting.probed().usable_cards()] == [{}]
 
 
 def test_without_any_gpu_the_cpu_is_used(machine):
@@ -99,11 +115,14 @@ def test_a_campaign_refuses_another_model_once_it_has_samples(machine, tmp_path)
         probe()
 
 
-def test_hip_joins_on_nvidia_once_it_works_and_stays_once_it_has_runs(machine, tmp_path, capsys):
+def test_hip_joins_on_nvidia_once_it_works_and_stays_once_it_has_runs(machine, tmp_path):
     found = machine([gpu()], [gpu()])
     found.failures["hip"] = "hip failed (old headers)."
     assert probe().frameworks == ("cuda", "opencl")
-    assert "Left out of `framework: auto`: hip failed" in capsys.readouterr().out
+    assert (
+        "Left out of `framework: auto`: hip failed"
+        in next(tmp_path.rglob("probe.json")).read_text()
+    )
     with pytest.raises(WattsweepError, match="old headers"):
         probe({"framework": "hip"})
     found.devices["hip"] = [gpu()]

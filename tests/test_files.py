@@ -30,7 +30,7 @@ def test_a_sample_file_is_never_overwritten(tmp_path, monkeypatch, hard_links):
 
 def test_a_failed_write_leaves_nothing_behind(tmp_path, monkeypatch):
     monkeypatch.setattr(os, "fsync", refuse(errno.ENOSPC))
-    with pytest.raises(Unwritable, match="No space.*Free some"):
+    with pytest.raises(Unwritable, match=r"No space.*Free some"):
         write_sample(tmp_path / "run.json", sample())
     assert not list(tmp_path.iterdir())
 

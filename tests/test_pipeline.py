@@ -16,7 +16,7 @@ def first_run(tmp_path_factory):
     project = Project(tmp_path_factory.mktemp("a folder's name"))
     project.call("wattsweep", "init")
     project.configure()
-    return project, project.call("wattsweep", "run", "--cores", "8", "--resources", "gpu=4")
+    return project, project.call("wattsweep", "run", "--cores", "8", "--resources", "card=4")
 
 
 @pytest.fixture
@@ -112,10 +112,19 @@ def test_without_a_compiler_python_launches_and_the_runs_say_so(project):
     assert "python_loop" in project.call("wattsweep", "energy", path).stdout
 
 
-def test_a_deleted_sample_is_measured_again_and_reaches_the_tables(project):
+def test_a_deleted_or_truncated_sample_is_measured_again_and_reaches_the_tables(project):
     next(project.results.glob("samples/*/n33-r2.json")).unlink()
-    assert project.newly_measured("measure", "report") == ["f64/n33-r2"]
-    assert sorted(pd.read_csv(project.results / "runs.csv").sitting.value_counts()) == [1, 7]
+    cut = next(project.results.glob("samples/*/n20-r2.json"))
+    cut.write_bytes(remains := cut.read_bytes()[:500])
+    before = project.samples()
+    assert "Runs to measure on" in project.call("snakemake", "--dry-run").stderr
+    assert project.samples() == before
+
+    said = project.call("snakemake", "measure", "report").stderr
+    assert f"{cut.relative_to(project.folder)}: not a whole sample file. It is now" in said
+    assert ": 2 of 8. Rounds: 1. Expect about" in said
+    assert [path.read_bytes() for path in project.results.glob("set-aside/*/*/*")] == [remains]
+    assert sorted(pd.read_csv(project.results / "runs.csv").sitting.value_counts()) == [2, 6]
 
 
 def test_a_new_significance_level_measures_nothing_even_without_snakemakes_memory(project):
@@ -152,9 +161,11 @@ def test_a_wrong_output_is_not_kept_and_fails_the_run_after_the_report(project):
     )
     project.configure({"size": [20, 25, 30]}, repeats=1)
     ended = project.call("snakemake", status=1)
-    assert "size 25: the output is wrong" in ended.stderr
+    assert "size 25 and 1 more:\n  the output is wrong" in ended.stderr
     assert set(pd.read_csv(project.results / "runs.csv")["size"]) == {20, 30}
-    assert "unfinished" in (project.results / "report.html").read_text()
+    html = (project.results / "report.html").read_text()
+    assert "unfinished: 2 of 6" in html
+    assert 'class="reason">the output is wrong' in html
 
 
 def test_bad_and_impossible_studies_are_refused_before_any_measurement(project):

@@ -5,14 +5,13 @@ import os
 import signal
 import subprocess
 import sys
-import time
 
 import machines
 import pandas as pd
 import psutil
 import pytest
 from builders import gpu, sample, series, study
-from projects import Project
+from projects import Project, eventually
 from pydantic import ValidationError
 from standins import cards
 
@@ -193,14 +192,6 @@ def test_slurm_holds_the_clocks_in_a_step_and_is_checked_first(project_on, monke
     project.call("wattsweep", "run", "measure")
     assert cards.changes()[-2:] == ["0 memory=1200 clock=750", "0 memory=1600 clock=1500"]
     assert len(project.samples()) == 1
-
-
-def eventually(condition):
-    deadline_s = time.monotonic() + 60
-    while not (result := condition()):
-        assert time.monotonic() < deadline_s
-        time.sleep(0.02)
-    return result
 
 
 @pytest.fixture

@@ -26,10 +26,11 @@ rule integrate:
     localrule: True
     conda:
         "../../envs/cpu.yaml"
+    threads: 4
     params:
         job=JOB,
     shell:
-        "{params.job:q} gather 2>{log:q}"
+        "{params.job:q} gather {threads} 2>{log:q}"
 
 
 rule aggregate:

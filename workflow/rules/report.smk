@@ -11,11 +11,12 @@ rule plot:
     localrule: True
     conda:
         "../../envs/cpu.yaml"
+    threads: 4
     params:
         job=JOB,
         folder=subpath(input.plan, parent=True),
     shell:
-        "{params.job:q} plot {input.plan:q} {params.folder:q} 2>{log:q}"
+        "{params.job:q} plot {input.plan:q} {params.folder:q} {threads} 2>{log:q}"
 
 
 rule render:

@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from wattsweep.analysis.comparison import ROUND_COLUMNS, Criteria
 from wattsweep.analysis.runs import ENERGY, POWER, TIME
-from wattsweep.analysis.updates import Array
 from wattsweep.axes import AXES, CONFIGURATION_AXES
 
 RATIOS = {ENERGY: "energy_ratio", TIME: "time_ratio", POWER: "power_ratio"}
@@ -33,9 +33,9 @@ def find_drift(runs: pd.DataFrame, criteria: Criteria) -> pd.DataFrame:
         # The sizes of a job share a process, so they count as one.
         keys = [*ROUND_COLUMNS, *CONFIGURATION_AXES]
         jobs = departures.groupby([runs[key] for key in keys]).median().dropna()
-        levels = _round_levels(jobs)
+        levels, p = _round_effects(jobs)
         table[column] = np.exp(levels)
-        p_values.append(np.minimum(len(RATIOS) * _round_effect_p(jobs), 1))  # Bonferroni
+        p_values.append(np.minimum(len(RATIOS) * p, 1))  # Bonferroni
         if p_values[-1] < criteria.level and np.ptp(levels) > _LEAST_SPREAD:
             drifting.append(metric)
     table["p"] = min((p for p in p_values if not math.isnan(p)), default=math.nan)
@@ -43,42 +43,35 @@ def find_drift(runs: pd.DataFrame, criteria: Criteria) -> pd.DataFrame:
     return table.reset_index()[list(COLUMNS)]
 
 
-def _indicators(jobs: pd.Series) -> tuple[Array, Array]:
-    """A row per job, and a column per round and per configuration."""
-    rounds, configurations = (
-        pd.get_dummies(jobs.groupby(level=list(levels)).ngroup()).to_numpy(float)
-        for levels in (ROUND_COLUMNS, CONFIGURATION_AXES)
-    )
-    return rounds, configurations
+def _round_effects(jobs: pd.Series) -> tuple[pd.Series, float]:
+    """Each round's level and their F-test, in an analysis of variance by round and configuration.
 
-
-def _round_levels(jobs: pd.Series) -> pd.Series:
-    """By least squares, so that one anchor shows the whole shift between two sittings."""
+    By least squares, so that one anchor shows the whole shift between two sittings. Taking each
+    configuration's mean from both sides gives the same fit as a column per configuration would.
+    """
     from scipy.sparse.csgraph import connected_components
 
-    levels = jobs.groupby(level=list(ROUND_COLUMNS)).mean()
+    rounds = jobs.groupby(level=list(ROUND_COLUMNS))
+    levels = rounds.mean()
     if jobs.empty:
-        return levels
-    rounds, configurations = _indicators(jobs)
-    levels[:] = np.linalg.lstsq(np.hstack([rounds, configurations]), jobs)[0][: len(levels)]
+        return levels, math.nan
+    configuration = jobs.groupby(level=list(CONFIGURATION_AXES)).ngroup().to_numpy()
+    both = pd.DataFrame(np.c_[jobs, pd.get_dummies(rounds.ngroup()).to_numpy(float)])
+    centred = (both - both.groupby(configuration).transform("mean")).to_numpy()
+    values, design = centred[:, 0], centred[:, 1:]
+    effects, _, rank, _ = np.linalg.lstsq(design, values, rcond=1e-9)
+    levels[:] = effects
     # Sittings that share no configuration cannot be held against each other.
-    took_part = rounds.T @ configurations
-    _, linked = connected_components(took_part @ took_part.T)
-    return levels - levels.groupby(linked).transform("median")
+    _, linked = connected_components(np.abs(design.T @ design) > 1e-9)
+    levels -= levels.groupby(linked).transform("median")
 
-
-def _round_effect_p(jobs: pd.Series) -> float:
-    """The F-test of rounds in a two-way analysis of variance by round and configuration."""
-    from statsmodels.regression.linear_model import OLS
-
-    rounds, configurations = _indicators(jobs)
-    both = np.column_stack([configurations, rounds[:, 1:]])
-    if not configurations.shape[1] < (np.linalg.matrix_rank(both) if len(jobs) else 0) < len(jobs):
-        return math.nan
-    full, plain = (OLS(jobs.to_numpy(), design).fit() for design in (both, configurations))
-    if not np.ptp(jobs):
-        return 1.0
-    return float(full.compare_f_test(plain)[1]) if full.ssr else 0.0
+    free = len(jobs) - (configuration.max() + 1) - rank
+    explained, left = np.sum((design @ effects) ** 2), np.sum((values - design @ effects) ** 2)
+    if not rank or free < 1:
+        return levels, math.nan
+    if not left:
+        return levels, float(not explained)
+    return levels, float(special.fdtrc(rank, free, (explained / rank) / (left / free)))
 
 
 def two_levels(ratios: pd.Series) -> pd.Series | None:

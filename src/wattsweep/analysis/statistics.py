@@ -56,7 +56,7 @@ def paired_ratio(values: Array, baseline: Array, level: float) -> Ratio:
     """A t-test on each round's log ratio, from which drift between rounds has cancelled."""
     logs = np.log(values / baseline)
     mean, error = logs.mean(), logs.std(ddof=1) / math.sqrt(len(logs))
-    p = 2 * stats.t.sf(abs(mean) / error, len(logs) - 1) if error else float(mean == 0)
+    p = 2 * special.stdtr(len(logs) - 1, -abs(mean) / error) if error else float(mean == 0)
     half = half_width(logs, level)
     with np.errstate(over="ignore"):
         value, low, high = np.exp([mean, mean - half, mean + half])
@@ -68,7 +68,7 @@ def half_width(values: Array, level: float) -> float:
     if len(values) < 2:
         return math.nan
     error = values.std(ddof=1) / math.sqrt(len(values))
-    return float(stats.t.isf(level / 2, len(values) - 1) * error)
+    return float(_quantile(level / 2, len(values) - 1) * error)
 
 
 def paired_equivalence_p(values: Array, baseline: Array, margin: float) -> float:
@@ -102,6 +102,11 @@ def repeats_to_rule_out(ratio: float, scatter: float, margin: float, level: floa
     errors = max(scatter, 1e-12) / np.sqrt(_REPEATS)
     misses = special.stdtr(_REPEATS - 1, _critical_t(level) - np.c_[list(rooms)] / errors).sum(0)
     return _fewest(misses <= 1 - _POWER)
+
+
+@cache
+def _quantile(tail: float, df: int) -> float:
+    return float(stats.t.isf(tail, df))
 
 
 @cache

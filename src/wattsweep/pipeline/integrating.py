@@ -1,6 +1,7 @@
 """The job that turns sample files into runs.csv, and lists the rest in missing.csv."""
 
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ import pandas as pd
 from wattsweep.analysis.runs import run_row
 from wattsweep.axes import AXES
 from wattsweep.pipeline.sitting import Sitting, nothing_measured
+from wattsweep.pipeline.workers import mapped
 from wattsweep.samples.record import UnfitSample
 from wattsweep.samples.result_tables import write_results
 from wattsweep.study import gaps
@@ -16,24 +18,25 @@ from wattsweep.study.outline import NAME, Outline, write_outline
 from wattsweep.study.runs import Run, absent, existing
 from wattsweep.study.screening import fit_sample
 
+_RUNS_PER_WORKER = 1000  # which repay its start
 _MISSING_COLUMNS = ["experiment", *AXES, "repeat", "role", "reason", "sample"]
 
 
-def gather(sitting: Sitting) -> None:
+def gather(sitting: Sitting, cores: int = 1) -> None:
     outline = Outline.of(sitting.plan())
     write_outline(outline.root / NAME, outline)
-    integrate(outline, outline.root)
+    integrate(outline, outline.root, cores)
 
 
-def integrate(outline: Outline, folder: Path) -> None:
+def integrate(outline: Outline, folder: Path, cores: int = 1) -> None:
     rows, missing = [], []
-    results: dict[Path, dict[str, Any] | str] = {}  # experiments may share runs
-    for question in outline.experiments:
-        planned = list(outline.runs_of(question))
+    plans = [list(outline.runs_of(question)) for question in outline.experiments]
+    results = _results(outline, list({run: None for own in plans for run in existing(own)}), cores)
+    for question, planned in zip(outline.experiments, plans, strict=True):
         lacking = absent(planned)
         reasons = dict(zip(lacking, gaps.reasons(outline.root, lacking), strict=True))
         for run in existing(planned):
-            result = results[run.path] = results.get(run.path) or _row_or_reason(outline, run)
+            result = results.get(run, gaps.CUT_SHORT)  # it may have come just now
             if isinstance(result, str):
                 reasons[run] = result
             else:
@@ -45,12 +48,20 @@ def integrate(outline: Outline, folder: Path) -> None:
     write_results(folder / "missing.csv", pd.DataFrame(missing, columns=_MISSING_COLUMNS))
 
 
-def _row_or_reason(outline: Outline, run: Run) -> dict[str, Any] | str:
+def _results(outline: Outline, runs: list[Run], cores: int) -> dict[Run, dict[str, Any] | str]:
+    method = outline.settings["energy_method"]
+    work = partial(_row_or_reason, outline.device.name, outline.estimated, method)
+    workers = min(cores, len(runs) // _RUNS_PER_WORKER)
+    return dict(zip(runs, mapped(work, runs, workers), strict=True))
+
+
+def _row_or_reason(
+    device: str, estimated: bool | None, method: str, run: Run
+) -> dict[str, Any] | str:
     try:
-        sample = fit_sample(run, outline.device.name, outline.estimated)
+        return run_row(fit_sample(run, device, estimated), method)
     except UnfitSample as fault:
         return f"{_name(run)}: {fault.reason}."
-    return run_row(sample, outline.settings["energy_method"])
 
 
 def _missing_row(experiment: str, run: Run, reason: str) -> dict[str, Any]:

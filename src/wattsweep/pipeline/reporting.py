@@ -1,10 +1,12 @@
 """The jobs that turn tables into figures, the page and the closing table."""
 
+from functools import partial
 from pathlib import Path
 
 from wattsweep import files
 from wattsweep.axes import PARAMETER
 from wattsweep.pipeline.analysing import criteria_of, limits_of
+from wattsweep.pipeline.workers import mapped
 from wattsweep.report.gaps import Gaps
 from wattsweep.report.results import Results
 from wattsweep.samples.result_tables import read_results
@@ -22,13 +24,13 @@ _TABLES = (
 )
 
 
-def plot(outline: Outline, folder: Path) -> None:
-    from wattsweep.report.figures import save_figures
+def plot(outline: Outline, folder: Path, cores: int = 1) -> None:
+    from wattsweep.report.figures import plots, save_figure
 
+    wanted = [plot for results in experiments(outline, folder) for plot in plots(results)]
     with files.writing(folder / "figures"):
         (folder / "figures").mkdir(parents=True, exist_ok=True)
-        for results in experiments(outline, folder):
-            save_figures(results, folder / "figures")
+        mapped(partial(save_figure, folder=folder / "figures"), wanted, cores)
 
 
 def render(outline: Outline, folder: Path) -> None:

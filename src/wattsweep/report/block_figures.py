@@ -16,6 +16,7 @@ from wattsweep.report.performance_table import OCCUPANCIES, occupancy_notes
 from wattsweep.report.results import Results
 
 _OFF_SCALE = 8  # times the best of the same line
+_MOST_TICKS = 20
 
 
 def block_plots(results: Results) -> Iterator[Plot]:
@@ -95,7 +96,9 @@ def _over_blocks(
         panel.set_ylim(0, 105 if column in OCCUPANCIES else 1.08 * min(top, 3 * data[column].max()))
         if column in (ENERGY, TIME):
             panel.yaxis.set_major_formatter(ticker.EngFormatter(unit=heading[-2]))
-        panel.set_xticks(range(len(blocks)), blocks, rotation=45 * (len("".join(blocks)) > 32))
+        step = -(-len(blocks) // _MOST_TICKS)
+        rotation = 45 * (len("".join(blocks)) > 32)
+        panel.set_xticks(range(len(blocks))[::step], blocks[::step], rotation=rotation)
     sizes = data["size"].unique()
     bottom = "Block size" + f", n={sizes[0]}" * (len(sizes) == 1)
     bottom += f" (off the scale: {', '.join(left_out)})" * bool(left_out)

@@ -1,6 +1,7 @@
 """Which figures an experiment has, and saving them."""
 
-from collections.abc import Iterator
+import gc
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -20,17 +21,33 @@ from wattsweep.report.size_figures import bandwidth_plots, size_plots
 from wattsweep.report.trace_figure import trace_plots
 
 DPI = 130
+_MOST_LINES = 72
 
 
 def plots(results: Results) -> list[Plot]:
     """The figures that these results have data for."""
-    makers = (setting_plots, block_plots, front_plots, roofline_plots, bandwidth_plots)
+    makers = (setting_plots, block_plots, front_plots, roofline_plots)
     found = [plot for make in makers for plot in make(results)]
+    # These have a line per configuration.
+    few = results.leading(_MOST_LINES)
+    lined = list(bandwidth_plots(few))
     # At one size, the figures over block size say it all.
     if results.summary["size"].nunique() > 1 or not any(block_plots(results)):
-        found += size_plots(results)
+        lined += size_plots(few)
+    chosen = (
+        f" Of {results.configurations} configurations, it shows the {few.configurations} with the "
+        "least energy for their kernel and precision."
+    ) * (few is not results)
     doubts = _doubts(results)
-    return [*(replace(p, caption=p.caption + doubts) for p in found), *trace_plots(results)]
+    return [
+        *_captioned(found, doubts),
+        *_captioned(lined, chosen + doubts),
+        *_captioned(trace_plots(few), chosen),
+    ]
+
+
+def _captioned(found: Iterable[Plot], more: str) -> Iterator[Plot]:
+    return (replace(plot, caption=plot.caption + more) for plot in found)
 
 
 def _doubts(results: Results) -> str:
@@ -41,12 +58,13 @@ def _doubts(results: Results) -> str:
     return "".join(f" Runs at n={', '.join(at)} are flagged {flag}." for flag, at in sizes.items())
 
 
-def save_figures(results: Results, folder: Path) -> None:
-    for plot in plots(results):
-        with theme():
-            figure = Figure(layout="constrained")
-            plot.draw(figure)
-            figure.savefig(folder / plot.filename, dpi=DPI)
+def save_figure(plot: Plot, folder: Path) -> None:
+    with theme():
+        figure = Figure(layout="constrained")
+        plot.draw(figure)
+        figure.savefig(folder / plot.filename, dpi=DPI)
+    del figure
+    gc.collect()  # its cycles hold tens of megabytes
 
 
 @contextmanager

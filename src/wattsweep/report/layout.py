@@ -1,7 +1,7 @@
 """Which axis of a sweep becomes colour, line style or panel. All of its figures share this."""
 
 import textwrap
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,6 +21,7 @@ _BY_PREFERENCE = (
 )
 _FRAMEWORK_COLOURS = {"cuda": "#de8f05", "opencl": "#0173b2", "hip": "#029e73"}
 _STYLES = [("o", "-"), ("s", "--"), ("^", ":"), ("D", "-."), ("v", (0, (5, 1, 1, 1, 1, 1)))]
+_MOST_PANELS = 12
 _PANEL_WIDTH_IN, _PANEL_HEIGHT_IN = 4.6, 3.0
 _LEGEND_WIDTH_IN, _LEGEND_ROWS_PER_IN, _MOST_NAMED_LINES = 1.8, 3.5, 12
 _TITLE_CHARACTERS_PER_IN, _LEGEND_CHARACTERS = 11, 22
@@ -49,10 +50,10 @@ class Layout:
         values = {axis: list(results.runs[axis].unique()) for axis in preferred}
         varying = {*results.swept, *(["size"] if len(values["size"]) > 1 else [])} - {over}
         swept = [axis for axis in preferred if axis in varying]
-        colour_axis = swept[0] if swept else "framework"
-        style_axis = next(
-            (axis for axis in swept[:0:-1] if len(values[axis]) <= len(_STYLES)), None
-        )
+        colour_axis, style_axis, panel_axes = _roles(swept, values, results.swept)
+        if panel_axes and len(results.runs[panel_axes].drop_duplicates()) > _MOST_PANELS:
+            swept.sort(key=lambda axis: -len(values[axis]))
+            colour_axis, style_axis, panel_axes = _roles(swept, values, results.swept)
         count = len(values[colour_axis])
         # Other axes skip the frameworks' blue and orange, where the palette is long enough.
         spare = [sns.color_palette("colorblind")[index] for index in (2, 4, 3, 9, 7, 5, 6)]
@@ -63,9 +64,6 @@ class Layout:
             for value, colour in zip(values[colour_axis], palette, strict=False)
         }
         styles = dict(zip(values[style_axis], _STYLES, strict=False)) if style_axis else {}
-        panel_axes = [
-            a for a in results.swept if a in values and a not in (over, colour_axis, style_axis)
-        ]
         return cls(colour_axis, colours, style_axis, styles, panel_axes)
 
     @property
@@ -82,6 +80,11 @@ class Layout:
         groups = (
             [g for _, g in data.groupby(self.panel_axes, sort=False)] if self.panel_axes else [data]
         )
+        if len(groups) > _MOST_PANELS:
+            note = f"The first {_MOST_PANELS} of {len(groups)} panels; summary.csv has all."
+            figure.text(0.995, 0.003, note, horizontalalignment="right", verticalalignment="bottom")
+            groups = groups[:_MOST_PANELS]
+            data = pd.concat(groups)
         columns = len(groups) if len(groups) <= 2 else 2 if len(groups) in (3, 4) else 3
         rows = -(-len(groups) // columns)
         figure.set_size_inches(
@@ -118,6 +121,15 @@ class Layout:
             label(r, [a]): self.look(r) | plain[a] for a in self.line_axes for r in lines
         }
         return [Line2D([], [], label=name, **look) for name, look in looks.items()]
+
+
+def _roles(
+    swept: list[str], values: Mapping[str, list[Any]], order: Sequence[str]
+) -> tuple[str, str | None, list[str]]:
+    """The axes of colour, of line style and of the panels."""
+    colour = swept[0] if swept else "framework"
+    style = next((axis for axis in swept[:0:-1] if len(values[axis]) <= len(_STYLES)), None)
+    return colour, style, [axis for axis in order if axis in swept and axis not in (colour, style)]
 
 
 def caption(figure: Figure, results: Results, x_label: str, y_label: str) -> None:

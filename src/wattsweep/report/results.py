@@ -11,8 +11,9 @@ import pandas as pd
 
 from wattsweep.analysis.comparison import Criteria
 from wattsweep.analysis.methods import ESTIMATED
+from wattsweep.analysis.runs import ENERGY
 from wattsweep.analysis.tradeoffs import Limits
-from wattsweep.axes import DEFAULTS, SETTINGS, axes_among, label
+from wattsweep.axes import CONFIGURATION_AXES, DEFAULTS, SETTINGS, axes_among, label
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,21 @@ class Results:
         )
         swept = tuple(axis for axis in self.swept if axis in runs and runs[axis].nunique() > 1)
         return replace(self, runs=runs, summary=summary, tradeoffs=tradeoffs, swept=swept)
+
+    @property
+    def configurations(self) -> int:
+        return len(self.summary[list(CONFIGURATION_AXES)].drop_duplicates())
+
+    def leading(self, count: int) -> "Results":
+        """About so many configurations: those of least energy for each kernel and precision."""
+        if self.configurations <= count:
+            return self
+        axes = list(CONFIGURATION_AXES)
+        ranked = self.summary.sort_values(["size", ENERGY], ascending=[False, True], kind="stable")
+        groups = ranked.drop_duplicates(axes).groupby(["kernel", "precision"])
+        kept = groups.head(max(count // groups.ngroups, 1))[axes]
+        runs, summary, tests = (t.merge(kept) for t in (self.runs, self.summary, self.comparisons))
+        return replace(self, runs=runs, summary=summary, comparisons=tests)
 
     @property
     def file_stem(self) -> str:

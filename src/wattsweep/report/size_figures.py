@@ -5,7 +5,6 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
-import seaborn as sns
 from matplotlib import ticker
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -128,9 +127,7 @@ def _over_size(
             look = layout.look(line.iloc[0].to_dict())
             step = min(dodge_octaves, 0.3 / lines.ngroups) * (index - (lines.ngroups - 1) / 2)
             x = line["size"].to_numpy(float) * 2**step
-            sns.lineplot(
-                x=x, y=line["y"].to_numpy(), estimator=None, ax=panel, **look | {"marker": ""}
-            )
+            panel.plot(x, line["y"].to_numpy(), color=look["color"], linestyle=look["linestyle"])
             errors = np.abs([line["y"] - line["low"], line["high"] - line["y"]])
             panel.errorbar(x, line["y"], errors, fmt="none", ecolor=look["color"], capsize=2)
             faces = [look["color"] if filled else "white" for filled in line["filled"]]

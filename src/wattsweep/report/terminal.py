@@ -34,7 +34,7 @@ def print_ranking(results: Results) -> None:
         print(remark)
     settings = (settings_grid(results, size) for size in sizes)
     for grid in (*settings, *block_grids(results), *tradeoff_grids(results, largest=True)):
-        print_grid(grid)
+        print_grid(grid, _MOST_ROWS)
     explain_flags(entry.flags.replace(", ", ";") for n in sizes for entry in ranking(results, n))
 
 
@@ -58,6 +58,7 @@ def _print_ranked(results: Results, size: int) -> None:
         ],
         left={"configuration", "verdict", "flags"},
         spare=[*amounts[:0:-1], "to confirm", "time, power"],
+        most_rows=_MOST_ROWS,
     )
 
 

@@ -32,18 +32,23 @@ class Grid:
         return [index for index in range(len(self.header)) if any(row[index] for row in self.rows)]
 
 
-def print_grid(grid: Grid) -> None:
+def print_grid(grid: Grid, most_rows: int | None = None) -> None:
     if grid.rows:
         print(f"\n{grid.title}")
-        print_table(grid.header, grid.rows, grid.left, grid.spare)
+        print_table(grid.header, grid.rows, grid.left, grid.spare, most_rows)
         for note in grid.notes:
             print(note)
 
 
 def print_table(
-    header: list[str], rows: list[list[str]], left: set[str], spare: Sequence[str]
+    header: list[str],
+    rows: list[list[str]],
+    left: set[str],
+    spare: Sequence[str],
+    most_rows: int | None = None,
 ) -> None:
     """Empty columns are left out, and `spare` ones in turn while the terminal is too narrow."""
+    rows, beyond = rows[:most_rows], rows[most_rows:] if most_rows else []
     console = Console(width=None if sys.stdout.isatty() else _UNBOUNDED_WIDTH)
     shown = Grid("", header, rows, left).filled
     for name in (name for name in spare if header.index(name) in shown):
@@ -58,6 +63,8 @@ def print_table(
     for row in rows:
         table.add_row(*(Text(row[i], style=_style(header[i], row[i])) for i in shown))
     console.print(table)
+    if beyond:
+        print(f"The report has {len(beyond)} more.")
 
 
 def _style(column: str, cell: str) -> str:

@@ -19,7 +19,7 @@ from wattsweep.axes import Configuration
 from wattsweep.devices import Device
 from wattsweep.errors import WattsweepError
 from wattsweep.kernels.base import Work
-from wattsweep.samples.record import refuse_newer
+from wattsweep.samples.record import StoppingRule, refuse_newer
 from wattsweep.study import values
 from wattsweep.study.plan import Plan
 from wattsweep.study.runs import Entrant, Run
@@ -67,6 +67,15 @@ class Question(BaseModel):
     max_slowdown: float | None
 
 
+class _Settings(StoppingRule):
+    """Those that analysis reads. The rest are only shown."""
+
+    repeats: int = Field(ge=1, le=1000)
+    energy_method: str
+    significance_level: float = Field(gt=0, lt=0.5)
+    equivalence_margin: float = Field(ge=0, lt=0.5)
+
+
 class Outline(BaseModel):
     format: Literal["wattsweep-plan"] = "wattsweep-plan"
     format_version: int = FORMAT_VERSION
@@ -80,6 +89,7 @@ class Outline(BaseModel):
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
+        _Settings.model_validate(self.settings, strict=True)
         for question in self.experiments:
             named = {*question.twins, *question.twins.values(), question.control} - {None}
             if not named <= question.sizes.keys() <= self.configurations.keys():
@@ -161,5 +171,6 @@ def parse_outline(data: bytes, place: str, root: Path) -> Outline:
         return Outline.model_validate(content | {"root": root})
     except (json.JSONDecodeError, ValidationError, KeyError, TypeError) as error:
         raise WattsweepError(
-            f"{place}: not a whole plan. Delete it, and let `snakemake report` write it again."
+            f"{place}: not a whole plan. Copy it again or, in a campaign, delete it and let "
+            "`snakemake report` write it."
         ) from error
