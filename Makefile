@@ -9,7 +9,12 @@ run: setup
 	$(BIN)/snakemake $(ARGS)
 
 test: setup
+ifdef ARGS
 	$(BIN)/pytest $(ARGS)
+else
+	$(BIN)/pytest -n 2 --dist loadfile -m "not alone and not gpu"
+	$(BIN)/pytest -m "alone or gpu"
+endif
 
 lint: setup
 	$(BIN)/uv lock --check

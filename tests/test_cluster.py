@@ -14,6 +14,7 @@ from builders import ROOT, gpu
 from projects import Project, eventually, overlaps
 
 from wattsweep import resources
+from wattsweep.errors import WattsweepError
 from wattsweep.pipeline import launching
 from wattsweep.study.campaign import Campaign
 from wattsweep.study.loading import load_study
@@ -47,7 +48,7 @@ def on_two_cards(folder, experiment=None, **settings):
 def test_a_study_on_slurm_is_cancelled_and_resumes(gpus, modules, tmp_path, monkeypatch):
     gpus("nvidia", "0,1")
     clocks = {"precision": "f64", "clock_mhz": ["default", "max"]}
-    project = on_two_cards(tmp_path / "it's $HOME; ok", clocks, repeats=3, clock_control="slurm")
+    project = on_two_cards(tmp_path / "it's mine; ok", clocks, repeats=3, clock_control="slurm")
     profile = project.folder / "slurm" / "config.yaml"
     text = re.sub(r"# (slurm_partition|gpu_model|modules|runtime)", r"\1", profile.read_text())
     for old, new in {": gpu\n": ": cards\n", "a100": "standin", "24h": "16m"}.items():
@@ -93,6 +94,13 @@ def test_a_study_on_slurm_is_cancelled_and_resumes(gpus, modules, tmp_path, monk
 
 def test_a_checkout_has_the_profile_where_snakemake_looks():
     assert (ROOT / "slurm").resolve() == resources.PROFILES / "slurm"
+
+
+def test_a_path_that_a_shell_would_misread_is_refused():
+    launching.refuse_unquotable("/a b/$HOME `x`", "/it's é", '/"a"')
+    for path in ("/it's $HOME", "/it's `x`", "/a\\b", "/'a\""):
+        with pytest.raises(WattsweepError, match="Rename that folder"):
+            launching.refuse_unquotable(path)
 
 
 def test_modules_are_loaded_by_name_and_a_bad_one_is_named(modules, monkeypatch):

@@ -112,7 +112,8 @@ def test_kills_at_random_moments_lose_no_finished_run_and_admit_no_partial_one(t
             time.sleep(0.3)  # for the survivors to do any harm
             eventually(lambda: not kill(tmp_path, ""))
         assert pipeline.returncode
-        assert kept.items() <= (kept := project.samples()).items()
+        assert kept.items() <= project.samples().items()
+        kept = project.samples()
         assert all(read_sample(path).checked_elements for path in kept)
 
     project.call("snakemake")

@@ -1,3 +1,4 @@
+import os
 import sys
 from contextlib import contextmanager
 from functools import cache
@@ -11,6 +12,7 @@ from wattsweep.pipeline.schedule import Schedule, begin_sitting
 from wattsweep.pipeline.sitting import Sitting
 
 IS_MAIN = workflow.exec_mode == ExecMode.DEFAULT  # else a Snakemake started for one job
+GIVEN = workflow.config_settings
 
 
 @contextmanager
@@ -24,8 +26,7 @@ def refusing():
 
 # No `configfile:` directive, which would merge a user's experiments into the default ones.
 with refusing():
-    given = workflow.config_settings
-    SITTING = begin_sitting(given.configfiles, given.config) if IS_MAIN else Sitting.inherited()
+    SITTING = begin_sitting(GIVEN.configfiles, GIVEN.config) if IS_MAIN else Sitting.inherited()
     SCHEDULE = Schedule(SITTING)
     if IS_MAIN:
         console.recall_cpu_campaign(SCHEDULE)
@@ -137,6 +138,9 @@ def open_sitting():
         console.hide_routine_messages(logger)
     if is_measuring():
         with refusing():
+            if workflow.non_local_exec:
+                paths = (os.getcwd(), sys.executable, workflow.main_snakefile, *GIVEN.configfiles)
+                launching.refuse_unquotable(*paths)
             console.set_aside_unfit(SCHEDULE)
 
 

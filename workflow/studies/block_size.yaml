@@ -3,6 +3,7 @@
 # A block size of 1 sorts for minutes at this size. block_size_quick.yaml is the same study, smaller.
 campaign: block_size
 repeats: 10
+timeout_s: 1800  # one sort of 512M elements with blocks of one thread takes minutes
 experiments:
   block_size:
     kernel: [bitonic_sort, vector_add]

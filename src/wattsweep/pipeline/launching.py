@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from wattsweep import resources
+from wattsweep.errors import WattsweepError
 
 # In the interpreter that runs Snakemake; a rule's `conda:` names a recipe for one.
 JOB = (sys.executable, "-P", "-m", "wattsweep.pipeline")
@@ -15,6 +16,16 @@ def device_job(given: Mapping[str, Any]) -> list[str]:
     """With the environment modules that a profile's resources name."""
     modules = str(given.get("modules") or "").replace(",", " ").split()
     return ["bash", str(resources.WITH_MODULES), *modules, "--", *JOB] if modules else list(JOB)
+
+
+def refuse_unquotable(*paths: object) -> None:
+    """Snakemake's executors quote these as Python would, which a shell can read otherwise."""
+    for path in map(str, paths):
+        if "\\" in repr(path) or (repr(path).startswith('"') and {"$", "`"} & set(path)):
+            raise WattsweepError(
+                f"Snakemake cannot hand the path {path} to a cluster, for its mix of quotes, $, ` "
+                "or \\. Rename that folder; spaces do no harm."
+            )
 
 
 def quote_interpreter() -> None:
