@@ -42,6 +42,7 @@ def test_a_compiler_error_shows_its_message(hipcc):
         hipcc.kernel("KERNEL void k() { oops; }", "gfx90a")
 
 
+@pytest.mark.alone
 def test_a_study_on_amd_checks_its_outputs_and_reads_its_card(gpus, rapl, tmp_path):
     gpus("amd", "3")
     project = Project(tmp_path)
@@ -60,6 +61,7 @@ def test_a_study_on_amd_checks_its_outputs_and_reads_its_card(gpus, rapl, tmp_pa
 
 
 @pytest.mark.parametrize("visible", ["5", f"GPU-{UUID}", SLICE])
+@pytest.mark.alone
 def test_the_visible_one_of_eight_cards_is_charged(gpus, tmp_path, visible):
     gpus("nvidia", visible)
     project = Project(tmp_path)
@@ -73,6 +75,7 @@ def test_the_visible_one_of_eight_cards_is_charged(gpus, tmp_path, visible):
     assert program["mean_power_w"] == pytest.approx(600, rel=0.02)
 
 
+@pytest.mark.alone
 def test_exec_and_measure_find_an_amd_card(gpus, tmp_path):
     gpus("amd", "1")
     project = Project(tmp_path)

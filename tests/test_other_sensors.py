@@ -41,6 +41,7 @@ def amd(nvml, monkeypatch):
         ("MI100", "absent", "power_average", ()),
     ],
 )
+@pytest.mark.alone
 def test_each_amd_card_gives_its_true_power(amd, model, quirks, source, flags):
     sensor, readings, power = amd(model, 4, quirks)
     assert (power.source, power.flags, sensor.shared) == (source, flags, False)
@@ -56,6 +57,7 @@ def test_the_counter_counts_in_its_true_unit_and_not_the_rounded_one():
 
 
 @pytest.mark.parametrize("die", [2, 3])
+@pytest.mark.alone
 def test_either_die_of_an_mi250_gives_the_boards_power_and_says_so(amd, die):
     sensor, _, power = amd("MI250", die)
     assert (sensor.device_uuid[:5], sensor.shared) == ("AMD-2", True)
@@ -89,6 +91,7 @@ def test_no_marker_passes_for_a_number(value):
     assert number(value) is None
 
 
+@pytest.mark.alone
 def test_a_card_without_a_counter_at_100_w_for_2_s_gives_200_j(gpus, nvml, tmp_path):
     gpus("nvidia")
     nvml("counter,buffer")
@@ -98,6 +101,7 @@ def test_a_card_without_a_counter_at_100_w_for_2_s_gives_200_j(gpus, nvml, tmp_p
     assert row["energy_j"] == pytest.approx(200, rel=0.05)
 
 
+@pytest.mark.alone
 def test_rapl_adds_packages_and_dram_across_wraps(rapl):
     sensor, readings, power = listen(CPU, 1)
     assert (sensor.name, sensor.estimated, power.source) == ("rapl", False, "energy_counter")
@@ -141,6 +145,7 @@ def test_unreadable_rapl_says_how_to_grant_access(rapl, monkeypatch):
     assert f"chmod a+r {rapl}/intel-rapl:*/energy_uj" in rapl_module.why_unreadable()
 
 
+@pytest.mark.alone
 def test_a_cpu_study_reads_rapl_and_is_never_continued_with_estimates(rapl, tmp_path):
     project = Project(tmp_path)
     project.configure({"sync": "none", "size": 20}, repeats=1, min_duration_s=0.3)

@@ -33,6 +33,7 @@ def nap():
     time.sleep(0.005)
 
 
+@pytest.mark.alone
 def test_a_callable_is_charged_to_the_gpu_that_it_uses_and_waited_for(two_gpus, driver):
     two_gpus("1")
     found = wattsweep.measure(nap, **QUICK)
@@ -44,6 +45,7 @@ def test_a_callable_is_charged_to_the_gpu_that_it_uses_and_waited_for(two_gpus, 
     assert "J [" in str(found)
 
 
+@pytest.mark.alone
 def test_once_calls_exactly_once_and_gives_no_interval(two_gpus):
     calls = []
     found = wattsweep.measure(lambda: calls.append(time.sleep(0.5)), once=True, device=0)
@@ -51,6 +53,7 @@ def test_once_calls_exactly_once_and_gives_no_interval(two_gpus):
     assert found.mean_power_w == pytest.approx(300, rel=0.1)
 
 
+@pytest.mark.alone
 def test_calls_that_python_cannot_make_fast_enough_are_flagged(two_gpus):
     found = wattsweep.measure(
         lambda: None, device=0, synchronize=lambda: None, max_duration_s=0.3, **QUICK
@@ -82,6 +85,7 @@ def test_a_gpu_that_the_driver_does_not_see_is_no_reason_to_estimate(monkeypatch
         wattsweep.measure(nap)
 
 
+@pytest.mark.alone
 def test_on_the_cpu_the_result_is_labelled_an_estimate():
     found = wattsweep.measure(nap, device="cpu", **QUICK)
     assert (found.source, "estimated" in found.flags, found.energy_j > 0) == (
@@ -103,6 +107,7 @@ def execute(*arguments, **options):
     return subprocess.run(command, capture_output=True, text=True, **options)
 
 
+@pytest.mark.alone
 def test_exec_gives_each_gpu_its_energy_and_keeps_stdout_for_the_json(two_gpus, monkeypatch):
     ended = execute("--json", "--", "sh", "-c", "echo hello; sleep 0.8; exit 7")
     assert (ended.returncode, "hello" in ended.stderr) == (7, True)

@@ -130,6 +130,7 @@ def test_each_control_holds_all_three_settings_and_restores_them(
     assert (cards.are_untouched(), list(ledger.entries())) == (True, [])
 
 
+@pytest.mark.alone
 def test_a_clock_sweep_finds_the_best_clock_and_needs_only_its_samples(project_on):
     project = project_on("nvidia", {"clock_mhz": ["default", 1100, 800, "min"]}, repeats=2)
     printed = project.call("wattsweep", "run").stdout
