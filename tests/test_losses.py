@@ -55,16 +55,19 @@ def fsync(descriptor):
 os.fsync = fsync
 """
 FAULTY = """
-import ctypes, psutil
+import ctypes, os, psutil, time
 
 def work(size):
     if size == 2:
+        if not os.fork():  # a worker that outlives the crash
+            os.close(1)
+            time.sleep(1000)
         ctypes.string_at(0)
     if size == 3:
         for sampler in psutil.Process().children():
             sampler.kill()
-    if size == 5:
-        open("hangs", "a").write("+")
+    if size >= 5:
+        open("hangs", "a").write(str(size))
         ctypes.PyDLL(None).sleep(1000)  # which holds the interpreter's lock
     return lambda: sum(range(100))
 """
@@ -130,17 +133,20 @@ def test_kills_at_random_moments_lose_no_finished_run_and_admit_no_partial_one(t
 
 def test_a_crash_a_dead_sampler_and_a_hang_cost_only_their_own_runs(tmp_path):
     (tmp_path / "w.py").write_text(FAULTY)
-    experiment = {"kernel": "work", "size": [1, 2, 3, 4, 5, 6]}
-    project = prepared(tmp_path, experiment, timeout_s=4, kernels={"work": {"source": "w.py"}})
+    experiment = {"kernel": "work", "size": [1, 2, 3, 4, 5, 6, 7]}
+    kernels = {"work": {"source": "w.py"}}
+    project = prepared(tmp_path, experiment, timeout_s=3, warmup="sitting", kernels=kernels)
     said = project.call("snakemake", status=1).stderr
+    assert len(kill(tmp_path, "")) == 2
     assert sorted(pd.read_csv(project.results / "runs.csv")["size"]) == [1, 1, 4, 4]
     missing = pd.read_csv(project.results / "missing.csv")
-    reasons = {2: "SIGSEGV", 3: "sampler process stopped", 5: "timed out", 6: "size 5 timed out"}
+    reasons = {2: "SIGSEGV", 3: "sampler process stopped", 5: "5 timed out", 6: "5 timed out"}
+    reasons[7] = "timed out"
     assert sorted(missing["size"]) == sorted([*reasons] * 2)
     for size, reason in missing[["size", "reason"]].to_numpy():
         assert reasons[size] in reason
         assert reasons[size] in said
-    assert (tmp_path / "hangs").read_text() == "+"
+    assert (tmp_path / "hangs").read_text() == "75"  # the warm-up takes the largest
 
 
 def test_a_kernel_that_hangs_in_the_probe_is_named(tmp_path):
@@ -154,7 +160,8 @@ def test_a_full_disk_stops_the_measuring_at_once(tmp_path):
     project = prepared(tmp_path, {})
     project.inject(FULL_DISK)
     said = project.call("snakemake", "--keep-going", status=1).stderr
-    assert "No space left on device. Free some space" in said
+    assert "cannot write to results/my run: No space left on device. Free some space" in said
     assert (said.count("Round "), len(list(project.results.glob("samples/*/*")))) == (2, 3)
     project.environment.clear()
+    assert "--touch cannot" in project.call("snakemake", "--touch", status=1).stderr
     assert len(project.newly_measured("measure")) == 5

@@ -6,13 +6,15 @@ import zipfile
 from pathlib import Path
 
 import pytest
-from builders import TESTS
-from campaigns import ROOT, analyse, campaign, page
+from builders import TESTS, plan
+from campaigns import NAME, ROOT, analyse, campaign, page
 
-from wattsweep.pipeline import reporting
+from wattsweep.pipeline import console, reporting
+from wattsweep.pipeline.schedule import Schedule
 from wattsweep.report import page as report_page
 from wattsweep.samples.result_tables import read_results
 from wattsweep.study import packs
+from wattsweep.study.outline import Outline, write_outline
 
 PACK = Path("results/local.zip")
 
@@ -82,6 +84,23 @@ def test_packing_again_never_loses_a_sample_or_another_file(wattsweep_command):
     assert (PACK.read_bytes(), Path("thesis.tex").read_text()) == (before, "mine")
 
 
+def test_a_mended_campaign_replaces_its_pack(wattsweep_command):
+    sitting = campaign({})
+    analyse(sitting)
+    next(ROOT.glob("samples/*/*")).write_text("{")
+    with pytest.warns(UserWarning, match="not a whole sample file. It is packed as it is"):
+        wattsweep_command("pack")
+    console.set_aside_unfit(Schedule(sitting))
+    campaign({}, sitting="later")
+    assert wattsweep_command("pack")[0] == 0
+
+
+@pytest.mark.usefixtures("packed")
+def test_a_study_that_never_got_a_sample_is_not_the_packs(wattsweep_command):
+    write_outline(ROOT / "sittings/z/plan.json", Outline.of(plan(seed=2)))
+    assert f"Its report will hold: {NAME}." in wattsweep_command("pack")[1]
+
+
 @pytest.mark.usefixtures("packed")
 def test_a_pack_zipped_anew_opens_and_nothing_leaves_its_folder():
     def deeper(members):
@@ -122,6 +141,9 @@ def test_a_cut_pack_and_wrong_names_are_refused(wattsweep_command):
     assert "not a whole pack" in wattsweep_command("report", PACK)[2]
     assert "Did you mean 'local'?" in wattsweep_command("report", "locl")[2]
     assert "is a campaign" in wattsweep_command("report", "local", "-o", ROOT)[2]
+    assert "is a campaign" in wattsweep_command("report", "local", PACK, "-o", ROOT)[2]
+    assert "a file is in the way" in wattsweep_command("report", "local", "-o", PACK)[2]
+    assert "Did you mean results/local.zip?" in wattsweep_command("report", "local.zip")[2]
 
 
 @pytest.mark.usefixtures("packed", "_without_figures")

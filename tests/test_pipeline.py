@@ -15,7 +15,7 @@ from projects import EXPERIMENT, PROTOCOL, Project
 def first_run(tmp_path_factory):
     project = Project(tmp_path_factory.mktemp("a folder's name"))
     project.call("wattsweep", "init")
-    project.configure()
+    project.configure(gpus="all")
     return project, project.call("wattsweep", "run", "--cores", "8", "--resources", "card=4")
 
 

@@ -9,7 +9,7 @@ from campaigns import ROOT, analyse, campaign, page
 from pydantic import ValidationError
 
 from wattsweep.errors import WattsweepError
-from wattsweep.pipeline import console, progress
+from wattsweep.pipeline import console, progress, rounds
 from wattsweep.pipeline.estimates import Estimates
 from wattsweep.pipeline.schedule import Schedule
 from wattsweep.samples.result_tables import read_results
@@ -127,6 +127,17 @@ def test_estimates_follow_the_plan_and_then_what_was_observed():
     assert Estimates(planned).round_limit_min(runs[:2]) == 15 + 60
     said = progress.announcement(planned, runs[:8], cards=2)
     assert "8 of 200. Rounds: 4. Expect about 2.0 h of measuring (60 min on 2 cards)" in said
+
+
+def test_what_has_hung_goes_last_and_gets_time_until_it_gets_through():
+    planned = plan({"size": 10})
+    first, second = planned.runs[:2]
+    hang = Failure(key="k", folder=first.folder, sizes=[10], reason="", is_timeout=True)
+    write_round(ROOT / "sittings/a", Round(repeat=1, failures=[hang]))
+    assert rounds._turns(planned, "b", 1) == [[second], [first]]
+    assert [Estimates(planned).round_limit_min([run]) for run in (first, second)] == [26, 16]
+    write_round(ROOT / "sittings/b", Round(repeat=1, run_s={first.folder: 1}))
+    assert rounds._turns(planned, "c", 1) == [[first], [second]]
 
 
 def test_large_arrays_get_more_time():

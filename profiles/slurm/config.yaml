@@ -7,8 +7,8 @@ default-resources:
   # slurm_account: my_project
   # gpu_model: a100               # as in `sinfo -o %G`; needed if the partition has several
   # slurm_extra: "'--exclusive'"  # whole nodes: steadier, and usually billed for all their GPUs
-  # modules: gcc/13 cuda/12.6     # loaded on the node, in this order
-  # runtime: 24h                  # the most that a job may ask for; each asks for its estimate
+  # modules: gcc/13 cuda/12.6     # loaded on the node, in this order; spaces, and no brackets
+  # runtime: 24h                  # caps each job's own estimate. As 24h or 90m, never as 2:00:00
   cpus_per_task: 2                # one launches, and one reads the sensor
   mem_mb: 4000                    # of the host; allow five times a kernel's arrays, if that is more
   disk_mb: 1000

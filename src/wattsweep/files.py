@@ -14,6 +14,10 @@ from typing import IO
 from wattsweep.errors import Unwritable, WattsweepError
 
 
+class _Taken(FileExistsError):
+    """What `publish` raises, unlike a folder that cannot be made."""
+
+
 def read_bytes(path: Path) -> bytes:
     try:
         return path.read_bytes()
@@ -62,16 +66,13 @@ def memory_file() -> IO[bytes]:
 def publish(path: Path, text: str) -> None:
     """Write a new file atomically. Raises FileExistsError rather than replace one."""
     with _staged(path) as part:
-        _write(part, text)
         try:
-            os.link(part, path)
+            _write(part, text)
+            _link(part, path)
         except OSError as error:
             if path.exists():
-                raise FileExistsError(errno.EEXIST, "File exists", str(path)) from error
-            # Some network and FAT file systems have no hard links.
-            if error.errno not in (errno.EPERM, errno.EOPNOTSUPP, errno.ENOSYS):
-                raise
-            part.rename(path)
+                raise _Taken(errno.EEXIST, "File exists", str(path)) from error
+            raise
     with suppress(OSError):  # not every file system can do this to a folder
         _sync(path.parent)
     for left in path.parent.glob(f".{glob.escape(path.name)}.*.part"):  # by a killed writer
@@ -100,9 +101,11 @@ def writing(path: Path) -> Iterator[None]:
     try:
         yield
     except FileExistsError as error:
-        if error.filename == str(path) and path.is_file():
+        if isinstance(error, _Taken):
             raise
         raise Unwritable(f"cannot write {path}: a file is in the way. Move it.") from error
+    except IsADirectoryError as error:
+        raise Unwritable(f"cannot write {path}: it is a folder. Choose another name.") from error
     except OSError as error:
         raise Unwritable(
             f"cannot write {path}: {error.strerror}. Free some space or grant access, then run "
@@ -119,6 +122,16 @@ def _staged(path: Path) -> Iterator[Path]:
             yield part
         finally:
             part.unlink(missing_ok=True)
+
+
+def _link(part: Path, path: Path) -> None:
+    try:
+        os.link(part, path)
+    except OSError as error:
+        # Some network and FAT file systems have no hard links.
+        if error.errno not in (errno.EPERM, errno.EOPNOTSUPP, errno.ENOSYS) or path.exists():
+            raise
+        part.rename(path)
 
 
 def _write(path: Path, text: str) -> None:

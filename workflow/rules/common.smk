@@ -36,10 +36,9 @@ RESULTS = SITTING.campaign.root
 LOGS = SITTING.folder
 GPU = int(SITTING.study.device != "cpu")  # what a job asks of a cluster
 
-# How many jobs may measure at once on this machine. Declared here, it holds under every profile
-# and any --cores. With `gpus: all`, each round waits until one of the cards is free.
-CARDS = 16 if SITTING.study.gpus == "all" else SITTING.study.gpus
-workflow.register_resource("card", CARDS)
+# How many jobs may measure at once on this machine, under every profile and any --cores. It is
+# lowered to the number of cards once the probe has found them.
+workflow.register_resource("card", 1000)
 
 
 resource_scopes:
@@ -58,8 +57,16 @@ def is_measuring():
 
 
 @cache
-def once(say):
-    say(SCHEDULE)
+def once(step):
+    step(SCHEDULE)
+
+
+def share_out_cards(schedule):
+    workflow.register_resource("card", all_cards(None))
+
+
+def all_cards(wildcards):
+    return len(SITTING.probed().usable_cards())
 
 
 def after_measuring(wildcards):
@@ -73,6 +80,7 @@ def after_measuring(wildcards):
                 once(console.preview)
             checkpoints.probe.get()
             once(console.announce)
+            once(share_out_cards)
             checkpoints.measured.get()
     return []
 
@@ -151,5 +159,5 @@ def close_sitting():
 
 
 def explain_errors():
-    console.show_failed_stages(SITTING)
+    console.show_failed_stages(SITTING, workflow.non_local_exec)
     console.show_failed_measurements(SITTING)

@@ -50,7 +50,7 @@ rule profile:
     conda:
         "../../envs/cuda.yaml"
     resources:
-        card=CARDS,
+        card=all_cards,
         gpu=GPU,
         runtime=profile_limit_min,
     params:

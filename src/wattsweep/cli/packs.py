@@ -16,7 +16,7 @@ def pack(
         str | None, typer.Argument(help="Its name or folder; by default, that of ./config.yaml.")
     ] = None,
     output: Annotated[
-        Path | None,
+        str | None,
         typer.Option(
             "--output", "-o", help="The file to write; by default, its folder's name.zip."
         ),
@@ -29,12 +29,13 @@ def pack(
     if not root.is_dir():
         raise WattsweepError(f"{root} is a file. Name a campaign, or its folder.")
     named = root if root.name not in ("", "..") else root.resolve()
-    path = output or named.parent
-    path = path / f"{named.name}.zip" if path.is_dir() else path
+    path = Path(output or named.parent)
+    if path.is_dir() or str(output).endswith("/"):
+        path /= f"{named.name}.zip"
     packed = write_pack(root, path)
     for warning in packed.warnings:
         warnings.warn(warning, stacklevel=1)
-    print(f"Packed {packed.samples} samples into {path} ({path.stat().st_size / 1e6:.1f} MB).")
+    print(f"Packed {packed.samples} samples into {path} ({path.stat().st_size / 1e3:,.0f} kB).")
     print(f"Its report will hold: {', '.join(one.name for one in packed.outline.experiments)}.")
     if packed.unplanned:
         print(f"Samples of earlier studies, which are kept and not reported: {packed.unplanned}.")
@@ -67,9 +68,8 @@ def _campaigns() -> list[str]:
 def _usual_campaign() -> str:
     from wattsweep.study.loading import read_config
 
-    config, found = Path("config.yaml"), _campaigns()
-    name = str((read_config(config) if config.exists() else {}).get("campaign") or "local")
-    return found[0] if len(found) == 1 else name.strip()
+    config = Path("config.yaml")
+    return str((read_config(config) if config.exists() else {}).get("campaign") or "local").strip()
 
 
 def _source(given: str) -> Path:
@@ -78,6 +78,9 @@ def _source(given: str) -> Path:
         return path
     if given in _campaigns():
         return _RESULTS / given
+    if path.suffix == ".zip":
+        hint = f" Did you mean {_RESULTS / path}?" if (_RESULTS / path).is_file() else ""
+        raise WattsweepError(f"{given}: no such file.{hint or ' Check the path.'}")
     if not _campaigns():
         raise WattsweepError(
             f"{given}: no such pack, and no campaign has samples. Check the path, or measure first."

@@ -7,21 +7,33 @@ import sys
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 
 from wattsweep import files
 from wattsweep.errors import WattsweepError
 from wattsweep.measurement import deadline
 
 _RETRY_S = 0.2
+_held: set[int] = set()
+
+
+def _let_go() -> None:
+    """A worker that a Python workload forks could outlive it, and keep the card for good."""
+    with Path(os.devnull).open() as nothing:
+        for descriptor in _held:
+            os.dup2(nothing.fileno(), descriptor)
+
+
+os.register_at_fork(after_in_child=_let_go)
 
 
 @contextmanager
 def exclusive(device_uuid: str) -> Iterator[int]:
     """The kernel drops the lock when its holder dies, so none is ever stale.
 
-    A process that inherits the descriptor holds the lock too.
+    A program that is handed the descriptor holds the lock too.
     """
-    descriptor = _open(device_uuid)
+    _held.add(descriptor := _open(device_uuid))
     try:
         if not _took(descriptor):
             print(f"Waiting for another measurement on {device_uuid}.", file=sys.stderr)
@@ -29,6 +41,7 @@ def exclusive(device_uuid: str) -> Iterator[int]:
                 fcntl.flock(descriptor, fcntl.LOCK_EX)
         yield descriptor
     finally:
+        _held.discard(descriptor)
         os.close(descriptor)
 
 

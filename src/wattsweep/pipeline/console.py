@@ -5,6 +5,8 @@ import sys
 import textwrap
 from pathlib import Path
 
+from wattsweep import files
+from wattsweep.errors import Unwritable, WattsweepError
 from wattsweep.pipeline import progress
 from wattsweep.pipeline.schedule import Schedule
 from wattsweep.pipeline.sitting import Sitting
@@ -12,8 +14,17 @@ from wattsweep.samples.rounds import read_rounds
 from wattsweep.study import screening
 from wattsweep.study.outline import NAME, read_outline
 
-_ROUTINE_EVENTS = {"job_info", "job_started", "job_finished", "progress"}
-_ROUTINE_LINES = ("Select jobs", "DAG of jobs will", "Touching output", "Updating checkpoint")
+_TRIAL_BYTES = 100_000
+_ROUTINE_EVENTS = {"job_info", "job_started", "job_finished", "progress", "resources_info"}
+_ROUTINE_LINES = (
+    "No SLURM account given",
+    "No account was given",
+    "Unable to guess SLURM",
+    "Select jobs",
+    "DAG of jobs will",
+    "Touching output",
+    "Updating checkpoint",
+)
 
 
 def hide_routine_messages(logger: logging.Logger) -> None:
@@ -58,8 +69,8 @@ def set_aside_unfit(schedule: Schedule) -> None:
 
 def announce(schedule: Schedule) -> None:
     """What the probe has found, and from then on how far the rounds are."""
-    probed = schedule.sitting.probed()
-    assert probed
+    if not (probed := schedule.sitting.probed()):
+        raise WattsweepError("runs are missing, and --touch cannot make them. Run without it.")
     pending = [run for runs in schedule.rounds.values() for run in runs]
     for line in (
         progress.announcement(schedule.probed_plan, pending, len(probed.usable_cards())),
@@ -97,12 +108,19 @@ def show_failed_measurements(sitting: Sitting) -> int:
     return sum(map(len, failures.values()))
 
 
-def show_failed_stages(sitting: Sitting) -> None:
+def show_failed_stages(sitting: Sitting, on_cluster: bool) -> None:
     """Their logs, which Snakemake only names."""
     logs = {log.read_text(errors="replace").strip(): log for log in sitting.folder.glob("*.log")}
     for message, log in sorted(logs.items()):
         if message:
             _say(f"\nerror: {log.stem}: {message}\n")
+    try:  # a log on a full disk says nothing
+        files.replace(trial := sitting.folder / "trial", " " * _TRIAL_BYTES)
+        trial.unlink()
+    except Unwritable as error:
+        _say(f"\nerror: {str(error).replace(str(trial), f'to {sitting.campaign.root}')}\n")
+    if on_cluster and not sitting.probed() and not any(logs):
+        _say("The probe did not run. If SLURM refused it, correct profiles/slurm/config.yaml.")
     if sitting.probed() and not (sitting.folder / "measured").exists():
         _say(
             "Measuring was cut short, and every finished run is kept. Run again to measure the "

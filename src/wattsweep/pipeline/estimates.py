@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from wattsweep.errors import WattsweepError
-from wattsweep.samples.rounds import all_rounds
+from wattsweep.samples.rounds import all_rounds, hung_folders
 from wattsweep.study.plan import Plan
 from wattsweep.study.runs import Run
 
@@ -26,6 +26,7 @@ class Estimates:
     def __init__(self, plan: Plan) -> None:
         self._plan, self._study = plan, plan.study
         self._run_s = {f: s for one in all_rounds(plan.campaign.root) for f, s in one.run_s.items()}
+        self._hung = hung_folders(plan.campaign.root)
         self._is_warmed = plan.hardware.device.kind == "gpu" and plan.study.warmup != "none"
 
     def expected_s(self, runs: Sequence[Run]) -> float:
@@ -37,7 +38,7 @@ class Estimates:
         )
 
     def round_limit_min(self, runs: Sequence[Run]) -> int:
-        """Generous, since a round that is cut short loses pairs. One hang has time to time out."""
+        """Generous, since a round that is cut short loses pairs. One new hang can time out too."""
         run_s = self._study.max_duration_s + _RUN_OVERHEAD_S[1] + self._warmup_s(1)
         modelled_s = len(runs) * run_s + _processes(runs) * _PROCESS_S[1]
         for (configuration, size), count in Counter(
@@ -48,7 +49,8 @@ class Estimates:
                 modelled_s += (
                     0 if math.isnan(held_bytes) else count * held_bytes / _CHECKED_BYTES_PER_S
                 )
-        return limit_min(self._study.timeout_s, max(modelled_s, _MARGIN * self._observed_s(runs)))
+        hangs_s = self._study.timeout_s * (1 + len(self._hung & {run.folder for run in runs}))
+        return limit_min(hangs_s, max(modelled_s, _MARGIN * self._observed_s(runs)))
 
     def profile_limit_min(self, cases: int) -> int:
         slowest_s = max(self._run_s.values(), default=0)

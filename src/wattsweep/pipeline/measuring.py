@@ -120,7 +120,6 @@ def _note_use(last_use: Path) -> None:
 
 
 def _warm(rig: Rig, order: Order, sitting: Sitting) -> None:
-    """With the largest size."""
-    with _attempt(order, len(order.runs) - 1, sitting):
-        if warmup_s := rig.warm(order.runs[-1].size, sitting.study.seed):
+    with _attempt(order, order.warm_with, sitting):
+        if warmup_s := rig.warm(order.runs[order.warm_with].size, sitting.study.seed):
             print(f"Warmed the card up for {warmup_s:.1f} s.", flush=True)

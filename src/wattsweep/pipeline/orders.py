@@ -21,6 +21,7 @@ class Order(BaseModel):
     framework: str  # that finds the device
     estimated: bool | None
     shares_host: bool  # with rounds on other cards
+    warm_with: int  # the run whose size warms a cold card
     mark: int  # the descriptor of a file that says which run is under way
 
 

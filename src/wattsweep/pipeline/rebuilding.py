@@ -1,5 +1,6 @@
 """Reports made without Snakemake or a config: of a pack, or of campaigns side by side."""
 
+import re
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -24,6 +25,7 @@ def report_alone(source: Path, folder: Path) -> None:
 
 def report_together(sources: Sequence[Path], folder: Path) -> None:
     """Each also gets a whole report of its own, in a folder below."""
+    _refuse_campaign(folder)
     columns = []
     for source, name in zip(sources, _distinct_names(sources), strict=True):
         with _analysed(source, folder / name) as outline:
@@ -42,7 +44,9 @@ def report_together(sources: Sequence[Path], folder: Path) -> None:
 
 
 def source_name(source: Path) -> str:
-    return source.resolve().name if source.is_dir() else source.stem
+    """As it can name a folder beside report.html."""
+    name = source.resolve().name if source.is_dir() else source.stem
+    return re.sub(r"^\.|\.(?=html$|csv$)", "_", name)
 
 
 def _distinct_names(sources: Sequence[Path]) -> list[str]:
@@ -52,13 +56,17 @@ def _distinct_names(sources: Sequence[Path]) -> list[str]:
     return [f"{number}-{name}" for number, name in enumerate(names, start=1)]
 
 
-@contextmanager
-def _analysed(source: Path, folder: Path) -> Iterator[Outline]:
-    if (folder / "samples").exists():
+def _refuse_campaign(folder: Path) -> None:
+    if any(folder.glob("samples/*/n*.json")):
         raise WattsweepError(
-            f"{folder} is a campaign, whose own tables would be replaced. Name another folder "
+            f"{folder} is a campaign, whose own report would be replaced. Name another folder "
             "with --output."
         )
+
+
+@contextmanager
+def _analysed(source: Path, folder: Path) -> Iterator[Outline]:
+    _refuse_campaign(folder)
     with files.writing(folder):
         folder.mkdir(parents=True, exist_ok=True)
         scratch = tempfile.TemporaryDirectory(dir=folder, prefix=".samples-")

@@ -4,6 +4,7 @@ import fcntl
 import itertools
 import os
 import signal
+import socket
 import subprocess
 import sys
 import time
@@ -17,7 +18,7 @@ from wattsweep.measurement import deadline, lock
 from wattsweep.measurement.cards import Card
 from wattsweep.pipeline import orders
 from wattsweep.pipeline.sitting import Sitting
-from wattsweep.samples.rounds import Failure, Round, read_rounds, write_round
+from wattsweep.samples.rounds import Failure, Round, hung_folders, read_rounds, write_round
 from wattsweep.study import anchors
 from wattsweep.study.plan import Plan
 from wattsweep.study.runs import Run
@@ -46,43 +47,60 @@ def measure_round(sitting: Sitting, repeat: int) -> None:
     cards = probed.usable_cards()
     with _sole_owner(sitting, repeat), _free_card(cards) as card:
         seat = _Seat(sitting, plan, card, shares_host=len(cards) > 1)
-        records = {record.repeat: record for record in read_rounds(sitting.folder)}
-        record = records.get(repeat, Round(repeat=repeat))  # a job that SLURM requeued has one
-        hangs = [f for one in records.values() for f in one.failures if f.is_timeout]
-        record.failures, record.is_finished = [], False
+        # A job that SLURM requeued has a record already.
+        earlier = (record for record in read_rounds(sitting.folder) if record.repeat == repeat)
+        record = next(earlier, Round(repeat=repeat))
+        record.failures = [failure for failure in record.failures if failure.is_timeout]
+        record.is_finished = False
         write_round(sitting.folder, record)
-        pending = anchors.pending(plan, sitting.name, repeat)
-        for entrant, runs in itertools.groupby(pending, key=lambda run: run.entrant):
+        for runs in _turns(plan, sitting.name, repeat):
             if os.getppid() != parent:
                 raise WattsweepError("Snakemake has ended, so this round does too.")
-            print(f"Round {repeat} of {sitting.study.repeats}: {entrant.key}", flush=True)
-            _measure(seat, list(runs), hangs, record)
+            print(f"Round {repeat} of {sitting.study.repeats}: {runs[0].entrant.key}", flush=True)
+            _measure(seat, runs, record)
             write_round(sitting.folder, record)
         record.is_finished = True
         write_round(sitting.folder, record)
 
 
-def _measure(seat: _Seat, runs: list[Run], hangs: list[Failure], record: Round) -> None:
-    for hang in (hang for hang in hangs if hang.folder == runs[0].folder):
-        if skipped := [run for run in runs if run.size >= min(hang.sizes)]:
-            record.failures.append(_failure(skipped, hang.reason, is_timeout=True))
-        if not (runs := runs[: len(runs) - len(skipped)]):
-            return
-    start_s, left = time.monotonic(), runs
+def _turns(plan: Plan, sitting: str, repeat: int) -> list[list[Run]]:
+    """In the seeded order, except that what has hung goes last, where it can starve nothing."""
+    pending, hung = anchors.pending(plan, sitting, repeat), hung_folders(plan.campaign.root)
+    turns = (list(runs) for _, runs in itertools.groupby(pending, key=lambda run: run.entrant))
+    return sorted(turns, key=lambda runs: runs[0].folder in hung)
+
+
+def _measure(seat: _Seat, runs: list[Run], record: Round) -> None:
+    start_s, is_retry = time.monotonic(), False
+    tried = left = _without_hangs(seat.sitting, runs, record)
     while left:
-        failure = _start_process(seat, left)
-        left = [run for run in left if not run.path.exists()]
+        failure = _start_process(seat, left, is_retry)
+        left, is_retry = [run for run in left if not run.path.exists()], True
         if failure:
             record.failures.append(failure)
+            write_round(seat.sitting.folder, record)
             left = [run for run in left if run.size not in failure.sizes]
-    took_s, made = time.monotonic() - start_s, sum(run.path.exists() for run in runs)
+    took_s, made = time.monotonic() - start_s, sum(run.path.exists() for run in tried)
     record.measured += made
     record.elapsed_s += took_s
     if made == len(runs):
         record.run_s[runs[0].folder] = round(took_s / made, 3)
 
 
-def _start_process(seat: _Seat, runs: list[Run]) -> Failure | None:
+def _without_hangs(sitting: Sitting, runs: list[Run], record: Round) -> list[Run]:
+    """Less those from the size on at which any round of this sitting has timed out."""
+    failures = (failure for one in read_rounds(sitting.folder) for failure in one.failures)
+    hangs = [one for one in failures if one.is_timeout and one.folder == runs[0].folder]
+    if not hangs:
+        return runs
+    first = min(hangs, key=lambda hang: min(hang.sizes))
+    known = {n for one in record.failures if one.key == runs[0].entrant.key for n in one.sizes}
+    if skipped := [run for run in runs if run.size >= min(first.sizes) and run.size not in known]:
+        record.failures.append(_failure(skipped, first.reason, is_timeout=True))
+    return [run for run in runs if run.size < min(first.sizes)]
+
+
+def _start_process(seat: _Seat, runs: list[Run], is_retry: bool) -> Failure | None:
     """Either all of the runs exist afterwards, or the failure accounts for some that do not."""
     with files.memory_file() as mark, files.memory_file() as complaints:
         order = orders.Order(
@@ -91,6 +109,7 @@ def _start_process(seat: _Seat, runs: list[Run]) -> Failure | None:
             framework=seat.plan.bench_framework(runs[0].configuration),
             estimated=seat.plan.hardware.estimated,
             shares_host=seat.shares_host,
+            warm_with=0 if is_retry else len(runs) - 1,  # the largest may be what failed
             mark=mark.fileno(),
         )
         status = subprocess.run(
@@ -107,15 +126,19 @@ def _start_process(seat: _Seat, runs: list[Run]) -> Failure | None:
     if said:
         log = seat.sitting.folder / f"round{runs[0].repeat}" / f"{runs[0].entrant.key}.log"
         files.replace(log, (log.read_text() if log.exists() else "") + said + "\n")
-    is_timeout = status == -deadline.SIGNAL
+    is_timeout = status == -deadline.SIGNAL and index is not None
     blamed = runs if index is None else runs[index:] if is_timeout else [runs[index]]
     blamed = [run for run in blamed if not run.path.exists()]
     if not status and all(run.path.exists() for run in runs):
         return None
     if is_timeout:
-        what = "its start" if index is None else f"size {runs[index].size}"
-        said = deadline.explanation(what, seat.sitting.study.timeout_s)
+        said = deadline.explanation(f"size {runs[index or 0].size}", seat.sitting.study.timeout_s)
         said += " Larger sizes and this sitting's later rounds go without it."
+    elif status == -deadline.SIGNAL:
+        said = (
+            f"the process stalled on {socket.gethostname()} outside any run, and was ended. Check "
+            "that machine with `wattsweep doctor`, then run again."
+        )
     elif status != orders.REFUSED:
         said = f"{said}\n{_ending(status)}".strip()
     if not blamed:  # it failed after its runs, or on one that another pipeline has since made

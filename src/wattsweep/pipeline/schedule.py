@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import shutil
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -10,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from wattsweep import resources
+from wattsweep.errors import WattsweepError
 from wattsweep.pipeline.estimates import Estimates
 from wattsweep.pipeline.sitting import Sitting
 from wattsweep.study import anchors, gaps, screening
@@ -18,14 +20,23 @@ from wattsweep.study.plan import Plan
 from wattsweep.study.runs import Run, absent, existing
 
 _ANALYSIS_PACKAGES = ("analysis", "kernels", "pipeline", "report", "samples", "study")
+_LEAST_FREE_BYTES = 100_000
 
 
 def begin_sitting(configfiles: Sequence[Path], overrides: Mapping[str, Any]) -> Sitting:
     """./config.yaml, then each --configfile, then --config."""
     local = Path("config.yaml")
     base = local if local.exists() else resources.DEFAULT_CONFIG
+    _refuse_full_disk()
     _let_jobs_keep_bytecode()
     return Sitting.begin(load_study([base, *configfiles], overrides))
+
+
+def _refuse_full_disk() -> None:
+    """Snakemake would answer with a traceback for each line of its log."""
+    usage = shutil.disk_usage(".")
+    if usage.total and usage.free < _LEAST_FREE_BYTES:
+        raise WattsweepError(f"the disk of {Path.cwd()} is full. Free some space, then run again.")
 
 
 def _let_jobs_keep_bytecode() -> None:
@@ -95,7 +106,7 @@ class Schedule:
         digest = hashlib.sha256(study.encode())
         if plan := self.probed_plan if self.sitting.probed() else self.earlier_plan:
             digest.update(plan.hardware.model_dump_json().encode())
-            profiles = filter(Path.exists, (plan.occupancy_path(*case) for case in plan.profiled))
+            profiles = sorted(plan.campaign.root.glob("occupancy/*/n*.json"))
             for path in [*(run.path for run in existing(plan.runs)), *profiles]:
                 with suppress(OSError):  # `integrate` names it
                     status = path.stat()  # a copy that keeps its older date counts as a change

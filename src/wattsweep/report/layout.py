@@ -20,7 +20,7 @@ _BY_PREFERENCE = (
     *("kernel", "precision", "sync"),
 )
 _FRAMEWORK_COLOURS = {"cuda": "#de8f05", "opencl": "#0173b2", "hip": "#029e73"}
-_STYLES = [("o", "-"), ("s", "--"), ("^", ":"), ("D", "-."), ("v", (0, (5, 1, 1, 1, 1, 1)))]
+STYLES = [("o", "-"), ("s", "--"), ("^", ":"), ("D", "-."), ("v", (0, (5, 1, 1, 1, 1, 1)))]
 _MOST_PANELS = 12
 _PANEL_WIDTH_IN, _PANEL_HEIGHT_IN = 4.6, 3.0
 _LEGEND_WIDTH_IN, _LEGEND_ROWS_PER_IN, _MOST_NAMED_LINES = 1.8, 3.5, 12
@@ -63,7 +63,7 @@ class Layout:
             value: _FRAMEWORK_COLOURS.get(value, colour)
             for value, colour in zip(values[colour_axis], palette, strict=False)
         }
-        styles = dict(zip(values[style_axis], _STYLES, strict=False)) if style_axis else {}
+        styles = dict(zip(values[style_axis], STYLES, strict=False)) if style_axis else {}
         return cls(colour_axis, colours, style_axis, styles, panel_axes)
 
     @property
@@ -71,7 +71,7 @@ class Layout:
         return [self.colour_axis, *([self.style_axis] if self.style_axis else [])]
 
     def look(self, row: Mapping[Any, Any]) -> dict[str, Any]:
-        marker, linestyle = self.styles[row[self.style_axis]] if self.style_axis else _STYLES[0]
+        marker, linestyle = self.styles[row[self.style_axis]] if self.style_axis else STYLES[0]
         colour = self.colours[row[self.colour_axis]]
         return {"color": colour, "marker": marker, "linestyle": linestyle, "markersize": 4.5}
 
@@ -128,7 +128,7 @@ def _roles(
 ) -> tuple[str, str | None, list[str]]:
     """The axes of colour, of line style and of the panels."""
     colour = swept[0] if swept else "framework"
-    style = next((axis for axis in swept[:0:-1] if len(values[axis]) <= len(_STYLES)), None)
+    style = next((axis for axis in swept[:0:-1] if len(values[axis]) <= len(STYLES)), None)
     return colour, style, [axis for axis in order if axis in swept and axis not in (colour, style)]
 
 

@@ -21,12 +21,13 @@ from wattsweep.analysis.summary import interval_column
 from wattsweep.axes import AXES, axes_among, label
 from wattsweep.report import formatting
 from wattsweep.report.figures import DPI, theme
+from wattsweep.report.layout import STYLES
 from wattsweep.report.page import template
 from wattsweep.report.results import Results
+from wattsweep.report.size_figures import size_axis
 from wattsweep.report.text_table import Grid, explain_flags, print_grid
 
 _PROBLEM_AXES = ("precision", "input")  # beside kernel and size
-_MARKERS = "os^Dv"
 
 
 @dataclass(frozen=True)
@@ -93,26 +94,37 @@ class Section:
         return self._table(self._rows[self._rows["size"] == size], self._varying or ["kernel"], [])
 
     def figure(self) -> str:
-        """Least energy over size, as a PNG in base 64."""
-        lines = self._leading.sort_values("size").groupby([*_PROBLEM_AXES])
-        colours = sns.color_palette("colorblind", len(self._columns))
+        """As a PNG in base 64."""
         with theme():
-            figure = Figure(figsize=(9, 4), layout="constrained")
-            panel = figure.add_subplot(xscale="log", yscale="log", xlabel="Size n")
-            for (_, rows), marker in zip(lines, itertools.cycle(_MARKERS)):
-                for place, line in rows.groupby("place"):
-                    name = f"{self._columns[place].title} {label(line.iloc[0], self._problem)}"
-                    look = {"color": colours[place], "marker": marker, "capsize": 2, "label": name}
-                    panel.errorbar(
-                        line["size"], line[ENERGY], line[interval_column(ENERGY)], **look
-                    )
-            panel.set_xscale("log", base=2)
-            panel.set(title=self.kernel, ylabel="Least energy per launch (J)")
-            panel.xaxis.set_major_formatter(ticker.StrMethodFormatter("{x:.0f}"))
-            if lines.ngroups:
-                figure.legend(loc="outside right center", frameon=False)
+            self.draw(figure := Figure(figsize=(9, 5), layout="constrained"))
             figure.savefig(image := io.BytesIO(), dpi=DPI)
         return base64.b64encode(image.getvalue()).decode()
+
+    def draw(self, figure: Figure) -> None:
+        """Least energy over size."""
+        problems = self._leading.sort_values("size").groupby([*_PROBLEM_AXES])
+        colours = sns.color_palette("colorblind", len(self._columns))
+        named: dict[str, Any] = {}
+        panel = figure.add_subplot(xlabel="Size n", title=self.kernel)
+        for (_, rows), (marker, dashes) in zip(problems, itertools.cycle(STYLES)):
+            for place, line in rows.groupby("place"):
+                name = f"{self._columns[place].title} {label(line.iloc[0], self._problem)}"
+                look = {"color": colours[place], "marker": marker, "linestyle": dashes}
+                bars = line[interval_column(ENERGY)].clip(upper=0.9 * line[ENERGY])
+                named[name] = panel.errorbar(line["size"], line[ENERGY], bars, capsize=2, **look)
+        if self._leading[ENERGY].max() > 10 * self._leading[ENERGY].min():
+            panel.set_yscale("log")
+            panel.yaxis.set_minor_formatter(ticker.NullFormatter())
+        else:
+            panel.set_ylim(bottom=0)
+        panel.yaxis.set_major_formatter(ticker.EngFormatter(unit="J"))
+        is_estimated = any(self._columns[place].first.estimated for place in self._rows["place"])
+        panel.set_ylabel("Least energy per launch" + ", estimated where named so" * is_estimated)
+        size_axis(panel, self.sizes[::-1])
+        if named:  # with a space, since a name that starts with _ would be left out
+            names = [f" {name}" for name in named]
+            figure.legend(named.values(), names, loc="outside lower center", frameon=False)
+            figure.set_figheight(4 + 0.2 * len(names))
 
     @cached_property
     def _leading(self) -> pd.DataFrame:

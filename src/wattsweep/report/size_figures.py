@@ -140,12 +140,16 @@ def _over_size(
                 edgecolors=look["color"],
                 zorder=3,
             )
-        panel.set_xscale("log", base=2)
-        panel.set_xlim(sizes[0] / 1.3, sizes[-1] * 1.3)
-        ticks = _spaced(sizes)
-        panel.set_xticks(ticks, map(_short, ticks))
-        panel.xaxis.set_minor_locator(ticker.NullLocator())
+        size_axis(panel, sizes)
         yield panel
+
+
+def size_axis(panel: Axes, sizes: list[int]) -> None:
+    panel.set_xscale("log", base=2)
+    panel.set_xlim(sizes[0] / 1.3, sizes[-1] * 1.3)
+    ticks = _spaced(sizes)
+    panel.set_xticks(ticks, map(_short, ticks))
+    panel.xaxis.set_minor_locator(ticker.NullLocator())
 
 
 def _short(size: int) -> str:

@@ -49,3 +49,12 @@ def all_rounds(campaign: Path) -> Iterator[Round]:
     """From the earliest sitting on."""
     for sitting in sorted(campaign.glob("sittings/*/")):
         yield from read_rounds(sitting)
+
+
+def hung_folders(campaign: Path) -> set[str]:
+    """Of the configurations that have timed out, and not got through since."""
+    hung: set[str] = set()
+    for record in all_rounds(campaign):
+        hung -= record.run_s.keys()
+        hung |= {failure.folder for failure in record.failures if failure.is_timeout}
+    return hung

@@ -13,7 +13,8 @@ from wattsweep.errors import WattsweepError
 from wattsweep.samples.record import UnfitSample, read_sample
 from wattsweep.study import values
 from wattsweep.study.outline import NAME, Outline, parse_outline, read_outline
-from wattsweep.study.runs import existing
+from wattsweep.study.runs import Run, existing
+from wattsweep.study.screening import fit_sample
 
 _SAMPLES = "samples/*/n*.json"
 _BESIDE = ("device.json", "occupancy/*/n*.json", "sittings/*/round*.json")
@@ -30,20 +31,23 @@ class Packed:
 
 
 def latest_outline(root: Path) -> Outline:
-    """Of the last sitting that measured or reported, under the folder's present name."""
-    path = root / NAME
+    """Of the last study that ran and has samples, under the folder's present name."""
+    paths = []
     for sitting in sorted(root.glob("sittings/*/"), reverse=True):
-        if (sitting / "integrate.log").exists() and path.exists():
-            break
-        if (sitting / NAME).exists():
-            path = sitting / NAME
-            break
-    if not path.exists():
-        raise WattsweepError(f"{root} has no {NAME}. Let `snakemake report` write it.")
-    outline = read_outline(path, root)
-    with suppress(ValueError):
-        outline.campaign = values.campaign(root.resolve().name)
-    return outline
+        paths += [root / NAME] * (sitting / "integrate.log").exists() + [sitting / NAME]
+    for path in filter(Path.exists, dict.fromkeys([*paths, root / NAME])):
+        if any(_planned(outline := read_outline(path, root))):
+            with suppress(ValueError):
+                outline.campaign = values.campaign(root.resolve().name)
+            return outline
+    raise WattsweepError(
+        f"{root} has no {NAME} that fits its samples. Let `snakemake report` write it, with the "
+        "config that they were measured by."
+    )
+
+
+def _planned(outline: Outline) -> Iterator[Run]:
+    return (run for one in outline.experiments for run in existing(outline.runs_of(one)))
 
 
 def write_pack(root: Path, path: Path) -> Packed:
@@ -58,15 +62,18 @@ def write_pack(root: Path, path: Path) -> Packed:
                 name = f"{outline.campaign}/{file.relative_to(root).as_posix()}"
                 _add(pack, name, files.read_bytes(file))
         if path.exists():
-            _refuse_loss(path, part)
+            _refuse_loss(path, part, root)
+    planned = {run.path: run for run in _planned(outline)}
     for sample in samples:
         try:
-            read_sample(sample)
+            if run := planned.get(sample):
+                fit_sample(run, outline.device.name, outline.estimated)
+            else:
+                read_sample(sample)
         except WattsweepError as error:
             reason = f"{sample}: {error.reason}." if isinstance(error, UnfitSample) else error
             warnings.append(f"{reason} It is packed as it is.")
-    planned = {run.path for one in outline.experiments for run in existing(outline.runs_of(one))}
-    return Packed(outline, len(samples), len(set(samples) - planned), warnings)
+    return Packed(outline, len(samples), len(samples - planned.keys()), warnings)
 
 
 def extract(path: Path, root: Path) -> Outline:
@@ -88,9 +95,11 @@ def _add(pack: zipfile.ZipFile, name: str, data: bytes) -> None:
     pack.writestr(member, data, zipfile.ZIP_DEFLATED)
 
 
-def _refuse_loss(old: Path, new: Path) -> None:
+def _refuse_loss(old: Path, new: Path, root: Path) -> None:
+    aside = root.glob("set-aside/*/*/*.json")
+    unfit = {(f"samples/{p.parent.name}/{p.name}", zlib.crc32(files.read_bytes(p))) for p in aside}
     try:
-        lost = _checksums(old) - _checksums(new)
+        lost = _checksums(old) - _checksums(new) - unfit
     except WattsweepError:
         raise WattsweepError(f"{old} exists, and is no pack. Name another with --output.") from None
     if lost:
