@@ -10,6 +10,7 @@ import shutil
 import subprocess
 import sys
 import time
+import zipfile
 from contextlib import chdir
 from pathlib import Path
 from typing import Any
@@ -18,7 +19,7 @@ import psutil
 import yaml
 
 from wattsweep.samples import channels
-from wattsweep.samples.record import Sample, Series, read_sample
+from wattsweep.samples.record import Sample, Series
 from wattsweep.study.campaign import Hardware
 from wattsweep.study.loading import load_study
 from wattsweep.study.plan import Plan
@@ -46,6 +47,13 @@ def config(shape: str, scale: int) -> dict[str, Any]:
         return {"experiments": {f"e{i}": gemms(range(1 + i, 226, 15)) for i in range(scale)}}
     sizes = range(1, 1 + 15 * (scale if shape == "sizes" else 1))
     return {"repeats": 5 * (scale if shape == "repeats" else 1), "experiments": {"e": gemms(sizes)}}
+
+
+def real_sample() -> Sample:
+    """The longest in the tests' pack, which is from an H100."""
+    with zipfile.ZipFile(Path(__file__).parents[1] / "tests/data/pack-v1.zip") as pack:
+        texts = [pack.read(name) for name in pack.namelist() if "/samples/" in name]
+    return Sample.model_validate_json(max(texts, key=len))
 
 
 def make_campaign(real: Sample) -> int:
@@ -91,12 +99,11 @@ def cost(*arguments: str) -> tuple[float, float, str]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sample", type=Path, help="a sample file from a GPU")
     parser.add_argument("folder", type=Path, help="to be created")
     parser.add_argument("--shapes", nargs="+", choices=SHAPES, default=SHAPES)
     parser.add_argument("--keep", action="store_true", help="leave the campaigns there")
     given = parser.parse_args()
-    real = read_sample(given.sample)
+    real = real_sample()
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
 
     print(f"Samples of {len(real.model_dump_json()) / 1e3:.0f} kB.")

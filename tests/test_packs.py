@@ -59,7 +59,22 @@ def test_a_pack_alone_gives_the_same_tables_and_report(wattsweep_command):
 @pytest.mark.usefixtures("_without_figures")
 def test_a_version_1_pack_from_a_real_gpu_opens_for_good(wattsweep_command):
     assert wattsweep_command("report", TESTS / "data" / "pack-v1.zip", "-o", "out")[0] == 0
-    assert len(read_results(Path("out/runs.csv"))) == 0
+    runs, summary, tests, missing = (
+        read_results(Path("out", f"{name}.csv"))
+        for name in ("runs", "summary", "comparisons", "missing")
+    )
+    assert (len(runs), runs.sitting.nunique(), set(runs.device)) == (
+        21,
+        2,
+        {"NVIDIA H100 80GB HBM3"},
+    )
+    adds = summary[summary.kernel == "vector_add"]
+    columns = ["energy_per_launch_j", "gb_per_s", "achieved_occupancy_pct"]
+    expected = [0.1445, 2525, 34.8, 0.1347, 3087, 81.9]
+    assert list(adds[columns].to_numpy().flat) == pytest.approx(expected, rel=0.002)
+    test = tests[tests.experiment == "blocks"].iloc[0]
+    assert (test.ratio, test.pairs, test.verdict) == (pytest.approx(0.93, abs=0.002), 2, "lower")
+    assert [reason[:19] for reason in missing.reason] == ["size 2048 timed out"] * 3
 
 
 @pytest.mark.usefixtures("packed")

@@ -27,11 +27,12 @@ def like(device: Device, survey: Survey) -> list[Card]:
     """As the first framework that sees `device` lists them."""
     framework = next(name for name in survey.devices if name in survey.seeing(device))
     is_numbered = framework != "opencl" and device.vendor in _VARIABLES
-    return [
+    found = [
         Card(one, _showing_only(index, device.vendor) if is_numbered else {})
         for index, one in enumerate(survey.devices[framework])
         if one.name == survey.view(framework, device).name
     ]
+    return list({card.name: card for card in found}.values())  # OpenCL can list one twice
 
 
 def _showing_only(index: int, vendor: str) -> dict[str, str]:

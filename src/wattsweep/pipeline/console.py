@@ -15,11 +15,12 @@ from wattsweep.study import screening
 from wattsweep.study.outline import NAME, read_outline
 
 _TRIAL_BYTES = 100_000
-_ROUTINE_EVENTS = {"job_info", "job_started", "job_finished", "progress", "resources_info"}
+_ROUTINE_EVENTS = {"job_info", "job_started", "job_finished", "progress"}
 _ROUTINE_LINES = (
     "No SLURM account given",
     "No account was given",
     "Unable to guess SLURM",
+    "Provided resources",
     "Select jobs",
     "DAG of jobs will",
     "Touching output",

@@ -119,7 +119,9 @@ class Section:
             panel.set_ylim(bottom=0)
         panel.yaxis.set_major_formatter(ticker.EngFormatter(unit="J"))
         is_estimated = any(self._columns[place].first.estimated for place in self._rows["place"])
-        panel.set_ylabel("Least energy per launch" + ", estimated where named so" * is_estimated)
+        panel.set_ylabel(
+            "Least energy per launch" + ",\nestimated where the legend says so" * is_estimated
+        )
         size_axis(panel, self.sizes[::-1])
         if named:  # with a space, since a name that starts with _ would be left out
             names = [f" {name}" for name in named]
@@ -157,16 +159,19 @@ def render_page(columns: Sequence[Column]) -> str:
 
 
 def print_leaders(columns: Sequence[Column]) -> None:
-    """At the largest size that most campaigns have."""
+    """At the largest size that most campaigns have, and for the others at one that they have."""
     header, rows = ["problem", "campaign", "energy", "configuration", "time, power", "flags"], []
     for section in _sections(columns):
-        tables = (section.leaders(size) for size in section.sizes)
-        for name, cells in max(tables, key=_most_filled):
-            rows += [
+        shown: set[str] = set()
+        for table in sorted(map(section.leaders, section.sizes), key=_most_filled, reverse=True):
+            new = [
                 [f"{section.kernel} {name}", column.title, *astuple(cell)]
+                for name, cells in table
                 for column, cell in zip(columns, cells, strict=True)
-                if cell.energy
+                if cell.energy and column.title not in shown
             ]
+            shown |= {row[1] for row in new}
+            rows += new
     notes = [f"{column.name}: {column.notice}" for column in columns if column.notice]
     left = {"problem", "campaign", "configuration", "flags"}
     print_grid(Grid("Least energy per launch in each campaign", header, rows, left, notes))
