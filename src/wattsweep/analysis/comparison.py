@@ -85,7 +85,9 @@ def _pairs(
     runs: pd.DataFrame, design: Design, settings: list[str]
 ) -> Iterator[tuple[Row, Row, list[Row], list[Row]]]:
     groups: dict[tuple[object, ...], list[Row]] = {}
-    for run in runs.to_dict("records"):
+    names = list(runs.columns)  # `to_dict` takes several times as long
+    for cells in runs.to_numpy(object).tolist():
+        run = dict(zip(names, cells, strict=True))
         groups.setdefault(tuple(run[column] for column in settings), []).append(run)
     for key, own in groups.items():
         twin = design.baseline_of(own[0])

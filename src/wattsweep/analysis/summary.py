@@ -1,10 +1,16 @@
 """Repeats aggregated into the rows of summary.csv."""
 
+import math
+
+import numpy as np
 import pandas as pd
 
 from wattsweep.analysis import flags, statistics
 from wattsweep.analysis.runs import ABOVE_IDLE, HOST_ENERGY, METRICS, OBSERVED, PEAK
 from wattsweep.axes import AXES
+
+_WITH_INTERVALS = (*METRICS, PEAK, ABOVE_IDLE, HOST_ENERGY)
+_CONDITIONS = ("idle_power_w", "temperature_c", *OBSERVED.values())
 
 
 def interval_column(metric: str) -> str:
@@ -16,14 +22,16 @@ def interval_column(metric: str) -> str:
 def summarise(runs: pd.DataFrame, level: float) -> pd.DataFrame:
     """One row per experiment, configuration and size. Anchors and controls change no mean."""
     keys = ["experiment", *AXES, "device"]
-    rows = []
-    for setting, group in runs[runs["role"] == "run"].groupby(keys, sort=False):
-        row = {**dict(zip(keys, setting, strict=True)), "runs": len(group)}
-        for metric in (*METRICS, PEAK, ABOVE_IDLE, HOST_ENERGY):
-            values = group[metric].dropna()
-            row[metric] = values.mean()
-            row[interval_column(metric)] = statistics.half_width(values.to_numpy(float), level)
-        for column in ("idle_power_w", "temperature_c", *OBSERVED.values()):
-            row[column] = group[column].mean()
-        rows.append(row | {name: flags.join(group[name]) for name in ("source", "flags")})
+    counted = runs[runs["role"] == "run"]
+    columns = {name: counted[name].to_numpy(float) for name in (*_WITH_INTERVALS, *_CONDITIONS)}
+    texts = {name: counted[name].to_numpy() for name in ("source", "flags")}
+    groups, rows = counted.groupby(keys, sort=False).indices, []
+    for setting, places in sorted(groups.items(), key=lambda group: group[1][0]):
+        row = {**dict(zip(keys, setting, strict=True)), "runs": len(places)}
+        for name, column in columns.items():
+            values = column[places][~np.isnan(column[places])]
+            row[name] = values.mean() if len(values) else math.nan
+            if name in _WITH_INTERVALS:
+                row[interval_column(name)] = statistics.half_width(values, level)
+        rows.append(row | {name: flags.join(cells[places]) for name, cells in texts.items()})
     return pd.DataFrame(rows)

@@ -137,15 +137,13 @@ def tradeoff_table(runs: pd.DataFrame, criteria: Criteria, limits: Limits) -> pd
             time_s=own[TIME],
         )
         if own["point"].nunique() > 1:
-            weighing, names = (
-                weigh(own, ROUND_COLUMNS, criteria, limits),
-                own.groupby("point").first(),
-            )
+            needed = own[["point", "role", "flags", *ROUND_COLUMNS, *_MEANS]]
+            weighing = weigh(needed, ROUND_COLUMNS, criteria, limits)
+            firsts = own.drop_duplicates("point").set_index("point")
+            names = firsts[["experiment", *AXES]].to_dict("index")
             points = weighing.points.rename(columns={"energy_j": ENERGY, "time_s": TIME})
-            rows += [
-                names.loc[point].to_dict() | points.loc[point].to_dict() | standing
-                for point, standing in _standings(weighing)
-            ]
+            means = points.to_dict("index")
+            rows += [names[p] | means[p] | standing for p, standing in _standings(weighing)]
     return pd.DataFrame(rows, columns=list(_COLUMNS))
 
 
