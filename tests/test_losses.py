@@ -6,7 +6,6 @@ import random
 import signal
 import subprocess
 import time
-from collections import Counter
 from contextlib import suppress
 
 import pandas as pd
@@ -102,7 +101,7 @@ def test_kills_at_random_moments_lose_no_finished_run_and_admit_no_partial_one(t
     project = prepared(tmp_path, {"size": [8, 9, 10, 11, 12]}, repeats=repeats)
     project.inject(SLOW_WRITES)
     (tmp_path / "finished").touch()
-    kept, moments = {}, Counter()
+    kept, torn = {}, set()
     for seed in range(KILLS):
         generator, victim = random.Random(seed), list(VICTIMS)[seed % len(VICTIMS)]
         quiet = dict.fromkeys(("stdout", "stderr"), subprocess.DEVNULL)
@@ -111,10 +110,10 @@ def test_kills_at_random_moments_lose_no_finished_run_and_admit_no_partial_one(t
             eventually(lambda: len(project.samples()) >= awaited)  # noqa: B023
             time.sleep(generator.uniform(0, 0.5 if awaited > len(kept) else 5))
             eventually(lambda: kill(tmp_path, VICTIMS[victim]))  # noqa: B023
-            moments["in a write"] += any(project.results.glob("samples/*/.*.part"))
             time.sleep(0.3)  # for the survivors to do any harm
             eventually(lambda: not kill(tmp_path, ""))
         assert pipeline.returncode
+        torn |= set(project.results.glob("samples/*/.*.part"))
         assert kept.items() <= project.samples().items()
         kept = project.samples()
         assert all(read_sample(path).checked_elements for path in kept)
@@ -128,7 +127,7 @@ def test_kills_at_random_moments_lose_no_finished_run_and_admit_no_partial_one(t
         assert hashlib.sha256(samples[tmp_path / name]).hexdigest() == digest
     assert len(pd.read_csv(project.results / "runs.csv")) == len(samples) == 10 * repeats
     assert not (project.results / "set-aside").exists()
-    print(f"{KILLS} kills, {moments['in a write']} in a write; {len(samples)} runs")
+    print(f"{KILLS} kills, {len(torn)} writes cut short; {len(samples)} runs")
 
 
 def test_a_crash_a_dead_sampler_and_a_hang_cost_only_their_own_runs(tmp_path):
