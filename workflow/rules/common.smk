@@ -38,7 +38,7 @@ GPU = int(SITTING.study.device != "cpu")  # what a job asks of a cluster
 
 # How many jobs may measure at once on this machine, under every profile and any --cores. It is
 # lowered to the number of cards once the probe has found them.
-workflow.register_resource("card", 1000)
+workflow.register_resource("card", 1000 if SITTING.study.gpus == "all" else SITTING.study.gpus)
 
 
 resource_scopes:
