@@ -48,6 +48,10 @@ def plan(experiment=None, device=None, **settings):
     return Plan(study(experiment, **settings), Hardware(device=device, frameworks=frameworks))
 
 
+def keys(planned):
+    return [entrant.key for entrant in planned.sizes]
+
+
 def every_source(framework):
     """Each kernel in each of its types and index widths, as one source, and its entries."""
     example = load_study([ROOT / "workflow/examples/stencil.yaml"])

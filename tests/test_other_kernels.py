@@ -4,7 +4,7 @@ import dataclasses
 
 import numpy as np
 import pytest
-from builders import CPU, gpu, plan, study
+from builders import CPU, gpu, keys, plan, study
 
 from wattsweep.axes import Configuration, pack
 from wattsweep.errors import WattsweepError
@@ -187,7 +187,7 @@ def test_an_axis_that_does_not_apply_multiplies_no_job():
     kernels = [entrant.configuration.kernel for entrant, _ in planned.jobs]
     assert [kernels.count(name) for name in experiment["kernel"]] == [8, 3, 4, 4, 1]
     assert planned.sweeps[0].note == "gemm_naive has no f16."
-    assert "transfer-cuda-u8-none-direction=to_host-host_memory=pinned" in planned.by_key
+    assert "transfer-cuda-u8-none-direction=to_host-host_memory=pinned" in keys(planned)
 
 
 @pytest.mark.parametrize(
@@ -221,7 +221,7 @@ def test_auto_goes_without_a_library_or_a_precision_that_is_absent():
     }
     hardware = Hardware(device=gpu(), frameworks=("cuda", "opencl"), blas=blas)
     planned = Plan(study({"kernel": "gemm_blas", "precision": ["f32", "tf32"]}), hardware)
-    assert list(planned.by_key) == ["gemm_blas-cuda-f32-none"]
+    assert keys(planned) == ["gemm_blas-cuda-f32-none"]
     assert planned.sweeps[0].note == (
         "cuBLAS has no tf32 on this device. "
         "gemm_blas goes without opencl: CLBlast is not installed."

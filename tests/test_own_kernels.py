@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 import yaml
-from builders import CPU, ROOT, gpu
+from builders import CPU, ROOT, gpu, keys
 from projects import SETTINGS, Project
 
 from wattsweep.errors import WattsweepError
@@ -108,7 +108,7 @@ def test_a_file_as_people_write_it_runs(planned, framework):
 
 def test_a_source_serves_the_frameworks_of_its_language(planned):
     plan = planned({"source": "k.cu", "shared_bytes": 4096}, {"k.cu": CUDA}, device=gpu())
-    assert list(plan.by_key) == ["scale-cuda-none-event-b256", "scale-hip-none-event-b256"]
+    assert keys(plan) == ["scale-cuda-none-event-b256", "scale-hip-none-event-b256"]
     assert plan.sweeps[0].note == "scale has no form for opencl."
 
 
@@ -276,7 +276,7 @@ def test_a_fault_in_its_experiment_is_refused(planned, experiment, message):
 def test_a_python_workload_has_the_axes_that_it_takes_and_is_checked(planned):
     axes = {"precision": ["f64", "f32"], "block_size": [64, 256], "sync": ["event", "none"]}
     plan = planned(files={"w.py": WORK}, experiment=axes, base=PYTHON, device=gpu())
-    assert list(plan.by_key)[:2] == ["scale-python-f64-none-step=2", "scale-python-f64-none-step=3"]
+    assert keys(plan)[:2] == ["scale-python-f64-none-step=2", "scale-python-f64-none-step=3"]
     right, wrong = (
         PythonWorkload(plan.study.catalogue["scale"], entrant.configuration, 9, 1, CPU)
         for entrant in list(plan.sizes)[2:]

@@ -19,3 +19,9 @@ def unknown(what: str, given: str, valid: Iterable[str]) -> str:
     nearest = nearest or [name for name in names if given and name.startswith(given.casefold())]
     guess = f" Did you mean {names[nearest[0]]!r}?" if nearest else ""
     return f"unknown {what} {given!r}.{guess} Valid: {', '.join(names.values())}."
+
+
+def listed(values: Iterable[object], most: int) -> str:
+    """Each once, and beyond the first `most` only their number."""
+    names = list(dict.fromkeys(map(str, values)))
+    return ", ".join(names[:most]) + f" and {len(names) - most} more" * (len(names) > most)

@@ -100,9 +100,9 @@ def writing(path: Path) -> Iterator[None]:
     """Explains a failure to write `path`, or below it."""
     try:
         yield
+    except _Taken:
+        raise
     except FileExistsError as error:
-        if isinstance(error, _Taken):
-            raise
         raise Unwritable(f"cannot write {path}: a file is in the way. Move it.") from error
     except IsADirectoryError as error:
         raise Unwritable(f"cannot write {path}: it is a folder. Choose another name.") from error

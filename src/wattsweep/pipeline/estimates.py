@@ -1,19 +1,24 @@
 """How long missing runs will take, and how long a cluster should allow for them."""
 
 import math
-from collections import Counter
 from collections.abc import Sequence
-from contextlib import suppress
+from dataclasses import dataclass
 
 from wattsweep.errors import WattsweepError
 from wattsweep.samples.rounds import all_rounds, hung_folders
 from wattsweep.study.plan import Plan
 from wattsweep.study.runs import Run
 
-# Each as expected, and as allowed for.
-_PROCESS_S = (1.2, 10.0)
-_RUN_OVERHEAD_S = (0.05, 2.0)
-_WARMUP_S = (8.0, 30.0)
+
+@dataclass(frozen=True)
+class _Overheads:
+    process_s: float
+    run_s: float
+    warmup_s: float
+
+
+_EXPECTED = _Overheads(process_s=1.2, run_s=0.05, warmup_s=8)
+_ALLOWED = _Overheads(process_s=10, run_s=2, warmup_s=30)
 _CHECKED_BYTES_PER_S = 50e6  # the least that a host should manage
 _JOB_START_S = 300  # two Snakemakes and Python, from a busy shared file system
 _PROFILED_CASE_S = 20
@@ -25,30 +30,21 @@ class Estimates:
 
     def __init__(self, plan: Plan) -> None:
         self._plan, self._study = plan, plan.study
-        self._run_s = {f: s for one in all_rounds(plan.campaign.root) for f, s in one.run_s.items()}
-        self._hung = hung_folders(plan.campaign.root)
+        records = list(all_rounds(plan.campaign.root))
+        self._run_s = {folder: s for record in records for folder, s in record.run_s.items()}
+        self._hung = hung_folders(records)
         self._is_warmed = plan.hardware.device.kind == "gpu" and plan.study.warmup != "none"
 
     def expected_s(self, runs: Sequence[Run]) -> float:
-        guess_s = self._study.min_duration_s + _RUN_OVERHEAD_S[0] + self._warmup_s(0)
         new = [run for run in runs if run.folder not in self._run_s]
-        first_s = _WARMUP_S[0] * (self._is_warmed and bool(new))
-        return (
-            first_s + self._observed_s(runs) + len(new) * guess_s + _processes(new) * _PROCESS_S[0]
-        )
+        first_s = _EXPECTED.warmup_s * (self._is_warmed and bool(new))
+        modelled_s = self._modelled_s(new, self._study.min_duration_s, _EXPECTED)
+        return first_s + self._observed_s(runs) + modelled_s
 
     def round_limit_min(self, runs: Sequence[Run]) -> int:
         """Generous, since a round that is cut short loses pairs. One new hang can time out too."""
-        run_s = self._study.max_duration_s + _RUN_OVERHEAD_S[1] + self._warmup_s(1)
-        modelled_s = len(runs) * run_s + _processes(runs) * _PROCESS_S[1]
-        for (configuration, size), count in Counter(
-            (r.configuration, r.size) for r in runs
-        ).items():
-            with suppress(WattsweepError):  # the probe's to refuse
-                held_bytes = self._plan.kernel(configuration).held_bytes(configuration, size)
-                modelled_s += (
-                    0 if math.isnan(held_bytes) else count * held_bytes / _CHECKED_BYTES_PER_S
-                )
+        modelled_s = self._modelled_s(runs, self._study.max_duration_s, _ALLOWED)
+        modelled_s += sum(map(self._checking_s, runs))
         hangs_s = self._study.timeout_s * (1 + len(self._hung & {run.folder for run in runs}))
         return limit_min(hangs_s, max(modelled_s, _MARGIN * self._observed_s(runs)))
 
@@ -59,13 +55,20 @@ class Estimates:
     def _observed_s(self, runs: Sequence[Run]) -> float:
         return sum(self._run_s.get(run.folder, 0) for run in runs)
 
-    def _warmup_s(self, which: int) -> float:
-        return _WARMUP_S[which] * (self._is_warmed and self._study.warmup == "run")
+    def _modelled_s(self, runs: Sequence[Run], load_s: float, overheads: _Overheads) -> float:
+        warmup_s = overheads.warmup_s * (self._is_warmed and self._study.warmup == "run")
+        processes = len({(run.entrant, run.repeat) for run in runs})
+        return len(runs) * (load_s + overheads.run_s + warmup_s) + processes * overheads.process_s
+
+    def _checking_s(self, run: Run) -> float:
+        try:
+            held_bytes = self._plan.kernel(run.configuration).held_bytes(
+                run.configuration, run.size
+            )
+        except WattsweepError:  # the probe's to refuse
+            return 0
+        return 0 if math.isnan(held_bytes) else held_bytes / _CHECKED_BYTES_PER_S
 
 
 def limit_min(timeout_s: float, work_s: float = 0) -> int:
     return math.ceil((_JOB_START_S + timeout_s + work_s) / 60)
-
-
-def _processes(runs: Sequence[Run]) -> int:
-    return len({(run.entrant, run.repeat) for run in runs})

@@ -31,12 +31,13 @@ def gather(sitting: Sitting, cores: int = 1) -> None:
 def integrate(outline: Outline, folder: Path, cores: int = 1) -> None:
     rows, missing = [], []
     plans = [list(outline.runs_of(question)) for question in outline.experiments]
-    results = _results(outline, list({run: None for own in plans for run in existing(own)}), cores)
-    for question, planned in zip(outline.experiments, plans, strict=True):
-        lacking = absent(planned)
+    measured = [list(existing(planned)) for planned in plans]
+    results = _results(outline, list({run: None for found in measured for run in found}), cores)
+    for question, planned, found in zip(outline.experiments, plans, measured, strict=True):
+        lacking = absent(planned, found)
         reasons = dict(zip(lacking, gaps.reasons(outline.root, lacking), strict=True))
-        for run in existing(planned):
-            result = results.get(run, gaps.CUT_SHORT)  # it may have come just now
+        for run in found:
+            result = results[run]
             if isinstance(result, str):
                 reasons[run] = result
             else:

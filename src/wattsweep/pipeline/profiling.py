@@ -1,6 +1,5 @@
 """The `profile` job: the missing occupancies of one framework, apart from any energy run."""
 
-import sys
 import tempfile
 from contextlib import suppress
 from pathlib import Path
@@ -14,6 +13,7 @@ from wattsweep.frameworks import FRAMEWORKS
 from wattsweep.measurement import deadline, nsight, occupancy
 from wattsweep.measurement.bench import framework_errors, open_bench
 from wattsweep.measurement.workload import Program
+from wattsweep.pipeline.launching import JOB
 from wattsweep.pipeline.sitting import Sitting
 from wattsweep.samples.occupancy import Occupancy, write_occupancy
 
@@ -61,7 +61,7 @@ def _measured(
     with tempfile.TemporaryDirectory() as folder:
         order = Path(folder, "order.json")
         order.write_bytes(_ORDER.dump_json((device, cases)))
-        command = [sys.executable, "-P", "-m", "wattsweep.pipeline", "show", str(order)]
+        command = [*JOB, "show", str(order)]
         try:
             return nsight.profile(command), "This launch, or one before it, failed in the profiler."
         except WattsweepError as error:

@@ -16,6 +16,7 @@ from wattsweep.report.side_by_side import Column
 from wattsweep.samples.result_tables import read_results, write_results
 from wattsweep.study import packs
 from wattsweep.study.outline import Outline
+from wattsweep.study.runs import definition_in
 
 
 def report_alone(source: Path, folder: Path) -> None:
@@ -31,7 +32,7 @@ def report_together(sources: Sequence[Path], folder: Path) -> None:
         with _analysed(source, folder / name) as outline:
             found = reporting.experiments(outline, folder / name)
             hashes = {
-                (entry.configuration.kernel, entry.configuration.input): own.rpartition("-")[2]
+                (entry.configuration.kernel, entry.configuration.input): definition_in(own)
                 for own, entry in outline.configurations.items()
             }
             summary = read_results(folder / name / "summary.csv")
@@ -57,7 +58,7 @@ def _distinct_names(sources: Sequence[Path]) -> list[str]:
 
 
 def _refuse_campaign(folder: Path) -> None:
-    if any(folder.glob("samples/*/n*.json")):
+    if any(folder.glob(packs.SAMPLES)):
         raise WattsweepError(
             f"{folder} is a campaign, whose own report would be replaced. Name another folder "
             "with --output."

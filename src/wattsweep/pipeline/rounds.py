@@ -6,7 +6,6 @@ import os
 import signal
 import socket
 import subprocess
-import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -17,8 +16,16 @@ from wattsweep.errors import Unwritable, WattsweepError
 from wattsweep.measurement import deadline, lock
 from wattsweep.measurement.cards import Card
 from wattsweep.pipeline import orders
+from wattsweep.pipeline.launching import JOB
 from wattsweep.pipeline.sitting import Sitting
-from wattsweep.samples.rounds import Failure, Round, hung_folders, read_rounds, write_round
+from wattsweep.samples.rounds import (
+    Failure,
+    Round,
+    all_rounds,
+    hung_folders,
+    read_rounds,
+    write_round,
+)
 from wattsweep.study import anchors
 from wattsweep.study.plan import Plan
 from wattsweep.study.runs import Run
@@ -65,7 +72,10 @@ def measure_round(sitting: Sitting, repeat: int) -> None:
 
 def _turns(plan: Plan, sitting: str, repeat: int) -> list[list[Run]]:
     """In the seeded order, except that what has hung goes last, where it can starve nothing."""
-    pending, hung = anchors.pending(plan, sitting, repeat), hung_folders(plan.campaign.root)
+    pending, hung = (
+        anchors.pending(plan, sitting, repeat),
+        hung_folders(all_rounds(plan.campaign.root)),
+    )
     turns = (list(runs) for _, runs in itertools.groupby(pending, key=lambda run: run.entrant))
     return sorted(turns, key=lambda runs: runs[0].folder in hung)
 
@@ -96,7 +106,7 @@ def _without_hangs(sitting: Sitting, runs: list[Run], record: Round) -> list[Run
     first = min(hangs, key=lambda hang: min(hang.sizes))
     known = {n for one in record.failures if one.key == runs[0].entrant.key for n in one.sizes}
     if skipped := [run for run in runs if run.size >= min(first.sizes) and run.size not in known]:
-        record.failures.append(_failure(skipped, first.reason, is_timeout=True))
+        record.failures.append(_failure(runs[0], skipped, first.reason, is_timeout=True))
     return [run for run in runs if run.size < min(first.sizes)]
 
 
@@ -113,7 +123,7 @@ def _start_process(seat: _Seat, runs: list[Run], is_retry: bool) -> Failure | No
             mark=mark.fileno(),
         )
         status = subprocess.run(
-            [sys.executable, "-P", "-m", "wattsweep.pipeline", "measure"],
+            [*JOB, "measure"],
             input=order.model_dump_json().encode(),
             stderr=complaints,
             pass_fds=[mark.fileno()],
@@ -126,37 +136,40 @@ def _start_process(seat: _Seat, runs: list[Run], is_retry: bool) -> Failure | No
     if said:
         log = seat.sitting.folder / f"round{runs[0].repeat}" / f"{runs[0].entrant.key}.log"
         files.replace(log, (log.read_text() if log.exists() else "") + said + "\n")
-    is_timeout = status == -deadline.SIGNAL and index is not None
-    blamed = runs if index is None else runs[index:] if is_timeout else [runs[index]]
-    blamed = [run for run in blamed if not run.path.exists()]
-    if not status and all(run.path.exists() for run in runs):
+    unmade = [run for run in runs if not run.path.exists()]
+    if not status and not unmade:
         return None
-    if is_timeout:
-        said = deadline.explanation(f"size {runs[index or 0].size}", seat.sitting.study.timeout_s)
-        said += " Larger sizes and this sitting's later rounds go without it."
-    elif status == -deadline.SIGNAL:
-        said = (
-            f"the process stalled on {socket.gethostname()} outside any run, and was ended. Check "
-            "that machine with `wattsweep doctor`, then run again."
-        )
-    elif status != orders.REFUSED:
-        said = f"{said}\n{_ending(status)}".strip()
-    if not blamed:  # it failed after its runs, or on one that another pipeline has since made
-        unmade = [run for run in runs if not run.path.exists()]
-        return _failure(unmade, said, example=runs[0])
-    return _failure(blamed, said, is_timeout=is_timeout)
+    reason = _reason(status, said, None if index is None else runs[index], seat.sitting)
+    is_timeout = status == -deadline.SIGNAL and index is not None
+    suspects = runs if index is None else runs[index:] if is_timeout else [runs[index]]
+    if blamed := [run for run in suspects if run in unmade]:
+        return _failure(runs[0], blamed, reason, is_timeout=is_timeout)
+    # It failed after its runs, or on one that another pipeline has since made.
+    return _failure(runs[0], unmade, reason)
 
 
-def _failure(
-    runs: list[Run], reason: str, *, is_timeout: bool = False, example: Run | None = None
-) -> Failure:
+def _reason(status: int, said: str, under_way: Run | None, sitting: Sitting) -> str:
+    if status == orders.REFUSED:
+        return said
+    if status != -deadline.SIGNAL:
+        return f"{said}\n{_ending(status)}".strip()
+    if under_way:
+        explanation = deadline.explanation(f"size {under_way.size}", sitting.study.timeout_s)
+        return f"{explanation} Larger sizes and this sitting's later rounds go without it."
+    return (
+        f"the process stalled on {socket.gethostname()} outside any run, and was ended. Check "
+        "that machine with `wattsweep doctor`, then run again."
+    )
+
+
+def _failure(of: Run, lost: list[Run], reason: str, *, is_timeout: bool = False) -> Failure:
+    """`of` is any run of the configuration, since none need be lost."""
     if len(reason) > _LONGEST_REASON:
         reason = f"{reason[: _LONGEST_REASON // 2]}\n…\n{reason[-_LONGEST_REASON // 2 :]}"
-    example = example or runs[0]
     return Failure(
-        key=example.entrant.key,
-        folder=example.folder,
-        sizes=[run.size for run in runs],
+        key=of.entrant.key,
+        folder=of.folder,
+        sizes=[run.size for run in lost],
         reason=reason,
         is_timeout=is_timeout,
     )

@@ -15,6 +15,7 @@ from wattsweep.errors import WattsweepError
 from wattsweep.pipeline.estimates import Estimates
 from wattsweep.pipeline.sitting import Sitting
 from wattsweep.study import anchors, gaps, screening
+from wattsweep.study.config import SHAPE_NO_RESULT
 from wattsweep.study.loading import load_study
 from wattsweep.study.plan import Plan
 from wattsweep.study.runs import Run, absent, existing
@@ -102,16 +103,17 @@ class Schedule:
     @cached_property
     def analysis_digest(self) -> str:
         """Changes with the study, a sample file, a reason for its absence or the analysis code."""
-        study = self.sitting.study.model_dump_json(exclude={"gpus", "timeout_s"})
+        study = self.sitting.study.model_dump_json(exclude=SHAPE_NO_RESULT)
         digest = hashlib.sha256(study.encode())
         if plan := self.probed_plan if self.sitting.probed() else self.earlier_plan:
             digest.update(plan.hardware.model_dump_json().encode())
             profiles = sorted(plan.campaign.root.glob("occupancy/*/n*.json"))
-            for path in [*(run.path for run in existing(plan.runs)), *profiles]:
+            found = list(existing(plan.runs))
+            for path in [*(run.path for run in found), *profiles]:
                 with suppress(OSError):  # `integrate` names it
                     status = path.stat()  # a copy that keeps its older date counts as a change
                     digest.update(f"{path} {status.st_size} {status.st_mtime_ns}".encode())
-            digest.update(repr(gaps.reasons(plan.campaign.root, absent(plan.runs))).encode())
+            digest.update(repr(gaps.reasons(plan.campaign.root, absent(plan.runs, found))).encode())
         code = [resources.PACKAGE / "__init__.py"]
         for package in _ANALYSIS_PACKAGES:
             code += sorted((resources.PACKAGE / package).rglob("*"))

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from wattsweep.axes import label
+from wattsweep.errors import listed
 from wattsweep.report.results import Results
 
 _MOST_NAMED = 12
@@ -53,16 +54,12 @@ class Gaps:
                 label(row, axes) + f" ({row['role']})" * (row["role"] != "run")
                 for row in rows.to_dict("records")
             )
-            sizes, rounds = (_listed(sorted(rows[column])) for column in ("size", "repeat"))
-            found.append(Gap(name, _listed(names), sizes, rounds, len(rows), reason))
+            sizes, rounds = (
+                listed(sorted(rows[column]), _MOST_NAMED) for column in ("size", "repeat")
+            )
+            found.append(Gap(name, listed(names, _MOST_NAMED), sizes, rounds, len(rows), reason))
         return found
 
 
 def _count(tables: Iterable[pd.DataFrame]) -> int:
     return len({name for table in tables for name in table["sample"][table["role"] != "anchor"]})
-
-
-def _listed(values: Iterable[object]) -> str:
-    names = list(dict.fromkeys(map(str, values)))
-    more = f" and {len(names) - _MOST_NAMED} more" * (len(names) > _MOST_NAMED)
-    return ", ".join(names[:_MOST_NAMED]) + more

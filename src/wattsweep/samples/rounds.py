@@ -1,6 +1,6 @@
 """What became of one round in one sitting: how far it got, what failed, and how long it took."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -30,12 +30,8 @@ class Round(BaseModel):
         return sum(len(failure.sizes) for failure in self.failures)
 
 
-def round_path(sitting: Path, repeat: int) -> Path:
-    return sitting / f"round{repeat}.json"
-
-
 def write_round(sitting: Path, record: Round) -> None:
-    files.replace(round_path(sitting, record.repeat), record.model_dump_json(indent=2) + "\n")
+    files.replace(sitting / f"round{record.repeat}.json", record.model_dump_json(indent=2) + "\n")
 
 
 def read_rounds(sitting: Path) -> Iterator[Round]:
@@ -51,10 +47,10 @@ def all_rounds(campaign: Path) -> Iterator[Round]:
         yield from read_rounds(sitting)
 
 
-def hung_folders(campaign: Path) -> set[str]:
+def hung_folders(records: Iterable[Round]) -> set[str]:
     """Of the configurations that have timed out, and not got through since."""
     hung: set[str] = set()
-    for record in all_rounds(campaign):
+    for record in records:
         hung -= record.run_s.keys()
         hung |= {failure.folder for failure in record.failures if failure.is_timeout}
     return hung

@@ -23,7 +23,7 @@ def pending(plan: Plan, sitting: str, repeat: int | None = None) -> list[Run]:
         run for one, other in pairs if not paired[one] & paired[other] for run in (one, other)
     }
 
-    found, missing = [], set(absent(runs))
+    found, missing = [], set(absent(runs, existing(runs)))
     for run in runs:
         if run in missing:
             found.append(run)

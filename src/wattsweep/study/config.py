@@ -17,6 +17,9 @@ from wattsweep.study import extent, settings, values
 from wattsweep.study.experiments import Experiment, Strict
 from wattsweep.study.values import AUTO
 
+SHAPE_NO_RESULT = {"gpus", "timeout_s"}
+"""The keys that neither a report nor its stamp takes in."""
+
 _EXPERIMENTS: TypeAdapter[dict[str, Experiment]] = TypeAdapter(
     Annotated[dict[str, Experiment], Field(min_length=1)]
 )

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from wattsweep.axes import Configuration
 from wattsweep.devices import Device, Limits
-from wattsweep.errors import WattsweepError
+from wattsweep.errors import WattsweepError, listed
 from wattsweep.kernels.base import DeviceKernel
 from wattsweep.kernels.inputs import FileInputs, inputs_for
 from wattsweep.kernels.problems import Launch, Problem
@@ -30,11 +30,10 @@ def refuse_infeasible(plan: Plan, runs: list[Run], views: Mapping[str, Device]) 
             device, problem = views[configuration.framework], kernel.problem(configuration, size)
             for obstacle in _obstacles(configuration, size, problem, device.limits):
                 refused.setdefault(f"{device.name}: {obstacle}", {})[configuration.key] = None
-    lines = []
-    for obstacle, keys in refused.items():
-        names = sorted(keys)
-        more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
-        lines.append(f"{obstacle} Refused: {', '.join(names[:_MOST_NAMED])}{more}.")
+    lines = [
+        f"{obstacle} Refused: {listed(sorted(keys), _MOST_NAMED)}."
+        for obstacle, keys in refused.items()
+    ]
     if lines:
         raise WattsweepError("\n".join(lines))
 

@@ -21,6 +21,7 @@ from wattsweep.errors import WattsweepError
 from wattsweep.kernels.base import Work
 from wattsweep.samples.record import StoppingRule, refuse_newer
 from wattsweep.study import values
+from wattsweep.study.config import SHAPE_NO_RESULT
 from wattsweep.study.plan import Plan
 from wattsweep.study.runs import Entrant, Run
 from wattsweep.study.sweeps import Sweep
@@ -132,7 +133,7 @@ class Outline(BaseModel):
                     yield entrant.run(path, size, repeat)
 
 
-_UNSAID = {"campaign", "kernels", "experiments", "gpus", "timeout_s"}  # they shape no result
+_UNSAID = {"campaign", "kernels", "experiments", *SHAPE_NO_RESULT}
 
 
 def _counts(plan: Plan, configuration: Configuration, size: int) -> Counts:

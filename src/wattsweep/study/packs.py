@@ -16,7 +16,7 @@ from wattsweep.study.outline import NAME, Outline, parse_outline, read_outline
 from wattsweep.study.runs import Run, existing
 from wattsweep.study.screening import fit_sample
 
-_SAMPLES = "samples/*/n*.json"
+SAMPLES = "samples/*/n*.json"
 _BESIDE = ("device.json", "occupancy/*/n*.json", "sittings/*/round*.json")
 _KEPT = re.compile(r"(samples|occupancy|sittings)/\w[^/]*/\w[^/]*\.json")
 _DATE = (1980, 1, 1, 0, 0, 0)  # so that the same campaign gives the same bytes
@@ -51,7 +51,7 @@ def _planned(outline: Outline) -> Iterator[Run]:
 
 
 def write_pack(root: Path, path: Path) -> Packed:
-    if not (samples := sorted(root.glob(_SAMPLES))):
+    if not (samples := sorted(root.glob(SAMPLES))):
         raise WattsweepError(f"{root} holds no samples. Measure first, or name another campaign.")
     outline, warnings = latest_outline(root), []
     beside = sorted(found for pattern in _BESIDE for found in root.glob(pattern))
@@ -112,7 +112,7 @@ def _refuse_loss(old: Path, new: Path, root: Path) -> None:
 def _checksums(path: Path) -> set[tuple[str, int]]:
     with _opened(path) as (pack, prefix):
         found = ((one.filename.removeprefix(prefix), one.CRC) for one in pack.infolist())
-        return {(name, crc) for name, crc in found if PurePosixPath(name).match(_SAMPLES)}
+        return {(name, crc) for name, crc in found if PurePosixPath(name).match(SAMPLES)}
 
 
 @contextmanager

@@ -31,7 +31,6 @@ class Plan:
             for entrant in _entrants(sweep):
                 sizes = sweep.sizes[entrant.configuration]
                 self.sizes[entrant] = sorted({*self.sizes.get(entrant, ()), *sizes})
-        self.by_key = {entrant.key: entrant for entrant in self.sizes}
         self._definitions: dict[tuple[str, str], str] = {}
         self._folders: dict[Configuration, Path] = {}
 

@@ -51,7 +51,7 @@ class Run:
 
     @property
     def definition(self) -> str:
-        return self.folder.rpartition("-")[2]
+        return definition_in(self.folder)
 
     def anchor(self, sitting: str) -> "Run":
         path = self.path.with_stem(f"{self.path.stem}{_ANCHOR}{sitting}")
@@ -74,9 +74,13 @@ def existing(runs: Iterable[Run]) -> Iterator[Run]:
                 )
 
 
-def absent(runs: list[Run]) -> list[Run]:
-    found = {run.path for run in existing(runs)}
-    return [run for run in runs if run.path not in found]
+def absent(runs: Iterable[Run], found: Iterable[Run]) -> list[Run]:
+    paths = {run.path for run in found}
+    return [run for run in runs if run.path not in paths]
+
+
+def definition_in(folder: str) -> str:
+    return folder.rpartition("-")[2]
 
 
 def _by_stem(*folder: str) -> dict[str, list[str]]:
