@@ -27,7 +27,7 @@ def overlaps(runs):
     return int((runs.start_s < runs.groupby("card").end_s.shift()).sum())
 
 
-def eventually(condition, limit_s=120):
+def eventually(condition, limit_s=60):
     deadline_s = time.monotonic() + limit_s
     while not (result := condition()):
         assert time.monotonic() < deadline_s

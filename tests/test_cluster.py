@@ -60,7 +60,7 @@ def test_a_study_on_slurm_is_cancelled_and_resumes(gpus, modules, tmp_path, monk
     with cluster.running() as slurm:
         project.python = (*slurm.prefix, python)
         first = project.start("snakemake", "--profile", "slurm")
-        eventually(lambda: len(project.samples()) >= 4 or first.poll() is not None)
+        eventually(lambda: len(project.samples()) >= 4 or first.poll() is not None, limit_s=120)
         while first.poll() is None:
             slurm.cancel_all()
             time.sleep(0.5)

@@ -29,6 +29,7 @@ def test_a_study_ends_in_tables_figures_a_report_and_a_ranking(first_run):
     project, ended = first_run
     runs = pd.read_csv(project.results / "runs.csv")
     assert len(runs) == len(project.samples()) == 8
+    assert set(project.results.glob("samples/*/*")) == set(project.samples())
     assert set(runs.source) == {"estimated"}
     assert list(runs.energy_per_launch_j) == pytest.approx(
         runs.mean_power_w * runs.time_per_launch_s
@@ -122,6 +123,9 @@ def test_a_deleted_or_truncated_sample_is_measured_again_and_reaches_the_tables(
 
     said = project.call("snakemake", "measure", "report").stderr
     assert f"{cut.relative_to(project.folder)}: not a whole sample file. It is now" in said
+    del before[cut]
+    assert before.items() <= project.samples().items()
+    assert sorted(path.stem for path in project.samples().keys() - before) == ["n20-r2", "n33-r2"]
     assert ": 2 of 8. Rounds: 1. Expect about" in said
     assert [path.read_bytes() for path in project.results.glob("set-aside/*/*/*")] == [remains]
     assert sorted(pd.read_csv(project.results / "runs.csv").sitting.value_counts()) == [2, 6]

@@ -115,7 +115,6 @@ def test_mig_and_other_processes_become_flags(nvml, monkeypatch):
     assert flags() == {"other_process", "shared_sensor"}
 
 
-@pytest.mark.alone
 def test_the_estimate_follows_cpu_load(monkeypatch):
     times_s = iter([(0, 0), (1, 0), (2, 1.5)])
     monkeypatch.setattr(cpu_estimate.CpuEstimate, "_times_s", lambda _: next(times_s))
