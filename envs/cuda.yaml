@@ -10,11 +10,13 @@ dependencies:
   - cupy >=14
   - c-compiler  # for the launch loop
   - ocl-icd-system  # lets OpenCL see the driver's /etc/OpenCL/vendors/nvidia.icd
+  - flask >=3.1
   - jinja2 >=3.1
   - matplotlib-base >=3.8
   - numpy >=2.0
   - nvidia-ml-py >=12.535
   - pandas >=2.2
+  - plotly >=6.0
   - pydantic >=2.7
   - pyopencl >=2025.1
   - pyyaml >=6.0
@@ -22,6 +24,7 @@ dependencies:
   - scipy >=1.13
   - seaborn-base >=0.13.2
   - simpleeval >=1.0
+  - statsmodels >=0.14.2
   - typer >=0.15
   - pip
   - pip:

@@ -1,20 +1,27 @@
 """Energy per launch of GPU kernels."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from wattsweep.errors import WattsweepError
 
 if TYPE_CHECKING:
     from wattsweep.measurement.callables import Measurement, measure
+    from wattsweep.measurement.tracing import Tracer, trace
 
 __version__ = "0.1.0"
-__all__ = ["Measurement", "WattsweepError", "measure"]
+__all__ = ["Measurement", "Tracer", "WattsweepError", "measure", "trace"]
+
+_MODULES = {
+    "Measurement": "callables",
+    "measure": "callables",
+    "Tracer": "tracing",
+    "trace": "tracing",
+}
 
 
 def __getattr__(name: str) -> Any:
     """The sampler process imports this package too, and must not wait for NumPy."""
-    if name in __all__:
-        from wattsweep.measurement import callables
-
-        return getattr(callables, name)
+    if name in _MODULES:
+        return getattr(import_module(f"{__name__}.measurement.{_MODULES[name]}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -86,6 +86,12 @@ def replace(path: Path, text: str) -> None:
         part.write_text(text, encoding="utf-8")
 
 
+def try_writing(path: Path) -> None:
+    """Raises now, and not after the work, if a file cannot be made there."""
+    with _staged(path) as part:
+        part.touch()
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Gives a file to write, which takes the place of `path` once it is whole."""

@@ -56,9 +56,8 @@ def compare(
     check_decimal(decimal)
     criteria = Criteria(significance_level, equivalence_margin)
     metrics = metric or ["energy_j"]
-    source = read_table(
-        table, [by, *metrics], decimal, "Name the columns to use with --by and --metric."
-    )
+    columns, remedy = [by, *metrics], "Name the columns to use with --by and --metric."
+    source = read_table(table, columns, decimal, remedy, unheaded=[columns])
     comparisons = compare_table(
         source,
         baseline=baseline,

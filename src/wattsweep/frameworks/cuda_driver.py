@@ -2,10 +2,12 @@
 
 import ctypes
 import uuid
+from functools import partial
 from typing import Any, Self
 
 from wattsweep.devices import Identity
 from wattsweep.errors import WattsweepError
+from wattsweep.frameworks.events import EventCalls
 
 LIBRARY = "libcuda.so.1"
 
@@ -51,6 +53,21 @@ class CudaDriver:
                 self._library.cuCtxPopCurrent_v2(ctypes.byref(context))
         finally:
             self._library.cuDevicePrimaryCtxRelease_v2(handle)
+
+    def event_calls(self, index: int) -> EventCalls:
+        """This opens the primary context, and keeps it for the life of the process."""
+        library, context, popped = self._library, ctypes.c_void_p(), ctypes.c_void_p()
+        self._call("cuDevicePrimaryCtxRetain", ctypes.byref(context), self._handle(index))
+        return EventCalls(
+            enter=partial(library.cuCtxPushCurrent_v2, context),
+            leave=partial(library.cuCtxPopCurrent_v2, ctypes.byref(popped)),
+            wait=partial(self.synchronize, index),
+            create=library.cuEventCreate,
+            record=library.cuEventRecord,
+            query=library.cuEventQuery,
+            elapsed=library.cuEventElapsedTime,
+            destroy=library.cuEventDestroy_v2,
+        )
 
     def _handle(self, index: int) -> ctypes.c_int:
         handle = ctypes.c_int()

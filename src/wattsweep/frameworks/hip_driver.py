@@ -6,11 +6,13 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
 from wattsweep.devices import Identity
 from wattsweep.errors import WattsweepError
+from wattsweep.frameworks.events import EventCalls
 
 
 class HipDriver:
@@ -42,6 +44,24 @@ class HipDriver:
             self._call("hipDeviceSynchronize")
         finally:
             self._library.hipSetDevice(current)
+
+    def event_calls(self, index: int) -> EventCalls:
+        library, before = self._library, ctypes.c_int()
+
+        def enter() -> None:
+            library.hipGetDevice(ctypes.byref(before))
+            library.hipSetDevice(index)
+
+        return EventCalls(
+            enter=enter,
+            leave=partial(library.hipSetDevice, before),
+            wait=partial(self.synchronize, index),
+            create=library.hipEventCreateWithFlags,
+            record=library.hipEventRecord,
+            query=library.hipEventQuery,
+            elapsed=library.hipEventElapsedTime,
+            destroy=library.hipEventDestroy,
+        )
 
     def _identity(self, index: int) -> Identity:
         name, address = (ctypes.create_string_buffer(size) for size in (256, 32))

@@ -9,6 +9,7 @@ from wattsweep.axes import Configuration
 from wattsweep.devices import Identity
 from wattsweep.errors import WattsweepError
 from wattsweep.kernels.checks import Check
+from wattsweep.kernels.own.functions import Function
 from wattsweep.kernels.own.python import PythonKernel
 from wattsweep.measurement import visible
 from wattsweep.measurement.visible import Wait
@@ -79,18 +80,26 @@ class PythonWorkload:
         return self._is_on_gpu and self._calls.host_bound
 
     def versions(self) -> dict[str, str]:
-        loaded = (name for name in _LIBRARIES if name in sys.modules)
-        return {name: str(getattr(sys.modules[name], "__version__", "")) for name in loaded}
+        return library_versions()
 
     def verify(self) -> Check:
         if self._check is None:
             return Check(0, 0.0)
-        with self._function.blamed():
-            verdict = self._check()
-            is_right = verdict is None or bool(verdict)
-        if not is_right:
-            raise WattsweepError(
-                f"{self._function.path}: its check says that the output is wrong, so the run was "
-                "not kept. Correct the one or the other."
-            )
+        verify(self._function, self._check)
         return Check(1, 0.0)
+
+
+def library_versions() -> dict[str, str]:
+    loaded = (name for name in _LIBRARIES if name in sys.modules)
+    return {name: str(getattr(sys.modules[name], "__version__", "")) for name in loaded}
+
+
+def verify(function: Function, check: Callable[[], object]) -> None:
+    with function.blamed():
+        verdict = check()
+        is_right = verdict is None or bool(verdict)
+    if not is_right:
+        raise WattsweepError(
+            f"{function.path}: its check says that the output is wrong, so the run was not kept. "
+            "Correct the one or the other."
+        )

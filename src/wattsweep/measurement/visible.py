@@ -30,40 +30,60 @@ def driver_or_none(remedy: str) -> CudaDriver | HipDriver | None:
     return driver
 
 
+def _driver_for(device: Identity) -> CudaDriver | HipDriver | None:
+    return CudaDriver.load() if device.vendor == "nvidia" else HipDriver.load()
+
+
+def index_of(device: Identity) -> int | None:
+    """Of a known GPU or, on another node, of the first of its model."""
+    gpus = driver.devices() if (driver := _driver_for(device)) else []
+    alike = (index for index, gpu in enumerate(gpus) if gpu.name == device.name)
+    return next((index for index, gpu in enumerate(gpus) if gpu.is_same(device)), next(alike, None))
+
+
 def wait_for(device: Identity) -> Wait | None:
     """How to wait for a known device, or None if this process has not used it."""
     if device.kind == "cpu":
         return lambda: None
-    driver = CudaDriver.load() if device.vendor == "nvidia" else HipDriver.load()
-    for index, gpu in enumerate(driver.devices() if driver else ()):
-        if driver and gpu.is_same(device) and driver.is_in_use(index):
-            return partial(driver.synchronize, index)
+    driver, index = _driver_for(device), index_of(device)
+    if driver and index is not None and driver.is_in_use(index):
+        return partial(driver.synchronize, index)
     return None
+
+
+def chosen_gpu(
+    wanted: int | Literal["cpu"] | None,
+) -> tuple[CudaDriver | HipDriver, int] | None:
+    """The one asked for or in use, by its driver and index. None stands for the CPU."""
+    driver = None if wanted == "cpu" else driver_or_none('pass device="cpu"')
+    if driver is None and wanted in (None, "cpu"):
+        return None
+    indices = range(len(driver.devices()) if driver else 0)
+    if driver is None or (wanted is not None and wanted not in indices):
+        raise WattsweepError(
+            f"device is {wanted!r}, and there are {len(indices)} GPUs. Pass an index from 0, or "
+            '"cpu".'
+        )
+    used = list(filter(driver.is_in_use, indices))
+    choices = [int(wanted)] if wanted is not None else used or list(indices)
+    if len(choices) > 1:
+        raise WattsweepError(
+            f"the code could be using any of the GPUs {', '.join(map(str, choices))}. Say which "
+            "with device=."
+        )
+    return driver, choices[0]
 
 
 def device_in_use(
     wanted: int | Literal["cpu"] | None, synchronize: Wait | None, *, has_run: bool
 ) -> tuple[Identity, Wait]:
     """The device that this process works on, and how to wait for it."""
-    driver = None if wanted == "cpu" else driver_or_none('pass device="cpu"')
-    if driver is None and wanted in (None, "cpu"):
+    if (chosen := chosen_gpu(wanted)) is None:
         return cpu(), synchronize or (lambda: None)
-    gpus = driver.devices() if driver else []
-    if driver is None or (wanted is not None and wanted not in range(len(gpus))):
-        raise WattsweepError(
-            f'device is {wanted!r}, and there are {len(gpus)} GPUs. Pass an index from 0, or "cpu".'
-        )
-    used = [index for index in range(len(gpus)) if driver.is_in_use(index)]
-    choices = [int(wanted)] if wanted is not None else used or list(range(len(gpus)))
-    if len(choices) > 1:
-        raise WattsweepError(
-            f"the function could be using any of the GPUs {', '.join(map(str, choices))}. Say "
-            "which with device=."
-        )
-    (index,) = choices
-    if has_run and synchronize is None and index not in used:
+    driver, index = chosen
+    if has_run and synchronize is None and not driver.is_in_use(index):
         raise WattsweepError(
             f"the function has not used CUDA or HIP on GPU {index}. Put its data on that GPU, or "
             'pass device= for another or "cpu". For OpenCL, pass synchronize=queue.finish.'
         )
-    return gpus[index], synchronize or partial(driver.synchronize, index)
+    return driver.devices()[index], synchronize or partial(driver.synchronize, index)

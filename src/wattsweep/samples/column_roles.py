@@ -67,8 +67,8 @@ def guess_naming_columns(table: Table, taken: Collection[str], within: Sequence[
     found = [column for column in found if column not in _OBSERVED] or found
     for column in found:
         others = [other for other in found if other != column]
-        is_unique = len(set(cells[column])) == len(table.rows) and _are_numbers(cells[column])
-        if is_unique and count([]) < count(others) < len(table.rows):
+        is_unique = len(set(cells[column])) == len(table) and _are_numbers(cells[column])
+        if is_unique and count([]) < count(others) < len(table):
             _warn(table, f"{column} differs in every row, so no rows are averaged")
     if averaged := [c for c in rest if c not in found and count([*found, c]) > count(found)]:
         _warn(table, f"rows that differ in {', '.join(averaged)} are averaged as repeats")
@@ -85,7 +85,7 @@ def _follows(cells: Sequence[str], clocks: Sequence[str]) -> bool:
 
 
 def _are_numbers(cells: Sequence[str]) -> bool:
-    return all(any(numbers.parse(cell, mark) is not None for mark in ".,") for cell in cells)
+    return all(map(numbers.is_number, cells))
 
 
 def _warn(table: Table, guess: str) -> None:

@@ -2,10 +2,11 @@
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
-_MISSING = {"", "-", "--", "\N{EN DASH}", "\N{EM DASH}", "na", "n/a", "nan", "null", "none"}
-_MISSING |= {"[n/a]", "#n/a"}
+_MISSING = {"", "-", "--", "\N{EN DASH}", "\N{EM DASH}", "na", "n/a", "nan", "null", "none", "err!"}
+_ERROR_CELL = re.compile(r"\[[a-z/ ]+\]|#[a-z/0]+[!?]?|n/a .*")  # of nvidia-smi, or a spreadsheet
+_PLAIN = {mark: re.compile(rf"\d{{1,30}}(\{mark}\d+)?") for mark in ".,"}
 _GROUP_SPACES = re.compile(r"(?<=\d)[\s'\N{RIGHT SINGLE QUOTATION MARK}](?=\d{3}(?!\d))")
 _PATTERNS = {
     mark: re.compile(
@@ -15,24 +16,32 @@ _PATTERNS = {
 }
 
 
+def is_missing(cell: str) -> bool:
+    return cell.casefold() in _MISSING or bool(_ERROR_CELL.fullmatch(cell.casefold()))
+
+
+def is_number(cell: str, unit: str = "") -> bool:
+    return any(parse(cell, mark, unit) is not None for mark in ".,")
+
+
 def parse(cell: str, mark: str, unit: str = "") -> float | None:
     """The cell's value with `mark` as the decimal mark: NaN if missing, None if no number."""
+    if _PLAIN[mark].fullmatch(cell):  # nearly all are, and a log can have millions
+        return float(cell.replace(",", "."))
     text = _GROUP_SPACES.sub("", cell.strip()).replace("\N{MINUS SIGN}", "-")
-    if text.casefold() in _MISSING:
+    if is_missing(text):
         return math.nan
-    if unit and text[-1].casefold() == unit:
-        text = text[:-1].rstrip()
+    if unit and text.casefold().endswith(unit.casefold()):
+        text = text[: -len(unit)].rstrip()
     if not _PATTERNS[mark].fullmatch(text):
         return None
     value = float(text.replace("," if mark == "." else ".", "").replace(",", "."))
     return value if math.isfinite(value) else None
 
 
-def marks_shown(cells: Iterable[str], unit: str = "") -> dict[str, str]:
-    """The decimal marks that cells can only be read with, each with the first such cell."""
-    shown: dict[str, str] = {}
-    for cell in cells:
+def marks_shown(cells: Iterable[str], unit: str = "") -> Iterator[str]:
+    """The decimal mark of each cell that can be read with only one."""
+    for cell in (cell for cell in cells if "." in cell or "," in cell):
         readable = [mark for mark in ".," if parse(cell, mark, unit) is not None]
         if len(readable) == 1:
-            shown.setdefault(readable[0], cell)
-    return shown
+            yield readable[0]

@@ -1,35 +1,50 @@
 """Users' tables, as they really get saved: any common encoding, delimiter or decimal mark."""
 
-import csv
-import io
 import re
-import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from itertools import compress
+from functools import cached_property
 from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
 
 from wattsweep.errors import WattsweepError, unknown
 from wattsweep.files import read_text
-from wattsweep.samples import numbers
+from wattsweep.samples import numbers, sheets
+from wattsweep.samples.sheets import DELIMITERS, Cells, Lines, Row
 
-_DELIMITERS = ",;\t| "
-_END = "\uffff"  # no character; it stands alone on a last line unless a quote is open
 _UNITS = {"j", "s", "w"}
 _UNIT_CELL = re.compile(r"|-|[(\[]\D*[)\]]|[kmu\N{MICRO SIGN}n]?[JsW]")
-_COLOUR_CODE = re.compile(r"\x1b\[[\d;]*m")
-
-_Rows = list[tuple[int, list[str]]]  # line number and cells
+_CELLS_SEARCHED = 2000  # in each column, for a decimal mark
 
 
 @dataclass(frozen=True)
 class Table:
+    """A column goes by its name or, where names repeat, by its index."""
+
     path: Path
+    titles: list[str]  # as written, with the unit from the row below
     header: list[str]  # normalised
-    lines: list[int]
-    rows: list[list[str]]
-    delimiter: str
-    decimal_mark: str | None
+    lines: Lines
+    columns: list[Cells]
+    delimiter: str = ","
+    decimal_mark: str | None = "."
+
+    @classmethod
+    def of(
+        cls, path: Path, titles: Sequence[str], lines: Iterable[int], rows: Iterable[Sequence[str]]
+    ) -> "Table":
+        columns = [np.array(column, object) for column in zip(*rows, strict=True)]
+        return cls(path, list(titles), list(map(normalised, titles)), np.array([*lines]), columns)
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    @cached_property
+    def rows(self) -> list[tuple[str, ...]]:
+        return list(zip(*map(self.texts, range(len(self.header))), strict=True))
 
     def has(self, name: str) -> bool:
         return normalised(name) in self.header
@@ -45,57 +60,80 @@ class Table:
             raise WattsweepError(f"{self.path}: two columns are called {name!r}. Rename one.")
         return column
 
-    def where(self, kept: Sequence[bool]) -> "Table":
-        lines, rows = list(compress(self.lines, kept)), list(compress(self.rows, kept))
-        return replace(self, lines=lines, rows=rows)
+    def index(self, column: str | int) -> int:
+        return column if isinstance(column, int) else self.header.index(self.column(column))
 
-    def counts(self, name: str) -> list[float]:
+    def where(self, kept: Sequence[bool] | NDArray[np.bool_]) -> "Table":
+        mask = np.asarray(kept, bool)
+        if mask.all():
+            return self
+        return replace(self, lines=self.lines[mask], columns=[c[mask] for c in self.columns])
+
+    def coded(self, column: str | int) -> tuple[NDArray[np.intp], list[str]]:
+        """Each row's index among the column's distinct texts, and those."""
+        codes, cells = pd.factorize(self.columns[self.index(column)])
+        again, texts = pd.factorize(np.array([" ".join(cell.split()) for cell in cells], object))
+        return again[codes], texts.tolist()
+
+    def texts(self, column: str | int) -> list[str]:
+        codes, texts = self.coded(column)
+        return [texts[code] for code in codes.tolist()]
+
+    def examples(self, column: str | int, count: int = 200) -> list[str]:
+        """Its first cells that are not missing."""
+        cells = (cell.strip() for cell in self.columns[self.index(column)][: 10 * count])
+        return [cell for cell in cells if not numbers.is_missing(cell)][:count]
+
+    def counts(self, name: str) -> NDArray[np.float64]:
         """As `numbers`, but of whole things, so that 1,837 and 1.837 can only be thousands."""
-        index = self.header.index(self.column(name))
-        rows = [list(row) for row in self.rows]
-        may_be_decimals = all(re.fullmatch(r"\d+[.,]000", row[index]) for row in rows)
-        for row in rows:
-            if not may_be_decimals and re.fullmatch(r"[1-9]\d{0,2}([.,]\d{3})+", row[index]):
-                row[index] = re.sub(r"[.,]", "", row[index])
-        return replace(self, rows=rows).numbers(name)
+        cells, columns = self.texts(name), list(self.columns)
+        if not all(re.fullmatch(r"\d+[.,]000", cell) for cell in cells):
+            grouped = re.compile(r"[1-9]\d{0,2}([.,]\d{3})+")
+            cells = [re.sub(r"[.,]", "", c) if grouped.fullmatch(c) else c for c in cells]
+        columns[self.index(name)] = np.array(cells, object)
+        return replace(self, columns=columns).numbers(name)
 
-    def texts(self, name: str) -> list[str]:
-        index = self.header.index(self.column(name))
-        return [row[index] for row in self.rows]
+    def numbers(
+        self, column: str | int, unit: str = "", *, strict: bool = True
+    ) -> NDArray[np.float64]:
+        """NaN where a cell is empty or says N/A, and unless `strict`, where it is no number."""
+        index = self.index(column)
+        name = column if isinstance(column, str) else self.titles[index]
+        if not unit and (suffix := self.header[index].rpartition("_")[2]) in _UNITS:
+            unit = suffix
+        codes, cells = pd.factorize(self.columns[index])
+        mark = self.decimal_mark or self._decimal_mark(name, index, cells, unit)
+        values = [numbers.parse(cell, mark, unit) for cell in cells]
+        if strict and None in values:
+            at = int(np.argmax(codes == values.index(None)))
+            raise WattsweepError(
+                f"{self.path}, line {self.lines[at]}: {name} is {cells[codes[at]].strip()!r}, "
+                f"which is no number with {mark!r} as its decimal mark. Correct it, or empty the "
+                "cell to leave it out."
+            )
+        return np.asarray(np.array(values, np.float64)[codes])  # None becomes NaN
 
-    def numbers(self, name: str) -> list[float]:
-        """NaN where a cell is empty or says N/A."""
-        cells = self.texts(name)
-        unit = suffix if (suffix := self.column(name).rpartition("_")[2]) in _UNITS else ""
-        mark = self.decimal_mark or self._decimal_mark(name, cells, unit)
-        values = []
-        for line, cell in zip(self.lines, cells, strict=True):
-            value = numbers.parse(cell, mark, unit)
-            if value is None:
-                raise WattsweepError(
-                    f"{self.path}, line {line}: {name} is {cell!r}, which is no number with "
-                    f"{mark!r} as its decimal mark. Correct it, or empty the cell to leave it out."
-                )
-            values.append(value)
-        return values
-
-    def _decimal_mark(self, name: str, cells: list[str], unit: str) -> str:
-        if shown := numbers.marks_shown(cells, unit):
-            return next(iter(shown))
+    def _decimal_mark(self, name: str, index: int, cells: Cells, unit: str) -> str:
+        if self.delimiter != ";" and "," not in "".join(cells):
+            return "."
+        if shown := next(numbers.marks_shown(cells, unit), None):
+            return shown
         # What is left is 1.234 or 1,234, which could be either, or has no mark at all.
+        cells = np.array([cell for cell in cells if numbers.parse(cell, ".", unit) is not None])
         doubtful = [cell for cell in cells if re.search(r"\d[.,]\d", cell)]
         marks = {mark for mark in ".," for cell in doubtful if mark in cell}
         if not marks or (marks == {"."} and self.delimiter != ";"):
             return "."
-        if len(elsewhere := numbers.marks_shown(cell for row in self.rows for cell in row)) == 1:
-            return next(iter(elsewhere))
-        whole = [cell for cell in cells if cell not in doubtful and re.search(r"\d", cell)]
-        if marks == {","} and self.delimiter == ";" and not whole:
+        others = (cell for column in self.columns for cell in column[:_CELLS_SEARCHED])
+        if len(elsewhere := set(numbers.marks_shown(others, "w"))) == 1:
+            return elsewhere.pop()
+        has_whole = sum(bool(re.search(r"\d", cell)) for cell in cells) > len(doubtful)
+        if marks == {","} and self.delimiter == ";" and not has_whole:
             return ","
+        line = self.lines[np.argmax(self.columns[index] == doubtful[0])]
         raise WattsweepError(
-            f"{self.path}, line {self.lines[cells.index(doubtful[0])]}: {name} is "
-            f"{doubtful[0]!r}, where the mark may be decimal or group thousands. Say which mark "
-            "is decimal with --decimal . or --decimal ,"
+            f"{self.path}, line {line}: {name} is {doubtful[0].strip()!r}, where the mark may be "
+            "decimal or group thousands. Say which mark is decimal with --decimal . or --decimal ,"
         )
 
 
@@ -105,21 +143,28 @@ def read_table(
     decimal_mark: str | None,
     remedy: str,
     serves_too: Callable[[list[str]], bool] = lambda _: False,
+    unheaded: Sequence[Sequence[str]] = (),
+    text: str | None = None,
 ) -> Table:
-    """The header is the first row that names all `required` columns, or that `serves_too`."""
-    text = _COLOUR_CODE.sub("", read_text(path))
+    """The header is the first row that names all `required` columns, or that `serves_too`.
+
+    A file that has none may be laid out as one of `unheaded`: a name, and then numbers.
+    """
+    text = sheets.without_colours(read_text(path) if text is None else text)
     wanted = {normalised(name) for name in required}
-    splits = {delimiter: _split(text, delimiter, path) for delimiter in _DELIMITERS}
-    for delimiter, rows in splits.items():
-        for at, (_, cells) in enumerate(rows):
+    heads = {delimiter: sheets.first_rows(text, delimiter) for delimiter in DELIMITERS}
+    for delimiter, rows in heads.items():
+        for line, cells in rows:
             header = [normalised(cell) for cell in cells]
             if wanted <= set(header) or serves_too(header):
-                _check_quotes(rows[at:], delimiter, path)
-                lines, body = _body(rows[at + 1 :], header, path)
-                return Table(path, header, lines, body, delimiter, decimal_mark)
+                return _whole(table_from(path, text, delimiter, line, cells, decimal_mark))
+    for delimiter in sorted(DELIMITERS, key=lambda delimiter: delimiter in ", "):
+        for titles in unheaded:
+            if first := _first_of_layout(heads[delimiter], len(titles)):
+                return _whole(table_from(path, text, delimiter, first, titles, decimal_mark))
 
     # The likeliest header has the most of the wanted names, and then the most cells.
-    headers = [cells for d in _DELIMITERS.strip(" ") for _, cells in splits[d][:20]]
+    headers = [cells for d in DELIMITERS.strip(" ") for _, cells in heads[d][:20]]
     if not headers:
         raise WattsweepError(f"{path}: the file is empty. It needs a header and rows of data.")
     best = max(headers, key=lambda row: (len(wanted & set(map(normalised, row))), len(row)))
@@ -129,54 +174,78 @@ def read_table(
     )
 
 
-def _split(text: str, delimiter: str, path: Path) -> _Rows:
-    reader = csv.reader(io.StringIO(f"{text}\n{_END}"), delimiter=delimiter, skipinitialspace=True)
-    rows, line = [], 1
-    try:
-        for cells in reader:
-            if cells != [_END] and any(cell.strip() for cell in cells):
-                rows.append((line, [cell.strip() for cell in cells]))
-            line = reader.line_num + 1
-    except csv.Error as error:
-        raise WattsweepError(f"{path}, line {line}: {error}. Look for an open quote.") from None
-    return rows
-
-
-def _check_quotes(rows: _Rows, delimiter: str, path: Path) -> None:
-    """A stray quote makes one cell of all the rows up to the next."""
+def _first_of_layout(rows: Sequence[Row], width: int) -> int | None:
+    """Its line, if only titles stand above it. A row as wide would be a header of other names."""
     for line, cells in rows:
-        if cells[-1].endswith(_END):
-            raise WattsweepError(
-                f"{path}, line {line}: a quote is never closed. Close or delete it."
-            )
-        if any(delimiter in cell.partition("\n")[2] for cell in cells):
-            warnings.warn(
-                f"{path}, line {line}: a quoted cell takes in the lines below. If those are rows, "
-                "delete the quotes.",
-                stacklevel=2,
-            )
+        filled = [cell for cell in cells if cell]
+        if len(filled) >= width:
+            fits = len(filled) == width and not numbers.is_number(filled[0])
+            return line if fits and all(re.match(r"[-+]?[.,]?\d", c) for c in filled[1:]) else None
+    return None
 
 
-def _body(rows: _Rows, header: list[str], path: Path) -> tuple[list[int], list[list[str]]]:
-    lines, body = [], []
-    width = max(index for index, name in enumerate(header) if name) + 1
-    for line, cells in rows:
-        is_comment = cells[0].startswith(("# ", "```")) or (cells[0][:1] == "#" and len(cells) == 1)
-        is_rule = all(re.fullmatch(r"(:?-{3,}:?)?", cell) for cell in cells)
-        is_header = list(map(normalised, cells[:width])) == header[:width]
-        is_units = line == rows[0][0] and all(_UNIT_CELL.fullmatch(cell) for cell in cells)
-        if is_comment or is_rule or is_header or is_units:
-            continue
-        if any(cells[width:]):
-            raise WattsweepError(
-                f"{path}, line {line}: there are more cells than the header has names. Quote "
-                "cells that hold the delimiter, such as numbers with a decimal comma."
-            )
-        lines.append(line)
-        body.append([" ".join(cell.split()) for cell in cells] + [""] * (len(header) - len(cells)))
-    if not body:
-        raise WattsweepError(f"{path}: there is a header but no data. Add its rows.")
-    return lines, body
+def table_from(
+    path: Path,
+    text: str,
+    delimiter: str,
+    first_line: int,
+    titles: Sequence[str],
+    decimal_mark: str | None,
+) -> Table:
+    """The rows from a line on, less headers, units, rules and comments.
+
+    Cells beyond the titles stand in columns without a name.
+    """
+    lines, columns = sheets.split(text, delimiter, first_line, len(titles), path)
+    titles = [*titles, *[""] * (len(columns) - len(titles))]
+    header = list(map(normalised, titles))
+    kept = np.ones(len(lines), bool)
+    codes, firsts = pd.factorize(columns[0])
+    is_odd = np.array([_may_be_no_data(cell, header[0]) for cell in firsts], bool)
+    for at in np.flatnonzero(is_odd[codes]):
+        cells = [column[at].strip() for column in columns]
+        kept[at] = not _is_no_data(cells, header)
+    if kept.any():
+        cells = [column[at := np.argmax(kept)].strip() for column in columns]
+        if all(_UNIT_CELL.fullmatch(cell) for cell in cells):
+            kept[at] = False
+            titles = [f"{t} {unit}".strip(" -") for t, unit in zip(titles, cells, strict=True)]
+    return Table(path, titles, header, lines, columns, delimiter, decimal_mark).where(kept)
+
+
+def _may_be_no_data(first: str, title: str) -> bool:
+    if first[:1].isdigit() and not title[:1].isdigit():
+        return False
+    return first.strip()[:1] in "#`-:" or normalised(first) == title
+
+
+def _is_no_data(cells: list[str], header: list[str]) -> bool:
+    first = cells[0]
+    is_comment = first.startswith(("# ", "```")) or (first[:1] == "#" and not any(cells[1:]))
+    is_rule = all(re.fullmatch(r"(:?-{3,}:?)?", cell) for cell in cells)
+    return is_comment or is_rule or list(map(normalised, cells)) == header
+
+
+def _whole(table: Table) -> Table:
+    if (crowded := crowded_rows(table)).any():
+        raise WattsweepError(
+            f"{table.path}, line {table.lines[np.argmax(crowded)]}: there are more cells than the "
+            "header has names. Quote cells that hold the delimiter, such as numbers with a decimal "
+            "comma."
+        )
+    if not len(table):
+        raise WattsweepError(f"{table.path}: there is a header but no data. Add its rows.")
+    return table
+
+
+def crowded_rows(table: Table) -> NDArray[np.bool_]:
+    """Those with a cell beyond the header's last name."""
+    width = max(index for index, name in enumerate(table.header) if name) + 1
+    crowded = np.zeros(len(table), bool)
+    for index in range(width, len(table.header)):
+        codes, texts = table.coded(index)
+        crowded |= np.array(list(map(bool, texts)), bool)[codes]
+    return crowded
 
 
 def normalised(name: str) -> str:

@@ -37,7 +37,7 @@ def read_cache(path: Path, text: str) -> tuple[Table, list[str]]:
         [str(e.get(c, "")) if c in parameters or _is_number(e.get(c)) else "" for c in columns]
         for e in ran.values()
     ]
-    return Table(path, header, list(ran), rows, ",", "."), header[: len(parameters)]
+    return Table.of(path, columns, ran, rows), header[: len(parameters)]
 
 
 def _parsed(path: Path, text: str) -> Any:

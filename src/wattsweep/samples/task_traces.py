@@ -1,0 +1,144 @@
+"""The trace file: a program's tasks, and the readings of each device that ran them."""
+
+import json
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any, Final, Literal, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    PlainSerializer,
+    PlainValidator,
+    model_validator,
+)
+
+from wattsweep import files
+from wattsweep.devices import Device
+from wattsweep.errors import WattsweepError
+from wattsweep.samples.record import SensorInfo, Series, UnfitSample, refuse_newer
+
+FORMAT: Final = "wattsweep-trace"
+FORMAT_VERSION = 1
+SUFFIX = ".trace.json"
+
+Times = Annotated[
+    NDArray[np.float64],
+    PlainValidator(partial(np.asarray, dtype=np.float64)),
+    PlainSerializer(lambda times_s: times_s.round(8).tolist()),
+]
+Indices = Annotated[
+    NDArray[np.intp],
+    PlainValidator(partial(np.asarray, dtype=np.intp)),
+    PlainSerializer(np.ndarray.tolist),
+]
+
+
+class _Part(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+
+class Tasks(_Part):
+    """A column each. On one worker, a task that starts within another interrupts it."""
+
+    names: list[str]  # of the types
+    kind: Indices  # into `names`
+    start_s: Times
+    end_s: Times
+    worker: Indices  # -1 where it is not known
+
+    @model_validator(mode="after")
+    def _aligned(self) -> Self:
+        shapes = {column.shape for column in (self.kind, self.start_s, self.end_s, self.worker)}
+        if shapes != {(self.kind.size,)}:
+            raise ValueError("the columns differ in length")
+        is_named = (self.kind >= 0) & (self.kind < len(self.names))
+        lengths_s = self.end_s - self.start_s
+        if not np.all(is_named & np.isfinite(lengths_s) & (lengths_s >= 0)):
+            raise ValueError("a task has no type, or ends before it starts")
+        return self
+
+    def __len__(self) -> int:
+        return len(self.kind)
+
+    def renamed(self, names: Sequence[str]) -> "Tasks":
+        """With a new name for each type. Those that share one merge, and unused ones go."""
+        used = np.flatnonzero(np.bincount(self.kind, minlength=len(names))).tolist()
+        places = {name: at for at, name in enumerate(dict.fromkeys(names[i] for i in used))}
+        kind = np.array([places.get(name, -1) for name in names], np.intp)[self.kind]
+        return self.model_copy(update={"names": list(places), "kind": kind})
+
+    def where(self, kept: NDArray[np.bool_]) -> "Tasks":
+        columns = {c: getattr(self, c)[kept] for c in ("kind", "start_s", "end_s", "worker")}
+        return self.model_copy(update=columns).renamed(self.names)
+
+    def shifted(self, by_s: float) -> "Tasks":
+        return self.model_copy(update={"start_s": self.start_s + by_s, "end_s": self.end_s + by_s})
+
+
+class Solo(_Part):
+    """A span in which one type of task ran again and again, and nothing else."""
+
+    task: str
+    start_s: float
+    end_s: float
+
+
+class Track(_Part):
+    """One device. All of its times are on one clock."""
+
+    name: str  # unlike that of any other in the trace
+    model: str = ""
+    sensor: SensorInfo | None = None  # none for another tool's log
+    readings: dict[str, Series]
+    tasks: Tasks
+    alone: list[Solo] = []
+
+
+class Origin(_Part):
+    """Of a trace that the pipeline made."""
+
+    program: str
+    repeat: int
+    sitting: str
+    definition: str
+    device: Device
+    checked: bool
+
+
+class TaskTrace(_Part):
+    format: Literal["wattsweep-trace"] = FORMAT
+    format_version: int = FORMAT_VERSION
+    title: str
+    measured_at: str
+    versions: dict[str, str]
+    origin: Origin | None = None
+    tracks: list[Track] = Field(min_length=1)
+
+
+def is_trace(text: str) -> bool:
+    return text[:200].lstrip().startswith("{") and f'"{FORMAT}"' in text
+
+
+def refuse_taken(path: Path) -> None:
+    if path.exists():
+        raise WattsweepError(f"{path} exists, and a trace is never overwritten. Name another file.")
+
+
+def write_trace(path: Path, trace: TaskTrace) -> None:
+    files.publish(path, trace.model_dump_json() + "\n")
+
+
+def read_trace(path: Path) -> TaskTrace:
+    data = files.read_bytes(path)
+    try:
+        content: Any = json.loads(files.decoded(data) or "")
+        if content["format"] == FORMAT:
+            refuse_newer(path, content["format_version"], FORMAT_VERSION)
+        return TaskTrace.model_validate(content)
+    except (ValueError, KeyError, TypeError, OverflowError, RecursionError) as error:
+        raise UnfitSample(path, "not a whole trace file") from error
