@@ -27,6 +27,7 @@ max_slowdown:             # such as 5%: likewise, against the fastest
 clock_control: none       # nothing on the card is changed; nvml, amdsmi or slurm allow it
 
 kernels: {}               # your own .cu, .cl or .py files: see workflow/examples/stencil.yaml
+traces: {}                # programs whose tasks are traced: see workflow/studies/cholesky.yaml
 
 # A list on any axis is swept; a single value is a list of one.
 experiments:

@@ -9,7 +9,7 @@ from simulation import HOPPER, Card, Channel
 
 from wattsweep.analysis import logs
 from wattsweep.measurement.observing import observe
-from wattsweep.samples.logs import LoggedRun
+from wattsweep.samples.spans import LoggedRun
 
 
 def rows_of(card, bursts, gap_s=0.8):

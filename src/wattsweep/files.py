@@ -3,9 +3,11 @@
 import codecs
 import errno
 import glob
+import gzip
 import os
 import secrets
 import tempfile
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -26,10 +28,17 @@ def read_bytes(path: Path) -> bytes:
 
 
 def read_text(path: Path) -> str:
-    """The text of a UTF-8, UTF-16 or Windows-1252 file, with `\\n` for every line end."""
-    if (text := decoded(read_bytes(path))) is None:
+    """A UTF-8, UTF-16 or Windows-1252 file, gzipped or not, with `\\n` for every line end."""
+    if (text := decoded(_unzipped(path, read_bytes(path)))) is None:
         raise WattsweepError(f"{path}: not a text file. Save it as plain text, such as CSV.")
     return text
+
+
+def _unzipped(path: Path, data: bytes) -> bytes:
+    try:
+        return gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data
+    except (OSError, EOFError, zlib.error) as error:
+        raise WattsweepError(f"{path}: not a whole gzip file ({error}). Copy it again.") from None
 
 
 def decoded(data: bytes) -> str | None:

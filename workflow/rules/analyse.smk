@@ -18,9 +18,8 @@ rule integrate:
     input:
         stamp=analysis_stamp,
     output:
+        **run_tables(),
         plan=RESULTS / "plan.json",
-        runs=RESULTS / "runs.csv",
-        missing=RESULTS / "missing.csv",
     log:
         LOGS / "integrate.log",
     localrule: True
@@ -36,7 +35,7 @@ rule integrate:
 rule aggregate:
     input:
         plan=rules.integrate.output.plan,
-        runs=rules.integrate.output.runs,
+        runs=rules.integrate.output,
     output:
         summary=RESULTS / "summary.csv",
         optima=RESULTS / "optima.csv",
@@ -57,7 +56,7 @@ rule aggregate:
 rule compare:
     input:
         plan=rules.integrate.output.plan,
-        runs=rules.integrate.output.runs,
+        runs=rules.integrate.output,
     output:
         comparisons=RESULTS / "comparisons.csv",
         control=RESULTS / "control.csv",

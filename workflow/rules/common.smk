@@ -10,6 +10,7 @@ from wattsweep.pipeline import console, estimates, launching
 from wattsweep.pipeline.launching import JOB
 from wattsweep.pipeline.schedule import Schedule, begin_sitting
 from wattsweep.pipeline.sitting import Sitting
+from wattsweep.study import programs
 
 IS_MAIN = workflow.exec_mode == ExecMode.DEFAULT  # else a Snakemake started for one job
 GIVEN = workflow.config_settings
@@ -48,6 +49,7 @@ resource_scopes:
 wildcard_constraints:
     digest="[0-9a-f]+",
     framework=r"\w+",
+    program=r"\w+",
     repeat=r"\d+",
 
 
@@ -92,9 +94,21 @@ def analysis_stamp(wildcards):
         return str(RESULTS / ".analysis" / SCHEDULE.analysis_digest)
 
 
+def run_tables():
+    """A study may have only traces."""
+    names = ("runs", "missing") if SITTING.study.experiments else ()
+    return {name: RESULTS / f"{name}.csv" for name in names}
+
+
+def tables(wildcards):
+    stages = [rules.integrate]
+    stages += [rules.aggregate, rules.compare] if SITTING.study.experiments else []
+    stages += [rules.attribute] if SITTING.study.traces else []
+    return [path for stage in stages for path in stage.output]
+
+
 def report_files(wildcards):
-    stages = (rules.integrate, rules.aggregate, rules.compare, rules.plot, rules.render)
-    return [analysis_stamp(wildcards), *(path for s in stages for path in s.output)]
+    return [analysis_stamp(wildcards), *tables(wildcards), *rules.plot.output, *rules.render.output]
 
 
 def pending_rounds(wildcards):
@@ -103,6 +117,10 @@ def pending_rounds(wildcards):
 
 def pending_profiles(wildcards):
     return [LOGS / "occupancy" / f"{framework}.status" for framework in sorted(SCHEDULE.profiles)]
+
+
+def pending_traces(wildcards):
+    return [LOGS / "trace" / f"{name}-r{repeat}.status" for name, repeat in SCHEDULE.traces]
 
 
 def earlier_first(wildcards):

@@ -65,6 +65,7 @@ checkpoint measured:
     input:
         pending_rounds,
         pending_profiles,
+        pending_traces,
     output:
         touch(LOGS / "measured"),
     localrule: True

@@ -1,9 +1,7 @@
 rule plot:
     input:
         plan=rules.integrate.output.plan,
-        runs=rules.integrate.output.runs,
-        means=rules.aggregate.output,
-        tests=rules.compare.output,
+        tables=tables,
     output:
         figures=directory(RESULTS / "figures"),
     log:
@@ -22,10 +20,7 @@ rule plot:
 rule render:
     input:
         plan=rules.integrate.output.plan,
-        runs=rules.integrate.output.runs,
-        means=rules.aggregate.output,
-        tests=rules.compare.output,
-        missing=rules.integrate.output.missing,
+        tables=tables,
         figures=rules.plot.output.figures,
     output:
         report=RESULTS / "report.html",

@@ -1,7 +1,7 @@
 """Tiled Cholesky factorisations in f64, traced task by task: potrf, trsm, syrk and gemm.
 
 Least squares can tell task types apart only if their mix changes from one sensor update to the
-next. So the program moves through phases, each with its own number of tiles and loop order.
+next. So each pass factorises a batch of matrices side by side, with its own size and loop order.
 """
 
 import random
@@ -12,29 +12,30 @@ from typing import Any
 
 import numpy as np
 
-Step = tuple[str, tuple[int, int], list[tuple[int, int]]]  # task, the tile written, the tiles read
+Place = tuple[int, int]
+Step = tuple[str, Place, *tuple[Place, ...]]  # the task, the tile written, the tiles read
 
-DEFAULT_TILES = {"gpu": (2048, 20), "cpu": (192, 12)}  # a tile's side, and the most along a side
-PHASE_S = (0.15, 0.45)
+DEFAULT_TILE = {"gpu": 2048, "cpu": 192}
+DISTINCT_TILES = 7  # below the diagonal
 TOLERANCE = 1e-11
 
 
 def right_looking(tiles: int) -> Iterator[Step]:
     for k in range(tiles):
-        yield "potrf", (k, k), []
-        yield from (("trsm", (i, k), [(k, k)]) for i in range(k + 1, tiles))
-        yield from (("syrk", (i, i), [(i, k)]) for i in range(k + 1, tiles))
+        yield "potrf", (k, k)
+        yield from (("trsm", (i, k), (k, k)) for i in range(k + 1, tiles))
+        yield from (("syrk", (i, i), (i, k)) for i in range(k + 1, tiles))
         for i in range(k + 1, tiles):
-            yield from (("gemm", (i, j), [(i, k), (j, k)]) for j in range(k + 1, i))
+            yield from (("gemm", (i, j), (i, k), (j, k)) for j in range(k + 1, i))
 
 
 def left_looking(tiles: int) -> Iterator[Step]:
     for k in range(tiles):
-        yield from (("syrk", (k, k), [(k, j)]) for j in range(k))
-        yield "potrf", (k, k), []
+        yield from (("syrk", (k, k), (k, j)) for j in range(k))
+        yield "potrf", (k, k)
         for i in range(k + 1, tiles):
-            yield from (("gemm", (i, k), [(i, j), (k, j)]) for j in range(k))
-        yield from (("trsm", (i, k), [(k, k)]) for i in range(k + 1, tiles))
+            yield from (("gemm", (i, k), (i, j), (k, j)) for j in range(k))
+        yield from (("trsm", (i, k), (k, k)) for i in range(k + 1, tiles))
 
 
 class Cpu:
@@ -102,71 +103,76 @@ class Gpu:
         self.xp.cuda.get_current_stream().synchronize()
 
 
-class Matrix:
-    """The lower tiles of a positive definite matrix, and a copy that is factorised in place."""
+class Batch:
+    """Copies of a positive definite matrix's lower tiles, which are factorised in place."""
 
-    def __init__(self, library: Cpu | Gpu, side: int, tiles: int, seed: int) -> None:
-        self.library, self.side, self.factorised = library, side, 0
+    def __init__(self, library: Cpu | Gpu, side: int, tiles: int, pool: int, seed: int) -> None:
+        self.library, self.side, self.tiles = library, side, 0
         xp = library.xp
         generator = xp.random.default_rng(seed)
-        self.original = {}
-        for i, j in self.places(tiles):
-            tile = generator.random((side, side)) - 0.5
-            if i == j:
-                tile = (tile + tile.T) / 2 + (side * tiles) ** 0.5 * 2 * xp.eye(side)
-            self.original[i, j] = xp.asfortranarray(tile)
-        self.work = {place: tile.copy(order="F") for place, tile in self.original.items()}
+        square, *below = (generator.random((side, side)) - 0.5 for _ in range(1 + DISTINCT_TILES))
+        diagonal = (square + square.T) / 2 + tiles * side**0.5 * xp.eye(side)
+        self.diagonal, *self.below = (xp.asfortranarray(tile) for tile in (diagonal, *below))
+        self.pool = [self.diagonal.copy(order="F") for _ in range(pool)]
+        self.matrices: list[dict[Place, Any]] = []
 
-    @staticmethod
-    def places(tiles: int) -> list[tuple[int, int]]:
-        return [(i, j) for i in range(tiles) for j in range(i + 1)]
+    def original(self, i: int, j: int) -> Any:
+        return self.diagonal if i == j else self.below[(3 * i + j) % DISTINCT_TILES]
 
-    def reset(self, place: tuple[int, int]) -> None:
-        self.library.xp.copyto(self.work[place], self.original[place])
+    def lay_out(self, tiles: int) -> None:
+        """As many matrices as the pool holds."""
+        places = [(i, j) for i in range(tiles) for j in range(i + 1)]
+        self.tiles, starts = tiles, range(0, len(self.pool) - len(places) + 1, len(places))
+        self.matrices = [dict(zip(places, self.pool[at:], strict=False)) for at in starts]
 
-    def apply(self, task: str, written: tuple[int, int], read: list[tuple[int, int]]) -> None:
-        getattr(self.library, task)(self.work[written], *(self.work[place] for place in read))
+    def apply(self, matrix: dict[Place, Any], task: str, written: Place, *read: Place) -> None:
+        if task == "copy":
+            self.library.xp.copyto(matrix[written], self.original(*written))
+        else:
+            getattr(self.library, task)(matrix[written], *(matrix[place] for place in read))
 
     def factorise(self, trace: Any, tiles: int, order: Callable[[int], Iterator[Step]]) -> None:
-        for place in self.places(tiles):
-            with trace.task("copy"):
-                self.reset(place)
-        for task, written, read in order(tiles):
-            with trace.task(task):
-                self.apply(task, written, read)
-        self.factorised = tiles
+        self.lay_out(tiles)
+        for step in [*(("copy", place) for place in self.matrices[0]), *order(tiles)]:
+            for matrix in self.matrices:
+                with trace.task(step[0]):
+                    self.apply(matrix, *step)
 
     def is_right(self) -> bool:
-        """Whether L Lᵀ x = A x for a random x, by plain matrix products."""
-        xp, tiles = self.library.xp, self.factorised
-        x = xp.random.default_rng(0).random((tiles, self.side))
-        expected, half, found = (xp.zeros_like(x) for _ in range(3))
-        factor = {p: xp.tril(t) if p[0] == p[1] else t for p, t in self.work.items()}
-        for i, j in self.places(tiles):
-            expected[i] += self.original[i, j] @ x[j]
-            expected[j] += self.original[i, j].T @ x[i] * (i != j)
-            half[j] += factor[i, j].T @ x[i]
-        for i, j in self.places(tiles):
-            found[i] += factor[i, j] @ half[j]
-        return bool(tiles and abs(found - expected).max() <= TOLERANCE * abs(expected).max())
+        """Whether L Lᵀ x = A x for a random x and each matrix, by plain products."""
+        xp = self.library.xp
+        x = xp.random.default_rng(0).random((self.tiles, self.side))
+        for matrix in self.matrices:
+            expected, half, found = (xp.zeros_like(x) for _ in range(3))
+            factor = {(i, j): xp.tril(t) if i == j else t for (i, j), t in matrix.items()}
+            for i, j in factor:
+                expected[i] += self.original(i, j) @ x[j]
+                expected[j] += self.original(i, j).T @ x[i] * (i != j)
+                half[j] += factor[i, j].T @ x[i]
+            for i, j in factor:
+                found[i] += factor[i, j] @ half[j]
+            if not abs(found - expected).max() <= TOLERANCE * abs(expected).max():
+                return False
+        return True
 
 
-def run_alone(trace: Any, matrix: Matrix, duration_s: float) -> None:
+def run_alone(trace: Any, batch: Batch, duration_s: float) -> None:
     """Each type by itself. potrf and trsm would wear out their tile, so they get a fresh one."""
-
-    def afresh(task: str, written: tuple[int, int], read: list[tuple[int, int]]) -> None:
-        matrix.reset(written)
-        matrix.apply(task, written, read)
-
-    loops = {
-        "copy": partial(matrix.reset, (2, 1)),
-        "potrf": partial(afresh, "potrf", (0, 0), []),
-        "trsm": partial(afresh, "trsm", (1, 0), [(0, 0)]),
-        "syrk": partial(matrix.apply, "syrk", (1, 1), [(1, 0)]),
-        "gemm": partial(matrix.apply, "gemm", (2, 1), [(2, 0), (1, 0)]),
+    batch.lay_out(3)
+    loops: dict[str, list[Step]] = {
+        "copy": [("copy", (2, 1))],
+        "potrf": [("copy", (0, 0)), ("potrf", (0, 0))],
+        "trsm": [("copy", (1, 0)), ("trsm", (1, 0), (0, 0))],
+        "syrk": [("syrk", (1, 1), (1, 0))],
+        "gemm": [("gemm", (2, 1), (2, 0), (1, 0))],
     }
-    for task, loop in loops.items():
-        trace.alone(task, loop, duration_s=duration_s)
+
+    def call(steps: list[Step]) -> None:
+        for step in steps:
+            batch.apply(batch.matrices[0], *step)
+
+    for task, steps in loops.items():
+        trace.alone(task, partial(call, steps), duration_s=duration_s)
 
 
 def cholesky(
@@ -176,28 +182,27 @@ def cholesky(
     duration_s: float = 10,
     alone_s: float = 1.5,
     tile: int | None = None,
-    tiles: int | None = None,
+    tiles: int = 10,
+    pool: int = 600,
 ) -> tuple[Callable[[Any], None], Callable[[], bool]]:
-    """Returns the program and its check. Each repeat takes its phases in another order."""
-    side, most = tile or DEFAULT_TILES[device][0], tiles or DEFAULT_TILES[device][1]
-    if most < 3:
-        raise ValueError(f"tiles is {most}, and a gemm needs 3")
+    """Returns the program and its check. Each repeat takes other passes."""
+    if tiles < 3 or pool < tiles * (tiles + 1) // 2:
+        raise ValueError("tiles must be 3 or more, and pool at least tiles * (tiles + 1) / 2")
+    side = tile or DEFAULT_TILE[device]
     library = Gpu(side) if device == "gpu" else Cpu(side)
-    matrix = Matrix(library, side, most, seed)
-    for step in right_looking(3):  # the libraries load their kernels
-        matrix.apply(*step)
+    batch = Batch(library, side, tiles, pool, seed)
+    batch.lay_out(3)
+    for step in [*(("copy", place) for place in batch.matrices[0]), *right_looking(3)]:
+        batch.apply(batch.matrices[0], *step)  # the libraries load their kernels
     library.wait()
 
     def run(trace: Any) -> None:
         if alone_s:
-            run_alone(trace, matrix, alone_s)
+            run_alone(trace, batch, alone_s)
         chance, end_s = random.Random(f"{seed}/{repeat}"), time.monotonic() + duration_s
+        orders = [left_looking, right_looking]
         while time.monotonic() < end_s:
-            count = round(most ** chance.random())
-            order = chance.choice([left_looking, right_looking])
-            phase_end_s = time.monotonic() + chance.uniform(*PHASE_S)
-            while time.monotonic() < phase_end_s:
-                matrix.factorise(trace, count, order)
-        matrix.factorise(trace, most, chance.choice([left_looking, right_looking]))
+            batch.factorise(trace, round(2 * (tiles / 2) ** chance.random()), chance.choice(orders))
+        batch.factorise(trace, tiles, chance.choice(orders))
 
-    return run, matrix.is_right
+    return run, batch.is_right

@@ -27,6 +27,18 @@ class Flag(StrEnum):
     NOT_INTERLEAVED = "not_interleaved"
     PARTLY_PAIRED = "partly_paired"
     MIXED_SOURCES = "mixed_sources"
+    NOT_ACTIVE = "not_active"
+    OPEN_ENDED = "open_ended"
+    HAS_PAUSES = "has_pauses"
+    RARE_TASK = "rare_task"
+    COLLINEAR = "collinear"
+    IMPRECISE = "imprecise"
+    AT_BOUND = "at_bound"
+    BELOW_IDLE = "below_idle"
+    POOR_FIT = "poor_fit"
+    PARTLY_LOGGED = "partly_logged"
+    UNKNOWN_TASKS = "unknown_tasks"
+    OTHER_MODEL = "other_model"
 
     def when(self, condition: object) -> tuple["Flag", ...]:
         return (self,) if condition else ()
@@ -34,6 +46,9 @@ class Flag(StrEnum):
 
 UNTESTED = {Flag.TOO_FEW_REPEATS, Flag.NO_VARIANCE, Flag.NOT_INTERLEAVED}
 """Those of a comparison that gets no verdict."""
+
+INSEPARABLE = {Flag.RARE_TASK, Flag.COLLINEAR}
+"""Those of a type of task that grouping would mend."""
 
 EXPLANATIONS: dict[str, tuple[str, str]] = {
     Flag.ESTIMATED: (
@@ -53,7 +68,8 @@ EXPLANATIONS: dict[str, tuple[str, str]] = {
     ),
     Flag.LAGGING_READING: (
         "The reading is a moving mean that still held power from outside the run.",
-        "Use energy_method: auto, or make the load several times longer than that mean.",
+        "Use energy_method: auto or log power.draw.instant, or make the load 20 times longer than "
+        "that mean.",
     ),
     Flag.SENSORS_DISAGREE: (
         "The energy counter and the integrated power differ by more than their timing explains.",
@@ -93,7 +109,8 @@ EXPLANATIONS: dict[str, tuple[str, str]] = {
     Flag.POWER_CAPPED: (
         "The card held its clock down to stay under its power limit, so the result holds for "
         "that limit and that cooling.",
-        "Report the limit and observed_clock_mhz with it. Raise max_duration_s for a longer mean.",
+        "Report the limit and the observed clock with it. In a sweep, raise max_duration_s for a "
+        "longer mean. Among lighter tasks, a heavy one can draw more than the limit.",
     ),
     Flag.THERMALLY_THROTTLED: (
         "The card slowed down because it was too hot.",
@@ -138,7 +155,60 @@ EXPLANATIONS: dict[str, tuple[str, str]] = {
     ),
     Flag.MIXED_SOURCES: (
         "The runs' energy came from different readings.",
-        "Choose one with energy_method.",
+        "Choose one with energy_method or, for tasks, with --reading.",
+    ),
+    Flag.NOT_ACTIVE: (
+        "Neither the performance state nor a rise in power sets a busy period apart.",
+        "Start the log before the program, and stop it after. Without --active, all of it counts.",
+    ),
+    Flag.OPEN_ENDED: (
+        "The device was busy at the log's first or last reading, so the run may have been longer.",
+        "Start the log a few seconds earlier, and stop it later.",
+    ),
+    Flag.HAS_PAUSES: (
+        "The device fell idle within the period, and that time and its energy are counted.",
+        "For a row per period, pass --split with the shortest pause that parts two.",
+    ),
+    Flag.RARE_TASK: (
+        "This type took too little of the time, or too few of the sensor's intervals, for its "
+        "power to be told from noise.",
+        "Trace for longer, or merge it with others: --group auto, or `groups` in the config.",
+    ),
+    Flag.COLLINEAR: (
+        "This type's time rose and fell with that of others, so only their joint power is known.",
+        "Let the mix of tasks change over a tenth of a second or more, or merge those types: "
+        "--group auto, or `groups` in the config.",
+    ),
+    Flag.IMPRECISE: (
+        "The interval of this type's power is wider than ±10%.",
+        "Trace for longer, with a mix of tasks that changes more.",
+    ),
+    Flag.AT_BOUND: (
+        "The bounded solver held this type at idle power, or at its ceiling. The value is the "
+        "bound, and no estimate.",
+        "See what the ordinary solver makes of it, and merge it with others if that is vague.",
+    ),
+    Flag.BELOW_IDLE: (
+        "This type came out clearly below idle power, which no task can be.",
+        "Look for work that was not traced. Else merge it with others, or use the bounded solver.",
+    ),
+    Flag.POOR_FIT: (
+        "The tasks explain under 90% of how power varied, so the powers may be further off than "
+        "their intervals say.",
+        "Check that tasks and log share a clock (--origin auto searches), and that all work is "
+        "traced. A power limit, or tasks that slow each other, also bend the fit.",
+    ),
+    Flag.PARTLY_LOGGED: (
+        "The readings cover only part of the tasks' time. Energies are extended to the rest.",
+        "Log from before the first task until after the last, and check --origin.",
+    ),
+    Flag.UNKNOWN_TASKS: (
+        "The run has types of task that the solution lacks. Their intervals were left out.",
+        "Take the solution from a run that has them all, or merge types with --group.",
+    ),
+    Flag.OTHER_MODEL: (
+        "The solution comes from another model of device than the run that it predicts.",
+        "Compare runs of one model, unless that difference is the question.",
     ),
 }
 """Cause and remedy."""

@@ -6,15 +6,17 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from wattsweep.analysis import conditions, flags
+from wattsweep.analysis.activity import busy_periods
 from wattsweep.analysis.energy import Power, run_power
 from wattsweep.analysis.flags import Flag
 from wattsweep.analysis.methods import ESTIMATED
+from wattsweep.analysis.polled import Polls
 from wattsweep.analysis.runs import sample_flags
 from wattsweep.analysis.spans import Recording, Span
 from wattsweep.analysis.step_response import fit_calibration
 from wattsweep.samples.calibration import Calibration
-from wattsweep.samples.logs import LoggedRun
 from wattsweep.samples.record import Sample, Series
+from wattsweep.samples.spans import LoggedRun
 
 Row = dict[str, Any]
 
@@ -50,9 +52,45 @@ def sample_row(sample: Sample, method: str) -> Row:
     return _per_launch(row, f"{sample.configuration.key} n={sample.size}", marks.launches)
 
 
-def whole_row(device: str, readings: Mapping[str, Series], method: str) -> Row:
+def whole_row(
+    device: str, readings: Mapping[str, Series], method: str, doubts: Sequence[Flag] = ()
+) -> Row:
     span, power = Recording(readings, {}).whole(method)
-    return energy_row(device, span.end_s - span.start_s, power, _doubts(readings, span), math.nan)
+    found = [*doubts, *_doubts(readings, span)]
+    return energy_row(device, span.end_s - span.start_s, power, found, math.nan)
+
+
+def polled_row(device: str, readings: Mapping[str, Series], method: str) -> Row:
+    """Of all of another tool's log."""
+    if not (polls := Polls.best(readings, method)):
+        return _empty_row(device, Flag.NO_READING)
+    start_s, end_s = map(float, polls.times_s[[0, -1]])
+    return energy_row(device, end_s - start_s, polls.power(start_s, end_s), [], math.nan)
+
+
+def active_rows(
+    device: str, readings: Mapping[str, Series], method: str, by: str, split_s: float
+) -> Iterator[Row]:
+    unknown = {"start_s": math.nan, "end_s": math.nan, "found_by": None}
+    if not (polls := Polls.best(readings, method)):
+        yield _empty_row(device, Flag.NO_READING) | unknown
+        return
+    if not (periods := busy_periods(readings, polls, by, split_s)):
+        yield _empty_row(device, Flag.NOT_ACTIVE) | unknown
+    for period in periods:
+        start_s, end_s = period.start_s, period.end_s
+        power = polls.power(start_s, end_s, period.energy_j)
+        doubts = [
+            *Flag.OPEN_ENDED.when(period.is_open_ended),
+            *Flag.HAS_PAUSES.when(period.has_pauses),
+            *_doubts(readings, Span(start_s, end_s)),
+        ]
+        row = energy_row(device, end_s - start_s, power, doubts, period.idle_power_w)
+        yield row | {"start_s": start_s, "end_s": end_s, "found_by": period.found_by}
+
+
+def _empty_row(device: str, flag: Flag) -> Row:
+    return energy_row(device, math.nan, Power(math.nan, math.nan, "", (flag,)), [], math.nan)
 
 
 def run_rows(

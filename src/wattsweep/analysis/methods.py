@@ -1,4 +1,4 @@
-"""Which readings each energy method may use, best first."""
+"""The names of methods, and which readings each energy method may use, best first."""
 
 from wattsweep.samples import channels
 
@@ -7,6 +7,9 @@ ENERGY_METHODS = {
     "counter": (channels.ENERGY,),
     "trapezoid": (channels.POWER_AVERAGE, channels.POWER_LOGGED, channels.POWER_ESTIMATED),
 }
+
+SOLVERS = ("ols", "bounded")
+OVERLAPS = ("auto", "add", "share")
 
 ESTIMATED = "estimated"
 

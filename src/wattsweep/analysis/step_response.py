@@ -56,7 +56,9 @@ def _fit(channel: str, series: Series, steps: Array, idle_until_s: float) -> Res
         levels_w = np.linalg.solve(gram, np.einsum("ij,i->j", design, power_w))
         return power_w - np.einsum("ij,j->i", design, levels_w), levels_w[1:]
 
-    window_s, lag_s = _search(misfit, assumed.period_s, fixed_window=trace.is_counter)
+    window_s, lag_s = search_timing(
+        lambda w, lag: misfit(w, lag)[0], assumed.period_s, fixed_window=trace.is_counter
+    )
     residuals_w, heights_w = misfit(window_s, lag_s)
     r2 = 1 - np.square(residuals_w).mean() / power_w.var()
     if (
@@ -78,14 +80,14 @@ def _fit(channel: str, series: Series, steps: Array, idle_until_s: float) -> Res
     )
 
 
-def _search(
-    misfit: Callable[[float, float], tuple[Array, Array]], period_s: float, *, fixed_window: bool
+def search_timing(
+    residuals: Callable[[float, float], Array], period_s: float, *, fixed_window: bool
 ) -> tuple[float, float]:
     """Window and lag, on ever finer grids of the window and of the delay of its middle."""
 
     def cost(point: tuple[float, float]) -> float:
         window_s, delay_s = point
-        return float(np.square(misfit(window_s, delay_s - window_s / 2)[0]).sum())
+        return float(np.square(residuals(window_s, delay_s - window_s / 2)).sum())
 
     windows_s = [period_s] if fixed_window else np.geomspace(0.002, _LONGEST_WINDOW_S, 14)
     lags_s = [0, *np.geomspace(0.01, _LONGEST_LAG_S, 10)]

@@ -20,8 +20,8 @@ from wattsweep.samples.record import Series
 MOVING_MEAN_S = 1.0
 USUAL_PERIOD_S = 0.1
 
-# All bits set, as drivers mark a missing value: in 16 bits of W, and 32 bits of W or mW.
-_NO_READING_W = (0xFFFF, 0xFFFFFFFF, 0xFFFFFFFF / 1000)
+_SLOWEST_SENSOR_S = 1.5
+_FEWEST_CHANGES = 8
 
 
 @dataclass(frozen=True)
@@ -143,9 +143,14 @@ def _counter_trace(
 def assumed_response(channel: str, times_s: Array, values: Array) -> Response:
     """From the updates alone, with a cautious rise."""
     is_sampled = channel in channels.SAMPLED
-    period_s = updates.period_s(times_s if is_sampled else times_s[updates.changes(values)])
+    news_s = times_s if is_sampled else times_s[updates.changes(values)]
+    period_s = updates.period_s(news_s)
     if math.isnan(period_s):
         period_s = USUAL_PERIOD_S
+    is_steady = period_s > _SLOWEST_SENSOR_S or len(news_s) < _FEWEST_CHANGES
+    if is_steady and len(values) > 3 * (len(news_s) + 1) and channel != channels.ENERGY:
+        # Many polls and few changes tell of the load, and not of the sensor.
+        period_s = max(updates.period_s(times_s), min(period_s, USUAL_PERIOD_S))
     window_s = MOVING_MEAN_S if channel == channels.POWER_AVERAGE else period_s
     tail_s = {channels.POWER_BUFFER: 2 * period_s, channels.POWER_AVERAGE: USUAL_PERIOD_S}.get(
         channel, min(period_s, USUAL_PERIOD_S) / 2
@@ -160,7 +165,7 @@ def arrays(series: Series) -> tuple[Array, Array]:
 def power_arrays(series: Series) -> tuple[Array, Array]:
     """Less the readings that failed."""
     times_s, power_w = arrays(series)
-    kept = (power_w > 0) & ~np.isin(power_w, _NO_READING_W)
+    kept = (power_w > 0) & ~np.isin(power_w, channels.NO_READING_W)
     return times_s[kept], power_w[kept]
 
 

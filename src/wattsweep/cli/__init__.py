@@ -7,12 +7,15 @@ from typing import Annotated
 import typer
 
 from wattsweep import __version__
+from wattsweep.cli.attribute import attribute
 from wattsweep.cli.best import best
 from wattsweep.cli.compare import compare
 from wattsweep.cli.doctor import doctor
 from wattsweep.cli.energy import energy, execute
 from wattsweep.cli.model import model
 from wattsweep.cli.packs import pack, report
+from wattsweep.cli.serve import serve
+from wattsweep.cli.validate import validate
 from wattsweep.cli.workflow import init, run
 from wattsweep.errors import WattsweepError
 
@@ -32,6 +35,9 @@ app.command()(compare)
 app.command()(best)
 app.command()(model)
 app.command()(energy)
+app.command()(attribute)
+app.command()(validate)
+app.command()(serve)
 app.command("exec", context_settings={"allow_interspersed_args": False})(execute)
 
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from wattsweep.cli.options import AsJson, Decimal, check_decimal, print_json
+from wattsweep.cli.options import AsJson, Decimal, check_decimal, check_level, print_json
 from wattsweep.errors import WattsweepError
 
 
@@ -43,11 +43,7 @@ def compare(
     from wattsweep.report.terminal import print_comparisons
     from wattsweep.samples.tables import read_table
 
-    if not 0 < significance_level < 0.5:
-        raise WattsweepError(
-            f"--significance-level is {significance_level:g}. Give a share between 0 and 0.5, "
-            "such as 0.05."
-        )
+    check_level(significance_level)
     if not 0 <= equivalence_margin < 0.5:
         raise WattsweepError(
             f"--equivalence-margin is {equivalence_margin:g}. Give a share below 0.5, such as 0.01 "

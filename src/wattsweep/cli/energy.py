@@ -1,68 +1,159 @@
 """`wattsweep energy` and `wattsweep exec`."""
 
 import contextlib
+import math
 import sys
+import warnings
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from wattsweep.cli.options import AsJson, Decimal, check_decimal, print_json
-from wattsweep.errors import WattsweepError, unknown
+from wattsweep.cli import log_options as given
+from wattsweep.cli.options import AsJson, Decimal, check_choice, print_json
+from wattsweep.errors import WattsweepError, listed
+
+if TYPE_CHECKING:
+    from wattsweep.samples.logs.base import Log
+    from wattsweep.samples.spans import LoggedRun
+
+Row = dict[str, Any]
 
 
 def energy(
     log: Annotated[
-        Path, typer.Argument(metavar="LOG", help="A sample file, or a CSV of time_s,channel,value.")
+        Path,
+        typer.Argument(
+            metavar="LOG",
+            help="Of nvidia-smi, amd-smi or rocm-smi, a table of time and power, or a sample file.",
+        ),
     ],
     runs: Annotated[
         Path | None,
         typer.Option("--runs", metavar="RUNS", help="A CSV of label,launches,start_s,end_s."),
     ] = None,
+    origin: Annotated[
+        str | None,
+        typer.Option(metavar="TIME", help="The log's time at which the times in RUNS are 0."),
+    ] = None,
+    active: Annotated[
+        bool, typer.Option("--active", help="Only the period in which the device was busy.")
+    ] = False,
+    active_by: Annotated[
+        str | None, typer.Option(metavar="SIGN", help="pstate or power; by default, in that order.")
+    ] = None,
+    split: Annotated[
+        float | None,
+        typer.Option(metavar="SECONDS", help="A row per busy period, parted by pauses this long."),
+    ] = None,
     method: Annotated[
         str, typer.Option(metavar="NAME", help="auto, counter or trapezoid.")
     ] = "auto",
+    power: given.Power = None,
+    time: given.Time = None,
+    header: given.Header = None,
+    interval: given.Interval = None,
+    gpus: given.Gpus = None,
+    time_unit: given.TimeUnit = None,
+    power_unit: given.PowerUnit = None,
     decimal: Decimal = None,
     as_json: AsJson = False,
 ) -> None:
-    """Energy from a power log: of all of it, or of each of the runs in it."""
-    from wattsweep.analysis import conditions, logs
-    from wattsweep.analysis.flags import Flag
+    """Energy from a power log: of all of it, of its busy period, or of each of the runs in it."""
     from wattsweep.analysis.methods import ENERGY_METHODS
-    from wattsweep.files import read_text
-    from wattsweep.samples.logs import read_long_csv, read_runs
-    from wattsweep.samples.record import read_sample
 
-    check_decimal(decimal)
-    if method not in ENERGY_METHODS:
-        raise WattsweepError(unknown("--method", method, ENERGY_METHODS))
-    listed = read_runs(runs, decimal) if runs else []
-    if read_text(log).lstrip().startswith("{"):
-        sample = read_sample(log)
-        doubts = list(conditions.sensor_flags(sample.sensor))
-        device, readings = sample.device.name, sample.readings
-        rows = (
-            list(logs.run_rows(device, readings, listed, method, sample.calibration, doubts))
-            if listed
-            else [logs.sample_row(sample, method)]
-        )
-        devices = {device: readings}
+    method = check_choice("--method", method, ENERGY_METHODS)
+    by = check_choice("--active-by", active_by, ["pstate", "power"]) if active_by else "auto"
+    active = active or active_by is not None or split is not None
+    if split is not None and not split > 0:
+        raise WattsweepError(f"--split is {split:g}. Give seconds above 0, such as 1.")
+    if active and runs:
+        raise WattsweepError("--active finds the runs, and --runs lists them. Pass one of the two.")
+    if origin is not None and not runs:
+        raise WattsweepError("--origin places the times of RUNS in the log. Add --runs.")
+    found = given.open_log(log, power, time, header, interval, gpus, time_unit, power_unit, decimal)
+    if active:
+        rows = _active_rows(found, method, by, split or math.inf)
     else:
-        devices, rows = read_long_csv(log, decimal), []
-        for device, readings in devices.items():
-            rows += (
-                logs.run_rows(device, readings, listed, method)
-                if listed
-                else [logs.whole_row(device, readings, method)]
-            )
-    if listed and all(Flag.NO_READING in row["flags"] for row in rows):
-        times_s = [t for readings in devices.values() for s in readings.values() for t in s.time_s]
-        if not any(run.start_s < max(times_s) and run.end_s > min(times_s) for run in listed):
-            raise WattsweepError(
-                f"{runs}: no run lies within {log}, which reaches from {min(times_s):.10g} to "
-                f"{max(times_s):.10g} s. Give start_s and end_s on the log's clock."
-            )
+        rows = list(_rows(found, _placed(runs, found, origin, decimal) if runs else [], method))
+    if found.is_polled:
+        _warn_of_readings(found, rows)
     _show(rows, as_json)
+
+
+def _placed(path: Path, log: "Log", origin: str | None, decimal: str | None) -> list["LoggedRun"]:
+    """Beside a log with dates, plain seconds count from its first row."""
+    from wattsweep.samples.spans import read_runs
+
+    runs, clock = read_runs(path, decimal)
+    offset_s = given.offset_s(log, clock, origin)
+    if offset_s is None and clock.kind != "plain":
+        raise WattsweepError(
+            f"{path} has dates, and {log.path} has none. Give the log's time of the first run's "
+            "start with --origin."
+        )
+    by_s, (first_s, last_s) = offset_s or 0, log.span_s
+    runs = [replace(run, start_s=run.start_s + by_s, end_s=run.end_s + by_s) for run in runs]
+    if not any(run.start_s < last_s and run.end_s > first_s for run in runs):
+        raise WattsweepError(
+            f"{path}: no run lies within {log.reach}; the first starts at "
+            f"{log.clock.text(runs[0].start_s)}. Give start_s and end_s on the log's clock, or "
+            "pass --origin. Dates without a zone are read in that of TZ."
+        )
+    return runs
+
+
+def _rows(log: "Log", runs: list["LoggedRun"], method: str) -> Iterator[Row]:
+    from wattsweep.analysis import conditions, logs
+    from wattsweep.samples.record import Sample
+
+    sample = log.record if isinstance(log.record, Sample) else None
+    for device, readings in log.devices.items():
+        sensor = log.sensor_of(device)
+        doubts = list(conditions.sensor_flags(sensor)) if sensor else []
+        if runs:
+            calibration = sample.calibration if sample else None
+            yield from logs.run_rows(device, readings, runs, method, calibration, doubts)
+        elif sample:
+            yield logs.sample_row(sample, method)
+        elif log.is_polled:
+            yield logs.polled_row(device, readings, method)
+        else:
+            yield logs.whole_row(device, readings, method, doubts)
+
+
+def _active_rows(log: "Log", method: str, by: str, split_s: float) -> list[Row]:
+    from wattsweep.analysis import flags, logs
+
+    rows = [
+        row
+        for device, readings in log.devices.items()
+        for row in logs.active_rows(device, readings, method, by, split_s)
+    ]
+    if all(row["flags"] == flags.Flag.NOT_ACTIVE for row in rows):
+        cause, remedy = flags.EXPLANATIONS[flags.Flag.NOT_ACTIVE]
+        if by == "pstate":
+            cause, remedy = "The log shows no change of performance state.", "Try --active alone."
+        raise WattsweepError(f"{log.path}: no busy period. {cause} {remedy}")
+    return rows
+
+
+def _warn_of_readings(log: "Log", rows: list[Row]) -> None:
+    from wattsweep.analysis.flags import Flag
+
+    for flag, words in {
+        Flag.LAGGING_READING: "is too short for this reading, which may be a mean over the last "
+        "second. Log power.draw.instant too, or run for 20 s or more",
+        Flag.TOO_FEW_SAMPLES: "is too short for this reading's updates, or the log has a gap in "
+        "it. Run for longer, or log more often",
+        Flag.NO_READING: "is mostly outside the log, or in a gap of it. Give each stretch with "
+        "--runs, and check --method",
+    }.items():
+        if spans := [row for row in rows if flag in row["flags"]]:
+            names = listed((row.get("label", row["device"]) for row in spans), 4)
+            warnings.warn(f"{log.path}: the run of {names} {words}.", stacklevel=2)
 
 
 def execute(

@@ -2,12 +2,12 @@
 
 import json
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Annotated, Any
 
 import typer
 
-from wattsweep.errors import WattsweepError
+from wattsweep.errors import WattsweepError, unknown
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print rows as JSON.")]
 AsObject = Annotated[bool, typer.Option("--json", help="Print an object as JSON.")]
@@ -19,6 +19,21 @@ Decimal = Annotated[
 def check_decimal(mark: str | None) -> None:
     if mark not in (None, ".", ","):
         raise WattsweepError(f"--decimal is {mark!r}. Give `.` or `,`.")
+
+
+def check_choice(option: str, given: str, valid: Iterable[str]) -> str:
+    names = {name.casefold(): name for name in valid}
+    if given.casefold() not in names:
+        raise WattsweepError(unknown(option, given, names.values()))
+    return names[given.casefold()]
+
+
+def check_level(significance_level: float) -> None:
+    if not 0 < significance_level < 0.5:
+        raise WattsweepError(
+            f"--significance-level is {significance_level:g}. Give a share between 0 and 0.5, "
+            "such as 0.05."
+        )
 
 
 def parsed(option: str, parse: Callable[[Any], Any], text: str) -> Any:

@@ -36,7 +36,10 @@ def pack(
     for warning in packed.warnings:
         warnings.warn(warning, stacklevel=1)
     print(f"Packed {packed.samples} samples into {path} ({path.stat().st_size / 1e3:,.0f} kB).")
-    print(f"Its report will hold: {', '.join(one.name for one in packed.outline.experiments)}.")
+    names = [one.name for one in packed.outline.experiments] + [
+        t.name for t in packed.outline.traces
+    ]
+    print(f"Its report will hold: {', '.join(names)}.")
     if packed.unplanned:
         print(f"Samples of earlier studies, which are kept and not reported: {packed.unplanned}.")
 

@@ -24,6 +24,7 @@ from wattsweep.measurement.lock import exclusive
 from wattsweep.measurement.meter import BATCH_S
 from wattsweep.measurement.python_workload import Calls, library_versions
 from wattsweep.samples import task_traces
+from wattsweep.samples.record import SensorInfo
 from wattsweep.samples.task_traces import Solo, Tasks, TaskTrace, Track
 from wattsweep.sensors.sampler import Sampler, sampling
 
@@ -56,6 +57,10 @@ class Tracer:
         self._origin_s = time.monotonic()
         self._has_tasks = False
         self._result: TaskTrace | None = None
+
+    @property
+    def sensors(self) -> list[SensorInfo]:
+        return [lane.sampler.sensor for lane in self._lanes.values()]
 
     @contextmanager
     def task(self, name: str, *, device: Wanted = None, stream: Any = None) -> Iterator[None]:
@@ -94,7 +99,14 @@ class Tracer:
                 f"the function given to trace.alone({name!r}) traces tasks. Pass the bare work."
             )
         start_s, end_s = (t - self._origin_s for t in (batches.load_start_s, batches.end_s))
-        lane.alone.append(Solo(task=str(name), start_s=start_s, end_s=end_s))
+        count = sum(batches.passes)
+        lane.alone.append(Solo(task=str(name), start_s=start_s, end_s=end_s, count=count))
+        self.rest()
+
+    def rest(self) -> None:
+        """Wait for the devices and leave them idle for a moment, as after untraced work."""
+        for lane in self._lanes.values():
+            lane.stopwatch.wait()
         time.sleep(_REST_S)
 
     def _lane(self, device: Wanted) -> _Lane:
@@ -162,7 +174,7 @@ def tracing(
         for sampler in samplers:
             sampler.collect()
         tracer = Tracer(lanes)
-        time.sleep(_REST_S)
+        tracer.rest()
         try:
             yield tracer
         finally:
@@ -185,7 +197,7 @@ def trace(
     title = Path(sys.argv[0]).stem.strip("-") if sys.argv else ""
     now = datetime.now(UTC).strftime("%Y%m%dT%H%M%S")
     usual = Path("traces", f"{title or 'python'}-{now}-{os.getpid()}{task_traces.SUFFIX}")
-    file = Path(path or usual).absolute()  # the program may change its folder
+    file = task_traces.with_suffix(Path(path or usual)).absolute()  # the program may move
     task_traces.refuse_taken(file)
     files.try_writing(file)
 

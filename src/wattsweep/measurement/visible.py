@@ -30,24 +30,14 @@ def driver_or_none(remedy: str) -> CudaDriver | HipDriver | None:
     return driver
 
 
-def _driver_for(device: Identity) -> CudaDriver | HipDriver | None:
-    return CudaDriver.load() if device.vendor == "nvidia" else HipDriver.load()
-
-
-def index_of(device: Identity) -> int | None:
-    """Of a known GPU or, on another node, of the first of its model."""
-    gpus = driver.devices() if (driver := _driver_for(device)) else []
-    alike = (index for index, gpu in enumerate(gpus) if gpu.name == device.name)
-    return next((index for index, gpu in enumerate(gpus) if gpu.is_same(device)), next(alike, None))
-
-
 def wait_for(device: Identity) -> Wait | None:
     """How to wait for a known device, or None if this process has not used it."""
     if device.kind == "cpu":
         return lambda: None
-    driver, index = _driver_for(device), index_of(device)
-    if driver and index is not None and driver.is_in_use(index):
-        return partial(driver.synchronize, index)
+    driver = CudaDriver.load() if device.vendor == "nvidia" else HipDriver.load()
+    for index, gpu in enumerate(driver.devices() if driver else ()):
+        if driver and gpu.is_same(device) and driver.is_in_use(index):
+            return partial(driver.synchronize, index)
     return None
 
 

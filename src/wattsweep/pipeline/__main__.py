@@ -19,6 +19,8 @@ _MODULES = {
     "measure": "measuring",
     "profile": "profiling",
     "show": "profiling",
+    "trace": "tracing",
+    "attribute": "attributing",
     "gather": "integrating",
     "aggregate": "analysing",
     "compare": "analysing",

@@ -54,8 +54,9 @@ def recall_cpu_campaign(schedule: Schedule) -> None:
 
 def preview(schedule: Schedule) -> None:
     """For a dry run, which cannot probe."""
-    for run, reason in schedule.unfit.items():
-        _say(f"{run.path}: {reason}. It would be set aside.")
+    unfit = {run.path: reason for run, reason in schedule.unfit.items()} | schedule.unfit_traces
+    for path, reason in unfit.items():
+        _say(f"{path}: {reason}. It would be set aside.")
     if schedule.earlier_plan:
         _say(progress.announcement(schedule.earlier_plan, schedule.earlier_pending))
     else:
@@ -66,6 +67,9 @@ def set_aside_unfit(schedule: Schedule) -> None:
     if plan := schedule.earlier_plan:
         for run, place in screening.set_aside(plan, schedule.unfit, schedule.sitting.name):
             _say(f"warning: {run.path}: {schedule.unfit[run]}. It is now {place}.")
+        for path, reason in schedule.unfit_traces.items():
+            place = screening.move_aside(plan, path, schedule.sitting.name)
+            _say(f"warning: {path}: {reason}. It is now {place}.")
 
 
 def announce(schedule: Schedule) -> None:
@@ -98,11 +102,11 @@ def show_failed_measurements(sitting: Sitting) -> int:
             size = f", size {failure.sizes[0]}" if len(failure.sizes) == 1 else ""
             place = f"{failure.key} in round {record.repeat}{size}"
             failures.setdefault(failure.reason, []).append(place)
-    for status in sorted(sitting.folder.glob("occupancy/*.status")):
+    for status in sorted(sitting.folder.glob("*/*.status")):
         if (code := status.read_text().strip()) != "0":
             log = status.with_suffix(".log").read_text(errors="replace").strip()
             message = log if code == "2" else f"{log}\nThe job ended with status {code}.".strip()
-            failures.setdefault(message, []).append(f"occupancy in {status.stem}")
+            failures.setdefault(message, []).append(f"{status.parent.name} of {status.stem}")
     for message, places in failures.items():
         more = f" and {len(places) - 1} more" if len(places) > 1 else ""
         _say(f"\nerror: {places[0]}{more}:\n{textwrap.indent(message, '  ')}")

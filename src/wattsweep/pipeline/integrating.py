@@ -25,7 +25,8 @@ _MISSING_COLUMNS = ["experiment", *AXES, "repeat", "role", "reason", "sample"]
 def gather(sitting: Sitting, cores: int = 1) -> None:
     outline = Outline.of(sitting.plan())
     write_outline(outline.root / NAME, outline)
-    integrate(outline, outline.root, cores)
+    if outline.experiments:
+        integrate(outline, outline.root, cores)
 
 
 def integrate(outline: Outline, folder: Path, cores: int = 1) -> None:

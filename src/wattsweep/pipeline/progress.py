@@ -15,6 +15,15 @@ _INTERVAL_S = 10
 
 
 def announcement(plan: Plan, pending: Sequence[Run], cards: int = 1) -> str:
+    device, lines = plan.hardware.device.name, []
+    if plan.sweeps:
+        lines.append(_runs_to_measure(plan, pending, cards))
+    if plan.traces:
+        lines.append(f"Traces to make on {device}: {len(plan.untraced())} of {len(plan.traces)}.")
+    return "\n".join(lines)
+
+
+def _runs_to_measure(plan: Plan, pending: Sequence[Run], cards: int) -> str:
     rounds = len({run.repeat for run in pending})
     anchors = sum(run.is_anchor for run in pending)
     again = f", and {anchors} anchors" * bool(anchors)

@@ -10,7 +10,7 @@ import pandas as pd
 
 from wattsweep import files
 from wattsweep.errors import Unwritable, WattsweepError
-from wattsweep.pipeline import analysing, integrating, reporting
+from wattsweep.pipeline import analysing, attributing, integrating, reporting
 from wattsweep.report import side_by_side
 from wattsweep.report.side_by_side import Column
 from wattsweep.samples.result_tables import read_results, write_results
@@ -30,7 +30,11 @@ def report_together(sources: Sequence[Path], folder: Path) -> None:
     columns = []
     for source, name in zip(sources, _distinct_names(sources), strict=True):
         with _analysed(source, folder / name) as outline:
-            found = reporting.experiments(outline, folder / name)
+            if not (found := reporting.experiments(outline, folder / name)):
+                raise WattsweepError(
+                    f"{source} holds only traces, and this page ranks kernels. Hold its traces "
+                    "against others with `wattsweep validate`."
+                )
             hashes = {
                 (entry.configuration.kernel, entry.configuration.input): definition_in(own)
                 for own, entry in outline.configurations.items()
@@ -75,9 +79,13 @@ def _analysed(source: Path, folder: Path) -> Iterator[Outline]:
         try:
             is_pack = not source.is_dir()
             outline = packs.extract(source, Path(root)) if is_pack else packs.latest_outline(source)
-            integrating.integrate(outline, folder)
-            for stage in (analysing.aggregate, analysing.compare, reporting.plot, reporting.render):
-                stage(outline, folder)
+            if outline.experiments:
+                for stage in (integrating.integrate, analysing.aggregate, analysing.compare):
+                    stage(outline, folder)
+            if outline.traces:
+                attributing.attribute(outline, folder)
+            reporting.plot(outline, folder)
+            reporting.render(outline, folder)
         except Unwritable:
             raise
         except WattsweepError as error:

@@ -3,14 +3,18 @@
 from functools import partial
 from pathlib import Path
 
+import pandas as pd
+
 from wattsweep import files
 from wattsweep.axes import PARAMETER
 from wattsweep.pipeline.analysing import criteria_of, limits_of
 from wattsweep.pipeline.workers import mapped
 from wattsweep.report.gaps import Gaps
 from wattsweep.report.results import Results
+from wattsweep.report.task_results import TaskResults
 from wattsweep.samples.result_tables import read_results
 from wattsweep.study.outline import Outline
+from wattsweep.study.programs import TABLES
 
 _TABLES = (
     "runs",
@@ -26,8 +30,10 @@ _TABLES = (
 
 def plot(outline: Outline, folder: Path, cores: int = 1) -> None:
     from wattsweep.report.figures import plots, save_figure
+    from wattsweep.report.task_figures import task_plots
 
     wanted = [plot for results in experiments(outline, folder) for plot in plots(results)]
+    wanted += [plot for results in programs(outline, folder) for plot in task_plots(results)]
     with files.writing(folder / "figures"):
         (folder / "figures").mkdir(parents=True, exist_ok=True)
         mapped(partial(save_figure, folder=folder / "figures"), wanted, cores)
@@ -38,26 +44,42 @@ def render(outline: Outline, folder: Path) -> None:
 
     found = experiments(outline, folder)
     gaps = gaps_in(outline, folder, found)
-    page = render_page(outline.campaign, found, folder / "figures", outline.settings, gaps)
+    traced = programs(outline, folder)
+    page = render_page(outline.campaign, found, traced, folder / "figures", outline.settings, gaps)
     files.replace(folder / "report.html", page)
 
 
 def print_rankings(outline: Outline, folder: Path) -> None:
-    from wattsweep.report.terminal import print_gaps, print_ranking
+    from wattsweep.report.terminal import print_gaps, print_program, print_ranking
 
     found = experiments(outline, folder)
     for results in found:
         print_ranking(results)
+    for program in programs(outline, folder):
+        print_program(program)
     print_gaps(gaps_in(outline, folder, found))
 
 
 def gaps_in(outline: Outline, folder: Path, found: list[Results]) -> Gaps:
     swept = {question.name: question.swept for question in outline.experiments}
+    if not swept:
+        return Gaps(pd.DataFrame(columns=["sample", "role", "reason"]), swept, found)
     return Gaps(read_results(folder / "missing.csv"), swept, found)
+
+
+def programs(outline: Outline, folder: Path) -> list[TaskResults]:
+    tables = [read_results(folder / path) for path in TABLES.values() if outline.traces]
+    level = outline.settings["significance_level"]
+    return [
+        TaskResults(traced.name, level, *(t[t["program"] == traced.name] for t in tables))
+        for traced in outline.traces
+    ]
 
 
 def experiments(outline: Outline, folder: Path) -> list[Results]:
     """Those that have any runs."""
+    if not outline.experiments:
+        return []
     tables = [read_results(folder / f"{name}.csv") for name in _TABLES]
     own_axes = [c for c in tables[0] if c.startswith(PARAMETER)]  # a table has only those it uses
     tables = [table.assign(**{c: "" for c in own_axes if c not in table}) for table in tables]

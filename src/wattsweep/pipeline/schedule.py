@@ -66,6 +66,10 @@ class Schedule:
         return screening.unfit_runs(self.earlier_plan) if self.earlier_plan else {}
 
     @cached_property
+    def unfit_traces(self) -> dict[Path, str]:
+        return screening.unfit_traces(self.earlier_plan) if self.earlier_plan else {}
+
+    @cached_property
     def earlier_pending(self) -> list[Run]:
         plan = self.earlier_plan
         unfit = [run for run in self.unfit if not run.is_anchor]
@@ -77,7 +81,8 @@ class Schedule:
         if plan is None or self.sitting.study.device not in ("auto", plan.hardware.device.kind):
             return True
         is_refused = not all(sweep.sizes for sweep in plan.sweeps)  # which the probe says by name
-        return bool(self.unfit or is_refused or self.earlier_pending or plan.unprofiled())
+        lacking = self.earlier_pending or plan.unprofiled() or plan.untraced()
+        return bool(self.unfit or self.unfit_traces or is_refused or lacking)
 
     @cached_property
     def probed_plan(self) -> Plan:
@@ -97,6 +102,11 @@ class Schedule:
         return Counter(case[0].framework for case in self.probed_plan.unprofiled())
 
     @cached_property
+    def traces(self) -> list[tuple[str, int]]:
+        """The programs and repeats that lack one."""
+        return self.probed_plan.untraced()
+
+    @cached_property
     def estimates(self) -> Estimates:
         return Estimates(self.probed_plan)
 
@@ -107,9 +117,10 @@ class Schedule:
         digest = hashlib.sha256(study.encode())
         if plan := self.probed_plan if self.sitting.probed() else self.earlier_plan:
             digest.update(plan.hardware.model_dump_json().encode())
+            digest.update(repr(list(plan.traces.values())).encode())
             profiles = sorted(plan.campaign.root.glob("occupancy/*/n*.json"))
             found = list(existing(plan.runs))
-            for path in [*(run.path for run in found), *profiles]:
+            for path in [*(run.path for run in found), *profiles, *plan.traces.values()]:
                 with suppress(OSError):  # `integrate` names it
                     status = path.stat()  # a copy that keeps its older date counts as a change
                     digest.update(f"{path} {status.st_size} {status.st_mtime_ns}".encode())

@@ -9,6 +9,7 @@ from wattsweep.report import formatting
 from wattsweep.report.text_table import explain_flags, print_table
 
 _AMOUNTS = {
+    "start_s": ("from", "s"),
     "duration_s": ("duration", "s"),
     "energy_j": ("energy", "J"),
     "energy_per_launch_j": ("per launch", "J"),
@@ -34,11 +35,12 @@ def print_energies(rows: Sequence[Mapping[str, Any]]) -> None:
             row.get("device_uuid", "")[:12] * (len(rows) > 1),
             *(formatting.lone_amount(row.get(key, math.nan), _AMOUNTS[key][1]) for key in shown),
             row["source"],
+            row.get("found_by") or "",
             formatting.flag_list([row["flags"]]),
         ]
         for row in rows
     ]
-    texts = ["label", "device", "card", "source", "flags"]
+    texts = ["label", "device", "card", "source", "found by", "flags"]
     spare = [name for name in ("peak power",) if name in amounts]
     print_table([*texts[:3], *amounts, *texts[3:]], cells, set(texts), spare)
     explain_flags(row["flags"] for row in rows)

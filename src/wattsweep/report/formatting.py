@@ -40,7 +40,7 @@ def amount(
         return ABSENT
     if value < 0:  # energy above an idle power that was measured on a warmer card
         return "-" + amount(-value, half_width, unit, like, digits)
-    exponent = min(max(3 * math.floor(math.log10(like or value) / 3), -9), 3)
+    exponent = min(max(3 * math.floor(math.log10(like or value) / 3), -9), 3 * (unit != "s"))
     value, half_width = value / 10**exponent, half_width / 10**exponent
     if not half_width > 0:
         return f"{value:.{_decimals(value, digits)}f} {_PREFIXES[exponent]}{unit}"

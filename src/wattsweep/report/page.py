@@ -17,9 +17,13 @@ from wattsweep.report.figures import plots
 from wattsweep.report.gaps import Gaps
 from wattsweep.report.ranking import ranking
 from wattsweep.report.results import Results
+from wattsweep.report.task_figures import task_plots
+from wattsweep.report.task_results import TaskResults
 from wattsweep.report.tradeoff_table import tradeoff_grids
 from wattsweep.samples.calibration import Calibration
 from wattsweep.samples.record import read_sample
+
+_RUN_COLUMNS = ["sample", "source", "flags", "sitting", "device_uuid"]
 
 
 def template(name: str) -> jinja2.Template:
@@ -36,20 +40,28 @@ def template(name: str) -> jinja2.Template:
 def render_page(
     campaign: str,
     experiments: Sequence[Results],
+    programs: Sequence[TaskResults],
     figures: Path,
     settings: Mapping[str, object],
     gaps: Gaps,
 ) -> str:
-    runs = pd.concat([results.runs for results in experiments]).drop_duplicates("sample")
+    tables = [results.runs for results in experiments]
+    runs = pd.concat(tables or [pd.DataFrame(columns=_RUN_COLUMNS)]).drop_duplicates("sample")
+    traced = [program for program in programs if len(program.fits)]
+    root = experiments[0].root if experiments else Path()
+    sources = [*runs["source"], *(source for one in traced for source in one.fits["source"])]
     return template("report.html.j2").render(
         campaign=campaign,
         experiments=experiments,
-        first=experiments[0],
+        programs=programs,
+        first=(experiments or traced)[0],
         run_count=len(runs),
+        trace_count=sum(len(program.fits) for program in traced),
         gaps=gaps,
-        sources=formatting.flag_list(runs["source"]) or "none",
-        doubts=_doubts(runs, experiments),
-        sittings=_sittings(runs, experiments[0].root),
+        sources=formatting.flag_list(sources) or "none",
+        doubts=_doubts(runs, experiments, traced),
+        sittings=_sittings(runs, root),
+        task_plots=task_plots,
         settings=settings,
         version=__version__,
         formatting=formatting,
@@ -59,14 +71,17 @@ def render_page(
         performance_table=performance_table,
         tradeoff_grids=tradeoff_grids,
         label=label,
-        calibrations=_calibrations(runs, experiments[0].root),
+        calibrations=_calibrations(runs, root),
         plots=plots,
         embedded=lambda name: base64.b64encode((figures / name).read_bytes()).decode(),
     )
 
 
-def _doubts(runs: pd.DataFrame, experiments: Sequence[Results]) -> list[dict[str, object]]:
-    in_runs = Counter(flag for cell in runs["flags"] for flag in flags.split([cell]))
+def _doubts(
+    runs: pd.DataFrame, experiments: Sequence[Results], programs: Sequence[TaskResults]
+) -> list[dict[str, object]]:
+    of_runs = [*runs["flags"], *(cell for program in programs for cell in program.flag_cells)]
+    in_runs = Counter(flag for cell in of_runs for flag in flags.split([cell]))
     cells = (cell for results in experiments for cell in results.comparisons["flags"])
     in_comparisons = Counter(flag for cell in cells for flag in flags.split([cell]))
     return [

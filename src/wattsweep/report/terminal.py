@@ -1,6 +1,7 @@
 """Rankings and comparisons for the terminal."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import pandas as pd
 
@@ -14,6 +15,8 @@ from wattsweep.report.performance_table import block_grids
 from wattsweep.report.ranking import ranking
 from wattsweep.report.remarks import card_notice, drift_notice, noise_floor
 from wattsweep.report.results import Results
+from wattsweep.report.task_results import TaskResults
+from wattsweep.report.task_tables import device_grid
 from wattsweep.report.text_table import explain_flags, print_grid, print_table
 from wattsweep.report.tradeoff_table import tradeoff_grids
 
@@ -60,6 +63,23 @@ def _print_ranked(results: Results, size: int) -> None:
         spare=[*amounts[:0:-1], "to confirm", "time, power"],
         most_rows=_MOST_ROWS,
     )
+
+
+def print_attribution(record: Mapping[str, Any], models: Mapping[str, str], level: float) -> None:
+    doubts = []
+    for name, device in record["devices"].items():
+        title = f"Tasks on {name}" + f" ({models[name]})" * bool(models[name])
+        print_grid(device_grid(f"{title}, over {device['duration_s']:.4g} s", device, level))
+        doubts += [row[key] for row in device["tasks"].values() for key in ("flags", "alone_flags")]
+    explain_flags(doubts)
+
+
+def print_program(results: TaskResults) -> None:
+    if len(results.fits):
+        print_grid(results.summary_grid(), _MOST_ROWS)
+        explain_flags([*results.summary["flags"], *results.summary["alone_flags"]])
+    for notice in results.notices:
+        print(f"\n{notice}")
 
 
 def print_gaps(gaps: Gaps) -> None:

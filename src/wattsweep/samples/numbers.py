@@ -20,6 +20,10 @@ def is_missing(cell: str) -> bool:
     return cell.casefold() in _MISSING or bool(_ERROR_CELL.fullmatch(cell.casefold()))
 
 
+def begins_as_number(cell: str) -> bool:
+    return bool(re.match(r"[-+]?[.,]?\d", cell))
+
+
 def is_number(cell: str, unit: str = "") -> bool:
     return any(parse(cell, mark, unit) is not None for mark in ".,")
 

@@ -132,6 +132,10 @@ class UnfitSample(WattsweepError):
         self.reason = reason
 
 
+class NewerFormat(WattsweepError):
+    pass
+
+
 def read_sample(path: Path) -> Sample:
     data = files.read_bytes(path)
     with suppress(ValidationError):  # as it was written, which is quick to read
@@ -149,7 +153,7 @@ def read_sample(path: Path) -> Sample:
 
 def refuse_newer(path: Path | str, version: int, newest: int) -> None:
     if version > newest:
-        raise WattsweepError(
+        raise NewerFormat(
             f"{path}: format version {version} is newer than this wattsweep reads ({newest}). "
             "Upgrade wattsweep."
         )

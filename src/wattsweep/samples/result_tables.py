@@ -14,6 +14,8 @@ _TEXT_COLUMNS = {
     *("experiment", "label", "baseline", "metric", "test", "verdict"),
     *("sitting", "device", "device_uuid", "source", "flags", "sample", "role", "drifts"),
     *("objective", "reference", "standing", "data_path", "occupancy_note", "reason", "campaign"),
+    *("program", "task", "members", "resembles", "alone_flags", "solution", "run", "trace"),
+    *("solver", "overlap", "provenance"),
 }
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 

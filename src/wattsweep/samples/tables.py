@@ -1,6 +1,7 @@
 """Users' tables, as they really get saved: any common encoding, delimiter or decimal mark."""
 
 import re
+import warnings
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -180,7 +181,7 @@ def _first_of_layout(rows: Sequence[Row], width: int) -> int | None:
         filled = [cell for cell in cells if cell]
         if len(filled) >= width:
             fits = len(filled) == width and not numbers.is_number(filled[0])
-            return line if fits and all(re.match(r"[-+]?[.,]?\d", c) for c in filled[1:]) else None
+            return line if fits and all(map(numbers.begins_as_number, filled[1:])) else None
     return None
 
 
@@ -236,6 +237,15 @@ def _whole(table: Table) -> Table:
     if not len(table):
         raise WattsweepError(f"{table.path}: there is a header but no data. Add its rows.")
     return table
+
+
+def warn_of_rows(path: Path, lines: Lines, count: int, fault: str) -> None:
+    if len(lines):
+        warnings.warn(
+            f"{path}: {len(lines)} of {count} rows {fault} and are left out, the first on line "
+            f"{lines.min()}.",
+            stacklevel=2,
+        )
 
 
 def crowded_rows(table: Table) -> NDArray[np.bool_]:

@@ -86,6 +86,7 @@ class Solo(_Part):
     task: str
     start_s: float
     end_s: float
+    count: int | None = None
 
 
 class Track(_Part):
@@ -103,6 +104,7 @@ class Origin(_Part):
     """Of a trace that the pipeline made."""
 
     program: str
+    parameters: dict[str, str]
     repeat: int
     sitting: str
     definition: str
@@ -124,6 +126,15 @@ def is_trace(text: str) -> bool:
     return text[:200].lstrip().startswith("{") and f'"{FORMAT}"' in text
 
 
+def with_suffix(path: Path) -> Path:
+    """By which the dashboard finds it."""
+    if path.name.endswith(SUFFIX):
+        return path
+    if not path.name or path.is_dir():
+        raise WattsweepError(f"{path} is a folder. Name a file, such as run{SUFFIX}.")
+    return path.with_name(path.name.removesuffix(".json").removesuffix(".trace") + SUFFIX)
+
+
 def refuse_taken(path: Path) -> None:
     if path.exists():
         raise WattsweepError(f"{path} exists, and a trace is never overwritten. Name another file.")
@@ -133,10 +144,9 @@ def write_trace(path: Path, trace: TaskTrace) -> None:
     files.publish(path, trace.model_dump_json() + "\n")
 
 
-def read_trace(path: Path) -> TaskTrace:
-    data = files.read_bytes(path)
+def read_trace(path: Path, text: str | None = None) -> TaskTrace:
     try:
-        content: Any = json.loads(files.decoded(data) or "")
+        content: Any = json.loads(text or files.decoded(files.read_bytes(path)) or "")
         if content["format"] == FORMAT:
             refuse_newer(path, content["format_version"], FORMAT_VERSION)
         return TaskTrace.model_validate(content)

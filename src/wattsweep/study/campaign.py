@@ -3,7 +3,9 @@
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
+from typing import NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
@@ -12,7 +14,8 @@ from wattsweep.devices import Choices, Device
 from wattsweep.errors import WattsweepError
 from wattsweep.frameworks import FRAMEWORKS, frameworks_for
 from wattsweep.samples.calibration import Calibration
-from wattsweep.samples.record import Sample, SensorInfo, read_sample
+from wattsweep.samples.record import SensorInfo, UnfitSample, read_sample
+from wattsweep.samples.task_traces import SUFFIX, read_trace
 
 
 class BlasSupport(BaseModel):
@@ -31,9 +34,26 @@ class Hardware(BaseModel):
     supported: dict[str, Choices] = {}
     blas: dict[str, BlasSupport] = {}  # by framework, where a study has asked
 
-    def made(self, sample: Sample) -> bool:
+    def made(self, sample: "Maker") -> bool:
         is_alike = self.estimated in (None, sample.sensor.estimated)
         return is_alike and sample.device.name == self.device.name
+
+
+class Maker(NamedTuple):
+    """What a sample or a trace was measured with."""
+
+    device: Device
+    sensor: SensorInfo
+
+    @classmethod
+    def of(cls, path: Path) -> "Maker":
+        if not path.name.endswith(SUFFIX):
+            sample = read_sample(path)
+            return cls(sample.device, sample.sensor)
+        trace = read_trace(path)
+        if not (trace.origin and (sensor := trace.tracks[0].sensor)):
+            raise UnfitSample(path, "no trace that the pipeline made")
+        return cls(trace.origin.device, sensor)
 
 
 class _Calibrated(BaseModel):
@@ -97,12 +117,12 @@ class Campaign:
     def _calibration_file(self, sensor: SensorInfo) -> Path:
         return self.root / "calibration" / f"{sensor.device_uuid}.json"
 
-    def typical_sample(self) -> Sample | None:
+    def typical_sample(self) -> Maker | None:
         """One from the probed model or else from the commonest, so that a stray decides nothing."""
         probed, counts, examples = self.probed(), Counter[tuple[str, bool]](), {}
-        for path in self.samples.glob("*/n*-r*.json"):
+        for path in chain(self.samples.glob("*/n*-r*.json"), self.samples.glob(f"*/r*{SUFFIX}")):
             with suppress(WattsweepError):  # screening names a bad file
-                sample = read_sample(path)
+                sample = Maker.of(path)
                 if probed and probed.made(sample):
                     return sample
                 origin = (sample.device.name, sample.sensor.estimated)

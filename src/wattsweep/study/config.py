@@ -15,14 +15,15 @@ from wattsweep.kernels.own.description import IDENTIFIER, Description
 from wattsweep.samples.record import StoppingRule
 from wattsweep.study import extent, settings, values
 from wattsweep.study.experiments import Experiment, Strict
+from wattsweep.study.programs import Program, Script
 from wattsweep.study.values import AUTO
 
 SHAPE_NO_RESULT = {"gpus", "timeout_s"}
 """The keys that neither a report nor its stamp takes in."""
 
-_EXPERIMENTS: TypeAdapter[dict[str, Experiment]] = TypeAdapter(
-    Annotated[dict[str, Experiment], Field(min_length=1)]
-)
+NO_EXPERIMENTS = "expected named experiments, such as `experiments: {mine: {kernel: gemm_naive}}`."
+
+_EXPERIMENTS = TypeAdapter(dict[str, Experiment])
 
 
 def _one_of(what: str, *names: str) -> BeforeValidator:
@@ -51,7 +52,8 @@ class Study(Strict, StoppingRule):
     max_power_w: values.Watts | None = None
     max_slowdown: values.Slowdown | None = None
     kernels: dict[str, Description] = Field(default_factory=dict)
-    experiments: dict[str, Experiment]
+    traces: dict[str, Program] = Field(default_factory=dict)
+    experiments: dict[str, Experiment] = Field(default_factory=dict, validate_default=True)
 
     @field_validator("stop_precision", "equivalence_margin", "significance_level", mode="before")
     @classmethod
@@ -71,12 +73,22 @@ class Study(Strict, StoppingRule):
             taken.add(values.folded(name))
         return described
 
+    @field_validator("traces")
+    @classmethod
+    def _check_programs(cls, programs: dict[str, Program]) -> Any:
+        for name in programs:
+            if not IDENTIFIER.fullmatch(name):
+                raise ValueError(f"{name!r} cannot name a folder. Use letters, digits and _.")
+        return programs
+
     @field_validator("experiments", mode="wrap")
     @classmethod
     def _parse_experiments(cls, given: Any, _: Any, info: ValidationInfo) -> Any:
         if "kernels" not in info.data:  # it has an error of its own
             return {}
-        return _EXPERIMENTS.validate_python(given, context=_catalogue(info.data["kernels"]))
+        if not given and not info.data.get("traces", True):
+            raise ValueError(NO_EXPERIMENTS)
+        return _EXPERIMENTS.validate_python(given or {}, context=_catalogue(info.data["kernels"]))
 
     @field_validator("experiments")
     @classmethod
@@ -111,6 +123,10 @@ class Study(Strict, StoppingRule):
         """The kernels that its experiments name."""
         named = {name for experiment in self.experiments.values() for name in experiment.kernel}
         return {name: kernel for name, kernel in _catalogue(self.kernels).items() if name in named}
+
+    @cached_property
+    def scripts(self) -> dict[str, Script]:
+        return {name: Script(name, program, self.seed) for name, program in self.traces.items()}
 
     def option(self, experiment: str, key: str) -> Any:
         """The experiment's own, or else the study's."""

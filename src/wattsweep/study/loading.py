@@ -14,13 +14,15 @@ from wattsweep.errors import WattsweepError, unknown
 from wattsweep.files import read_text
 from wattsweep.kernels.inputs import inputs_for
 from wattsweep.kernels.own.description import Description
-from wattsweep.study.config import Study
+from wattsweep.study.config import NO_EXPERIMENTS, Study
 from wattsweep.study.experiments import Experiment
+from wattsweep.study.programs import Program
 
 _OTHER_NAMES = {"alpha": "significance_level", "method": "energy_method", "dtype": "precision"}
 _OTHER_NAMES |= {"duration_s": "min_duration_s", "inputs": "input", "stride": "input_sets"}
 _OTHER_NAMES |= {"frequency": "clock_mhz", "power_cap": "power_limit_w"}
 _OTHER_NAMES |= {"power_cap_w": "max_power_w", "slowdown": "max_slowdown"}
+_QUESTIONS = {"experiments", "traces"}
 _MERGE = "tag:yaml.org,2002:merge"
 
 
@@ -45,10 +47,16 @@ _Loader.yaml_implicit_resolvers = {
 
 
 def load_study(paths: Sequence[Path], overrides: Mapping[str, Any] | None = None) -> Study:
-    """Later sources replace earlier ones key by key, so `experiments` is never merged."""
+    """Later sources replace earlier ones key by key, so `experiments` is never merged.
+
+    `experiments` and `traces` are replaced together: a file with either is a study of its own.
+    """
     sources = [(str(path), _with_folders(read_config(path), path)) for path in paths]
     sources.append(("--config", dict(overrides or {})))
-    settings = {key: value for _, content in sources for key, value in content.items()}
+    settings: dict[str, Any] = {}
+    for _, content in sources:
+        dropped = _QUESTIONS if _QUESTIONS & content.keys() else set()
+        settings = {key: settings[key] for key in settings if key not in dropped} | content
     origin = {key: name for name, content in sources for key in content}
     try:
         study = Study.model_validate(settings)
@@ -72,17 +80,23 @@ def load_study(paths: Sequence[Path], overrides: Mapping[str, Any] | None = None
             study.catalogue[name].definition()
         except WattsweepError as error:
             raise WattsweepError(f"{origin['kernels']}: kernels.{name}: {error}") from error
+    for name, script in study.scripts.items():
+        try:
+            _ = script.definition
+        except WattsweepError as error:
+            raise WattsweepError(f"{origin['traces']}: traces.{name}: {error}") from error
     return study
 
 
 def _with_folders(content: dict[Any, Any], path: Path) -> dict[Any, Any]:
-    """A kernel's files lie beside the config that names them."""
-    kernels = content.get("kernels")
-    if kernels is None:  # as when its only entry is commented out
-        content.pop("kernels", None)
-    for kernel in kernels.values() if isinstance(kernels, dict) else ():
-        if isinstance(kernel, dict):
-            kernel["folder"] = os.path.relpath(path.parent / str(kernel.get("folder") or ""))
+    """A kernel's or a program's files lie beside the config that names them."""
+    for key in ("kernels", "traces"):
+        entries = content.get(key)
+        if not entries:  # as when its only entry is commented out
+            content.pop(key, None)
+        for entry in entries.values() if isinstance(entries, dict) else ():
+            if isinstance(entry, dict):
+                entry["folder"] = os.path.relpath(path.parent / str(entry.get("folder") or ""))
     return content
 
 
@@ -108,6 +122,11 @@ def _explain(problem: ErrorDetails) -> str:
     kind, key = problem["type"], str(problem["loc"][-1])
     top_level = len(problem["loc"]) == 1
     in_kernels = problem["loc"][0] == "kernels"
+    if problem["loc"][0] == "traces":
+        if kind == "extra_forbidden":
+            return f"{unknown('key', key, Program.model_fields)} Its arguments go in `parameters`."
+        if kind in ("model_type", "dict_type"):
+            return "expected named programs, such as `traces: {mine: {source: mine.py}}`."
     if kind == "extra_forbidden" and in_kernels:
         if key in AXES:
             return f"{key} belongs inside an experiment. Move it there."
@@ -129,5 +148,5 @@ def _explain(problem: ErrorDetails) -> str:
     if kind == "missing":
         return "this key is required. Add it."
     if kind in ("model_type", "dict_type", "too_short"):
-        return "expected named experiments, such as `experiments: {mine: {kernel: gemm_naive}}`."
+        return NO_EXPERIMENTS
     return f"{problem['msg']}, not {problem['input']!r}."

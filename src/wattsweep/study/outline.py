@@ -23,6 +23,7 @@ from wattsweep.samples.record import StoppingRule, refuse_newer
 from wattsweep.study import values
 from wattsweep.study.config import SHAPE_NO_RESULT
 from wattsweep.study.plan import Plan
+from wattsweep.study.programs import Traced
 from wattsweep.study.runs import Entrant, Run
 from wattsweep.study.sweeps import Sweep
 
@@ -85,12 +86,15 @@ class Outline(BaseModel):
     estimated: bool | None
     settings: dict[str, Any]  # the study's keys
     configurations: dict[Folder, Entry]
-    experiments: list[Question] = Field(min_length=1)
+    experiments: list[Question]
+    traces: list[Traced] = []
     root: Path = Field(Path(), exclude=True)  # the folder that holds samples/
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
         _Settings.model_validate(self.settings, strict=True)
+        if not (self.experiments or self.traces):
+            raise ValueError("it plans nothing")
         for question in self.experiments:
             named = {*question.twins, *question.twins.values(), question.control} - {None}
             if not named <= question.sizes.keys() <= self.configurations.keys():
@@ -115,6 +119,7 @@ class Outline(BaseModel):
             settings=study.model_dump(exclude=_UNSAID, exclude_none=True),
             configurations=entries,
             experiments=[_question(plan, sweep) for sweep in plan.sweeps],
+            traces=[script.traced for script in study.scripts.values()],
             root=plan.campaign.root,
         )
 
@@ -132,8 +137,12 @@ class Outline(BaseModel):
                 for repeat in range(1, self.settings["repeats"] + 1):
                     yield entrant.run(path, size, repeat)
 
+    def trace_paths(self, traced: Traced) -> dict[int, Path]:
+        """By repeat."""
+        return {r: traced.path(self.root, r) for r in range(1, self.settings["repeats"] + 1)}
 
-_UNSAID = {"campaign", "kernels", "experiments", *SHAPE_NO_RESULT}
+
+_UNSAID = {"campaign", "kernels", "experiments", "traces", *SHAPE_NO_RESULT}
 
 
 def _counts(plan: Plan, configuration: Configuration, size: int) -> Counts:

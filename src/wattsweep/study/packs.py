@@ -10,14 +10,17 @@ from pathlib import Path, PurePosixPath
 
 from wattsweep import files
 from wattsweep.errors import WattsweepError
-from wattsweep.samples.record import UnfitSample, read_sample
+from wattsweep.samples.record import UnfitSample
 from wattsweep.study import values
+from wattsweep.study.campaign import Maker
 from wattsweep.study.outline import NAME, Outline, parse_outline, read_outline
 from wattsweep.study.runs import Run, existing
 from wattsweep.study.screening import fit_sample
 
-SAMPLES = "samples/*/n*.json"
+SAMPLES = "samples/*/[nr]*.json"
+COMMENT = "comment.txt"
 _BESIDE = ("device.json", "occupancy/*/n*.json", "sittings/*/round*.json")
+_COMMENTS = (COMMENT, f"samples/*/*.{COMMENT}")
 _KEPT = re.compile(r"(samples|occupancy|sittings)/\w[^/]*/\w[^/]*\.json")
 _DATE = (1980, 1, 1, 0, 0, 0)  # so that the same campaign gives the same bytes
 
@@ -36,7 +39,7 @@ def latest_outline(root: Path) -> Outline:
     for sitting in sorted(root.glob("sittings/*/"), reverse=True):
         paths += [root / NAME] * (sitting / "integrate.log").exists() + [sitting / NAME]
     for path in filter(Path.exists, dict.fromkeys([*paths, root / NAME])):
-        if any(_planned(outline := read_outline(path, root))):
+        if any(_planned(outline := read_outline(path, root))) or _traces(outline):
             with suppress(ValueError):
                 outline.campaign = values.campaign(root.resolve().name)
             return outline
@@ -50,11 +53,16 @@ def _planned(outline: Outline) -> Iterator[Run]:
     return (run for one in outline.experiments for run in existing(outline.runs_of(one)))
 
 
+def _traces(outline: Outline) -> set[Path]:
+    paths = (path for traced in outline.traces for path in outline.trace_paths(traced).values())
+    return set(filter(Path.exists, paths))
+
+
 def write_pack(root: Path, path: Path) -> Packed:
     if not (samples := sorted(root.glob(SAMPLES))):
         raise WattsweepError(f"{root} holds no samples. Measure first, or name another campaign.")
     outline, warnings = latest_outline(root), []
-    beside = sorted(found for pattern in _BESIDE for found in root.glob(pattern))
+    beside = sorted(found for pattern in (*_BESIDE, *_COMMENTS) for found in root.glob(pattern))
     with files.replacing(path) as part:
         with zipfile.ZipFile(part, "w") as pack:
             _add(pack, f"{outline.campaign}/{NAME}", outline.model_dump_json().encode())
@@ -69,11 +77,11 @@ def write_pack(root: Path, path: Path) -> Packed:
             if run := planned.get(sample):
                 fit_sample(run, outline.device.name, outline.estimated)
             else:
-                read_sample(sample)
+                Maker.of(sample)
         except WattsweepError as error:
             reason = f"{sample}: {error.reason}." if isinstance(error, UnfitSample) else error
             warnings.append(f"{reason} It is packed as it is.")
-    return Packed(outline, len(samples), len(samples - planned.keys()), warnings)
+    return Packed(outline, len(samples), len(samples - planned.keys() - _traces(outline)), warnings)
 
 
 def extract(path: Path, root: Path) -> Outline:

@@ -70,6 +70,18 @@ class Plan:
     def runs(self) -> list[Run]:
         return [run for job in self.jobs for run in self.job(*job)]
 
+    @cached_property
+    def traces(self) -> dict[tuple[str, int], Path]:
+        """The file of each program and repeat."""
+        return {
+            (name, repeat): script.traced.path(self.campaign.root, repeat)
+            for repeat in self.repeats
+            for name, script in self.study.scripts.items()
+        }
+
+    def untraced(self) -> list[tuple[str, int]]:
+        return [which for which, path in self.traces.items() if not path.exists()]
+
     def occupancy_path(self, configuration: Configuration, size: int) -> Path:
         folder = self.folder(_as_profiled(configuration)).name
         return occupancy_path(self.campaign.root, folder, size)

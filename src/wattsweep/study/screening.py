@@ -6,8 +6,10 @@ from pathlib import Path
 from wattsweep import files
 from wattsweep.errors import WattsweepError
 from wattsweep.samples.record import Sample, UnfitSample, read_sample
+from wattsweep.samples.task_traces import TaskTrace, read_trace
+from wattsweep.study.campaign import Maker
 from wattsweep.study.plan import Plan
-from wattsweep.study.runs import Run, existing
+from wattsweep.study.runs import Run, definition_in, existing
 
 
 class OtherModel(UnfitSample):
@@ -19,12 +21,37 @@ def fit_sample(run: Run, device: str, estimated: bool | None) -> Sample:
     found = (sample.configuration, sample.size, sample.repeat, sample.role, sample.definition)
     if found != (run.configuration, run.size, run.repeat, run.role, run.definition):
         raise UnfitSample(run.path, "holds another run than its name says")
-    if sample.device.name != device:
-        raise OtherModel(run.path, f"measured on {sample.device.name}, and not on {device}")
-    if estimated not in (None, sample.sensor.estimated):
-        kind = "estimated" if sample.sensor.estimated else "measured"
-        raise OtherModel(run.path, f"its power is {kind}, unlike the campaign's")
+    _refuse_other_model(run.path, Maker(sample.device, sample.sensor), device, estimated)
     return sample
+
+
+def fit_trace(path: Path, repeat: int, device: str, estimated: bool | None) -> TaskTrace:
+    trace = read_trace(path)
+    origin, sensor = trace.origin, trace.tracks[0].sensor
+    wanted = (repeat, definition_in(path.parent.name))
+    if not (origin and sensor) or (origin.repeat, origin.definition) != wanted:
+        raise UnfitSample(path, "holds another run than its name says")
+    _refuse_other_model(path, Maker(origin.device, sensor), device, estimated)
+    return trace
+
+
+def _refuse_other_model(path: Path, maker: Maker, device: str, estimated: bool | None) -> None:
+    if maker.device.name != device:
+        raise OtherModel(path, f"measured on {maker.device.name}, and not on {device}")
+    if estimated not in (None, maker.sensor.estimated):
+        kind = "estimated" if maker.sensor.estimated else "measured"
+        raise OtherModel(path, f"its power is {kind}, unlike the campaign's")
+
+
+def unfit_traces(plan: Plan) -> dict[Path, str]:
+    found = {}
+    for (_, repeat), path in plan.traces.items():
+        try:
+            if path.exists():
+                fit_trace(path, repeat, plan.hardware.device.name, plan.hardware.estimated)
+        except UnfitSample as fault:
+            found[path] = fault.reason
+    return found
 
 
 def unfit_runs(plan: Plan) -> dict[Run, str]:
@@ -44,11 +71,15 @@ def unfit_runs(plan: Plan) -> dict[Run, str]:
 def set_aside(plan: Plan, runs: Iterable[Run], sitting: str) -> Iterator[tuple[Run, Path]]:
     """Each is read again, since another pipeline may have mended it. Yields where it went."""
     for run, _ in _faults(plan, (run for run in runs if run.path.exists())):
-        place = plan.campaign.root / "set-aside" / sitting / run.folder / run.path.name
-        with files.writing(place):
-            place.parent.mkdir(parents=True, exist_ok=True)
-            run.path.rename(place)
-        yield run, place
+        yield run, move_aside(plan, run.path, sitting)
+
+
+def move_aside(plan: Plan, path: Path, sitting: str) -> Path:
+    place = plan.campaign.root / "set-aside" / sitting / path.parent.name / path.name
+    with files.writing(place):
+        place.parent.mkdir(parents=True, exist_ok=True)
+        path.rename(place)
+    return place
 
 
 def _faults(plan: Plan, runs: Iterable[Run]) -> Iterator[tuple[Run, UnfitSample]]:

@@ -4,7 +4,7 @@ import ast
 import sys
 import traceback
 import types
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
@@ -51,6 +51,16 @@ class Function:
         taken = {k: v for k, v in offered.items() if self.takes_any or k in self.takes}
         with self.blamed(f" It can take {', '.join(offered)}."):
             return getattr(self._module, self.name)(**taken)
+
+    def with_check(self, made: Any) -> tuple[Callable[..., object], Callable[[], object] | None]:
+        """What it returned: a function to measure, and perhaps a check."""
+        parts = made if isinstance(made, tuple) and len(made) == 2 else (made,)
+        if not all(map(callable, parts)):
+            raise WattsweepError(
+                f"{self.path}: {self.name} returned a {type(made).__name__}. It must prepare the "
+                "data and return the function to measure, or that and a check."
+            )
+        return parts[0], parts[1] if len(parts) > 1 else None
 
     @contextmanager
     def blamed(self, hint: str = "") -> Iterator[None]:

@@ -53,10 +53,4 @@ class PythonKernel(OwnKernel):
             offered["block_size"] = sides if len(sides) > 1 else sides[0]
         parameters = unpack(configuration.parameters)
         made = self.function(offered | {k: expressions.typed(v) for k, v in parameters.items()})
-        parts = made if isinstance(made, tuple) and len(made) == 2 else (made,)
-        if not all(map(callable, parts)):
-            raise WattsweepError(
-                f"{self.function.path}: {self.entry} returned a {type(made).__name__}. It must "
-                "prepare the data and return the function to measure, or that and a check."
-            )
-        return parts[0], parts[1] if len(parts) > 1 else None
+        return self.function.with_check(made)

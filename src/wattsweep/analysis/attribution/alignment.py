@@ -1,0 +1,42 @@
+"""Where in a log the tasks lie, when the two have clocks of their own."""
+
+import numpy as np
+from scipy import linalg, signal
+
+from wattsweep.analysis.attribution import grouping
+from wattsweep.analysis.attribution.timeline import Timeline
+from wattsweep.analysis.traces import Trace
+from wattsweep.samples.task_traces import Tasks
+
+_MOST_TYPES = 12
+_MOST_STEPS = 2_000_000
+_MARGIN_UPDATES = 4  # of idle around the tasks, whose edges tell the most
+_OVERHANG = 0.1  # of the tasks' span, which the log may lack at either end
+
+
+def best_shift_s(tasks: Tasks, trace: Trace) -> float:
+    """What to add to the tasks' times so that they explain the most of the log."""
+    timeline, response = Timeline(grouping.longest_only(tasks, _MOST_TYPES)), trace.response
+    margin_s = _MARGIN_UPDATES * response.period_s + response.window_s
+    span_s = timeline.last_s - timeline.first_s + 2 * margin_s
+    log_s = trace.last_s - trace.first_s
+    step_s = max(response.period_s / 4, max(span_s, log_s) / _MOST_STEPS)
+    grid_s = timeline.first_s - margin_s + np.arange(0, span_s, step_s)
+    half_s = max(response.window_s, step_s) / 2
+    to_s, from_s = (timeline.until_s(grid_s + side * half_s, shared=False) for side in (1, -1))
+    basis = linalg.orth((to_s - from_s) - (to_s - from_s).mean(axis=0))
+
+    beyond_s = margin_s + _OVERHANG * span_s + max(span_s - log_s, 0)
+    times_s = np.arange(trace.first_s - beyond_s, trace.last_s + beyond_s, step_s)
+    power_w = np.interp(times_s, (trace.from_s + trace.to_s) / 2, trace.power_w)
+    power_w -= power_w.mean()
+
+    def slid(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        return np.asarray(signal.correlate(values, weights, "valid", "fft"))
+
+    ones = np.ones(len(grid_s))
+    spread = slid(power_w**2, ones) - slid(power_w, ones) ** 2 / len(ones)
+    explained = sum(slid(power_w, column) ** 2 for column in basis.T) + 0 * spread
+    # A flat stretch is explained as fully as the right one, and a large step explains as much.
+    r2 = np.minimum(explained / np.maximum(spread, 1e-6 * spread.max() + 1e-12), 1)
+    return float(times_s[np.argmax(r2**4 * explained)] - grid_s[0])

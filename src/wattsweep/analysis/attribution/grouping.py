@@ -1,0 +1,57 @@
+"""Types of task that count as one."""
+
+from collections.abc import Callable, Mapping, Sequence
+from fnmatch import fnmatchcase
+
+import numpy as np
+
+from wattsweep.analysis.attribution.solution import Solution
+from wattsweep.analysis.attribution.system import System
+from wattsweep.analysis.flags import INSEPARABLE, Flag
+from wattsweep.samples.task_traces import Tasks
+
+Groups = Mapping[str, Sequence[str]]  # names, and their members' names or patterns
+
+REST = "other"
+_MOST_JOINED = 3  # in a group's name
+
+
+def matches(name: str, pattern: str) -> bool:
+    return name == pattern or fnmatchcase(name, pattern)
+
+
+def named_groups(tasks: Tasks, groups: Groups) -> Tasks:
+    """A type goes to the first group that has it."""
+
+    def group_of(name: str) -> str:
+        fitting = (group for group, own in groups.items() if any(matches(name, p) for p in own))
+        return next(fitting, name)
+
+    return tasks.renamed(list(map(group_of, tasks.names))) if groups else tasks
+
+
+def longest_only(tasks: Tasks, most: int) -> Tasks:
+    """With all other types as one."""
+    if len(tasks.names) <= most:
+        return tasks
+    time_s = np.bincount(tasks.kind, tasks.end_s - tasks.start_s)
+    kept = set(np.argsort(-time_s)[: most - 1].tolist())
+    return tasks.renamed([name if at in kept else REST for at, name in enumerate(tasks.names)])
+
+
+def separable(system: System, solve: Callable[[System], Solution]) -> Solution:
+    """Rare types become one, and a type that still cannot be told apart joins its likeness."""
+    while len((solution := solve(system)).tasks) > 1:
+        tasks = solution.tasks
+        rare = [name for name, task in tasks.items() if Flag.RARE_TASK in task.flags]
+        unclear = rare or [name for name, task in tasks.items() if INSEPARABLE & set(task.flags)]
+        if not unclear:
+            break
+        least = min(unclear, key=lambda name: tasks[name].time_s)
+        merged = set(rare) if len(rare) > 1 else {least, str(tasks[least].resembles)}
+        members = [one for name in tasks if name in merged for one in system.members[name]]
+        name = "+".join(sorted(members)) if len(members) <= _MOST_JOINED else REST
+        while name in tasks.keys() - merged:
+            name += "+"
+        system = system.grouped([name if own in merged else own for own in tasks])
+    return solution

@@ -1,0 +1,188 @@
+"""A system solved: each type's power and energy, and the reasons to doubt them."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from wattsweep.analysis.attribution import least_squares
+from wattsweep.analysis.attribution.least_squares import Regression
+from wattsweep.analysis.attribution.system import Equations, System
+from wattsweep.analysis.flags import Flag
+from wattsweep.analysis.updates import Array
+
+_LEAST_GAPS = 0.05  # of the time, for them to tell idle power
+WIDE = 0.1  # of a power, as the half-width of its interval
+_RARE, _VERY_RARE = 0.05, 0.005  # of the tasks' time
+_FEWEST_INTERVALS = 5
+_INFLATED = 10
+_LEAST_R2, _SMALL_RESIDUAL_PCT = 0.9, 2
+
+
+@dataclass(frozen=True)
+class Fit:
+    """Of predicted to measured energy, over the sensor's intervals."""
+
+    r2: float = math.nan
+    rmsd_j: float = math.nan
+    residual_norm_j: float = math.nan
+    residual_pct: float = math.nan  # of the measured energies' norm
+    mape_pct: float = math.nan
+    intervals: int = 0
+
+    @classmethod
+    def of(cls, measured_j: Array, predicted_j: Array, duration_s: Array) -> "Fit":
+        """R² is against constant power, so that intervals of unequal length earn nothing."""
+        if not len(measured_j):
+            return cls()
+        norm_j = float(np.linalg.norm(measured_j - predicted_j))
+        steady_j = duration_s * (measured_j @ duration_s) / (duration_s @ duration_s)
+        spread_j, whole_j = (float(np.linalg.norm(v)) for v in (measured_j - steady_j, measured_j))
+        return cls(
+            r2=1 - (norm_j / spread_j) ** 2 if spread_j > 1e-9 * whole_j else math.nan,
+            rmsd_j=norm_j / math.sqrt(len(measured_j)),
+            residual_norm_j=norm_j,
+            residual_pct=100 * norm_j / whole_j,
+            mape_pct=100 * float(np.mean(np.abs(predicted_j / measured_j - 1))),
+            intervals=len(measured_j),
+        )
+
+    @property
+    def flags(self) -> tuple[Flag, ...]:
+        return Flag.POOR_FIT.when(self.r2 < _LEAST_R2 and self.residual_pct > _SMALL_RESIDUAL_PCT)
+
+
+@dataclass(frozen=True)
+class TaskPower:
+    """`power_w` is the whole device's while one such task runs, idle power included."""
+
+    power_w: float
+    ci_low_w: float
+    ci_high_w: float
+    energy_j: float  # of all tasks of the type; NaN where its power might be anything
+    count: int
+    time_s: float
+    flags: tuple[Flag, ...]
+    resembles: str | None  # the type whose time moves most like its own
+
+    @property
+    def energy_per_task_j(self) -> float:
+        return self.energy_j / self.count
+
+
+@dataclass(frozen=True)
+class Solution:
+    system: System
+    solver: str
+    coefficients_w: Array  # idle power, and each type's rise above it
+    idle_power_w: float  # NaN where the device was never seen idle
+    idle_half_width_w: float
+    tasks: dict[str, TaskPower]
+
+    def predicted_j(self, equations: Equations) -> Array:
+        return equations.design_s @ self.coefficients_w
+
+    @property
+    def tasks_energy_j(self) -> float:
+        """Of all types together, which is known even where their parts are not."""
+        idle_w, rises_w = self.coefficients_w[0], self.coefficients_w[1:]
+        return float(rises_w @ self.system.time_s + idle_w * self.system.device_s.sum())
+
+    @cached_property
+    def fit(self) -> Fit:
+        during = self.system.during
+        return Fit.of(during.energy_j, self.predicted_j(during), during.duration_s)
+
+
+def solve(system: System, solver: str, level: float, highest_w: float = math.inf) -> Solution:
+    """The bounded solver keeps each type's rise above idle between 0 and `highest_w`."""
+    design_s, energy_j, assumed_idle_w = _with_idle_term(system, level)
+    regression = least_squares.ordinary(design_s, energy_j)
+    coefficients_w, at_bound = regression.coefficients, np.zeros(design_s.shape[1], bool)
+    if solver == "bounded":
+        coefficients_w, at_bound = least_squares.bounded(design_s, energy_j, highest_w)
+    types = len(system.names)
+    contrasts = np.column_stack([np.ones(types + 1), np.eye(types + 1)[:, 1:]])
+    if assumed_idle_w is None:
+        half_w = regression.half_widths(contrasts, level)
+    else:
+        half_w = np.append(np.inf, regression.half_widths(np.eye(types), level))
+        coefficients_w, at_bound = np.append(assumed_idle_w, coefficients_w), np.append(0, at_bound)
+    power_w = np.where(np.isfinite(half_w), contrasts @ coefficients_w, np.nan)
+    idle_w, rises_w = coefficients_w[0], coefficients_w[1:]
+    energy_j = rises_w * system.time_s + idle_w * system.device_s
+    tasks = {}
+    for at, (name, doubts, like) in enumerate(_doubts(system, power_w[1:], half_w[1:]), start=1):
+        doubts += Flag.AT_BOUND.when(at_bound[at])
+        doubts += Flag.BELOW_IDLE.when(
+            power_w[at] < 0 or power_w[at] + half_w[at] < (1 - WIDE) * power_w[0]
+        )
+        tasks[name] = TaskPower(
+            power_w=float(power_w[at]),
+            ci_low_w=float(power_w[at] - half_w[at]),
+            ci_high_w=float(power_w[at] + half_w[at]),
+            energy_j=float(energy_j[at - 1]) if half_w[at] < power_w[at] else math.nan,
+            count=int(system.counts[at - 1]),
+            time_s=float(system.time_s[at - 1]),
+            flags=doubts,
+            resembles=like,
+        )
+    if solver == "bounded":
+        tasks = {name: _above(task, idle_w) for name, task in tasks.items()}
+    is_known = half_w[0] < abs(power_w[0])
+    idle = (float(power_w[0]), float(half_w[0])) if is_known else (math.nan, math.nan)
+    return Solution(system, solver, coefficients_w, *idle, tasks)
+
+
+def _above(task: TaskPower, idle_w: float) -> TaskPower:
+    return replace(task, ci_low_w=float(np.maximum(task.ci_low_w, idle_w)))
+
+
+def _with_idle_term(system: System, level: float) -> tuple[Array, Array, float | None]:
+    """The equations to solve and, where they cannot tell idle power, what it is taken for.
+
+    The moments between two tasks that follow each other closely are no idle: their number tells
+    of the tasks, and a free idle term would take that up.
+    """
+    during, around = system.during, system.around
+    gaps = 1 - system.device_s.sum() / (system.span_s[1] - system.span_s[0])
+    if gaps >= _LEAST_GAPS and _tells_idle(least_squares.ordinary(*_pair(during)), level):
+        return *_pair(during), None
+    if len(around):
+        design_s, energy_j = map(np.concatenate, zip(_pair(during), _pair(around), strict=True))
+        return design_s, energy_j, None
+    if gaps >= _LEAST_GAPS or system.is_additive:
+        return *_pair(during), None
+    idle_w = float(during.power_w.min()) / 2
+    return during.task_s, during.energy_j - idle_w * during.duration_s, idle_w
+
+
+def _pair(equations: Equations) -> tuple[Array, Array]:
+    return equations.design_s, equations.energy_j
+
+
+def _tells_idle(regression: Regression, level: float) -> bool:
+    (half_w,) = regression.half_widths(np.eye(len(regression.coefficients))[:1], level)
+    return bool(half_w < WIDE * regression.coefficients[0])
+
+
+def _doubts(
+    system: System, power_w: Array, half_w: Array
+) -> Iterator[tuple[str, tuple[Flag, ...], str | None]]:
+    task_s, names = system.during.task_s, system.names
+    inflation, imitation = least_squares.likenesses(task_s)
+    shares = system.time_s / max(system.time_s.sum(), 1e-300)
+    # The number of intervals, had its time been spread evenly over them.
+    intervals = task_s.sum(axis=0) ** 2 / np.maximum(np.square(task_s).sum(axis=0), 1e-300)
+    for at, name in enumerate(names):
+        is_wide = not half_w[at] <= WIDE * abs(power_w[at])
+        is_rare = shares[at] < (_RARE if is_wide else _VERY_RARE) or (
+            intervals[at] < _FEWEST_INTERVALS
+        )
+        is_collinear = is_wide and inflation[at] > _INFLATED and task_s[:, at].any()
+        doubts = Flag.RARE_TASK.when(is_rare) + Flag.COLLINEAR.when(is_collinear)
+        others = np.where(np.arange(len(names)) == at, -np.inf, imitation[at])
+        like = names[int(np.argmax(others))] if len(names) > 1 else None
+        yield name, doubts or Flag.IMPRECISE.when(is_wide), like

@@ -1,0 +1,72 @@
+"""A solution held against its tasks run alone, and against other runs."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from wattsweep.analysis import conditions
+from wattsweep.analysis.attribution.solution import Fit
+from wattsweep.analysis.attribution.tracks import Attribution, attribute
+from wattsweep.analysis.energy import run_power
+from wattsweep.analysis.flags import Flag
+from wattsweep.samples.record import Marks
+from wattsweep.samples.task_traces import Solo, Track
+
+_UNSETTLED = 0.25  # of a run alone, at its start
+_NEGLIGIBLE = 0.01  # of an interval, for tasks that the solution does not know
+
+
+@dataclass(frozen=True)
+class Alone:
+    """A type of task measured by itself."""
+
+    power_w: float
+    energy_per_task_j: float = math.nan
+    flags: tuple[Flag, ...] = ()
+
+
+def measured_alone(track: Track) -> dict[str, Alone]:
+    """Of a type that ran alone more than once, the longest run counts."""
+    solos = sorted(track.alone, key=lambda solo: solo.end_s - solo.start_s)
+    return {name: _alone(track, solo) for name, solo in {s.task: s for s in solos}.items()}
+
+
+def _alone(track: Track, solo: Solo) -> Alone:
+    duration_s = solo.end_s - solo.start_s
+    start_s = solo.start_s + _UNSETTLED * duration_s
+    marks = Marks(load_start_s=solo.start_s, start_s=start_s, end_s=solo.end_s, launches=1)
+    power = run_power(track.readings, marks)
+    return Alone(
+        power.mean_w,
+        power.mean_w * duration_s / (solo.count or math.nan),
+        (*power.flags, *conditions.clock_events(track.readings, start_s, solo.end_s)),
+    )
+
+
+def predict(source: Attribution, target: Attribution) -> tuple[Fit, tuple[Flag, ...]]:
+    """The target's energies from the source's powers. Only the sensor's timing is the target's.
+
+    Intervals that hold a type which the source lacks are left out.
+    """
+    if {source.overlap, target.overlap} == {"add", "share"}:
+        target = attribute(target.track, replace(target.choices, overlap=source.overlap))
+    solution, system = source.solution, target.system
+    is_seen = solution.system.during.task_s.sum(axis=0) > 0
+    columns = zip(
+        solution.system.members.values(), solution.coefficients_w[1:], is_seen, strict=True
+    )
+    rises_w = {name: rise_w for names, rise_w, seen in columns if seen for name in names}
+    known_w = np.array([rises_w.get(name, np.nan) for name in system.names])
+    during = system.during
+    kept = during.task_s[:, np.isnan(known_w)].sum(axis=1) <= _NEGLIGIBLE * during.duration_s
+    predicted_j = during.design_s @ np.append(solution.coefficients_w[0], np.nan_to_num(known_w))
+    fit = Fit.of(during.energy_j[kept], predicted_j[kept], during.duration_s[kept])
+    doubts = (
+        *fit.flags,
+        *Flag.UNKNOWN_TASKS.when(not kept.all()),
+        *Flag.MIXED_SOURCES.when(source.source != target.source),
+        *Flag.OTHER_MODEL.when(len({source.track.model, target.track.model} - {""}) > 1),
+        *Flag.ESTIMATED.when(Flag.ESTIMATED in (*source.flags, *target.flags)),
+    )
+    return fit, doubts

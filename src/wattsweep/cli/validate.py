@@ -1,0 +1,63 @@
+"""`wattsweep validate`."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from wattsweep.cli import task_options as solving
+from wattsweep.cli.options import AsJson, print_json
+from wattsweep.errors import WattsweepError
+
+_FORMATS = (".png", ".pdf", ".svg")
+
+
+def validate(
+    traces: Annotated[
+        list[Path],
+        typer.Argument(metavar="TRACE...", help="From `wattsweep.trace` or `attribute --save`."),
+    ],
+    heat_map: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Draw every pair's MAPE: PNG, PDF or SVG.")
+    ] = None,
+    solver: solving.Solver = "ols",
+    group: solving.Group = None,
+    reading: solving.Reading = "auto",
+    overlap: solving.Overlap = "auto",
+    as_json: AsJson = False,
+) -> None:
+    """Predict each trace's energy from the task powers of each other trace."""
+    from wattsweep.analysis.attribution.rows import prediction_rows
+    from wattsweep.analysis.attribution.tracks import attribute_all
+    from wattsweep.files import read_text
+    from wattsweep.report import task_tables, text_table
+    from wattsweep.samples import task_traces
+
+    choices = solving.choices_of(solver, group, reading, overlap, 0.05)
+    if heat_map and heat_map.suffix.lower() not in _FORMATS:
+        raise WattsweepError(f"--heat-map is {heat_map}. End it with {' or '.join(_FORMATS)}.")
+    paths = {path.resolve(): path for path in traces}
+    if len(paths) < 2:
+        raise WattsweepError("there is one trace, and nothing to predict. Give two or more.")
+    read = {}
+    for whole, path in paths.items():
+        if not task_traces.is_trace(text := read_text(path)):
+            raise WattsweepError(
+                f"{path} is no trace. Make one with `wattsweep attribute LOG TASKS --save FILE`."
+            )
+        name = str(whole.relative_to(os.path.commonpath(list(paths))))
+        read[name.removesuffix(task_traces.SUFFIX)] = (path, task_traces.read_trace(path, text))
+    solving.refuse_empty_groups(choices, [trace for _, trace in read.values()])
+    runs = {name: attribute_all(trace, choices, path) for name, (path, trace) in read.items()}
+    if not (rows := list(prediction_rows(runs, runs))):
+        raise WattsweepError("the traces have no device in common. Give traces of one program.")
+    if heat_map:
+        from wattsweep.report.task_figures import save_heat_map
+
+        save_heat_map(heat_map, rows)
+    if as_json:
+        print_json(rows)
+    else:
+        text_table.print_grid(task_tables.prediction_grid("One run's solution on another", rows))
+        text_table.explain_flags(row["flags"] for row in rows)

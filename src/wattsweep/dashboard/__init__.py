@@ -1,0 +1,1 @@
+"""`wattsweep serve`: campaigns and traces in a browser."""

@@ -1,0 +1,216 @@
+"""The interactive charts, as Plotly's JSON."""
+
+import html
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import plotly.graph_objects as go
+from scipy import stats
+
+from wattsweep.analysis.attribution.grouping import REST
+from wattsweep.analysis.attribution.solution import Solution
+from wattsweep.analysis.updates import Array
+from wattsweep.report import task_tables
+from wattsweep.report.task_tables import Row
+
+_MOST_BARS, _MOST_TYPES, _MOST_QUANTILES = 600, 9, 2000
+_COLOURS = [
+    "#0173b2",
+    "#de8f05",
+    "#029e73",
+    "#d55e00",
+    "#cc78bc",
+    "#ca9161",
+    "#56b4e9",
+    "#ece133",
+    "#555",
+]
+_IDLE, _MEASURED, _PREDICTED = "#dde1e5", "#8fb8d6", "#b04a00"
+
+
+@dataclass(frozen=True)
+class Chart:
+    name: str
+    title: str
+    caption: str
+    figure: dict[str, Any]
+    is_wide: bool = True
+
+
+def _figure(traces: Sequence[Any], x: str = "", y: str = "", **layout: Any) -> dict[str, Any]:
+    figure = go.Figure(traces)
+    figure.update_layout(
+        template="simple_white",
+        margin={"l": 60, "r": 20, "t": 30, "b": 50},
+        xaxis_title=x,
+        yaxis_title=y,
+        **layout,
+    )
+    return dict(json.loads(figure.to_json()))
+
+
+def _plain(names: Sequence[str]) -> list[str]:
+    """Plotly reads tags in a name, and %{…} in a hover template."""
+    short = task_tables.short_names(names, 32)
+    return [html.escape(name, quote=False).replace("%{", "%&#123;") for name in short]
+
+
+def solution_charts(solution: Solution, *, estimated: bool) -> list[Chart]:
+    during, energy = solution.system.during, f"Energy{', estimated' * estimated} (J)"
+    step = -(-len(during) // _MOST_BARS)
+    firsts = np.arange(0, len(during), step)
+    merged = f" Each bar joins {step} of them." * (step > 1)
+    widths_s, measured_j, predicted_j, task_s = (
+        np.add.reduceat(values, firsts)
+        for values in (
+            during.duration_s,
+            during.energy_j,
+            solution.predicted_j(during),
+            during.task_s,
+        )
+    )
+    middles_s = during.start_s[firsts] - during.start_s[0] + widths_s / 2
+    names, into = _longest(solution.system.names, solution.system.time_s)
+    task_s = task_s @ into
+    bars = [
+        go.Bar(
+            x=middles_s,
+            y=1e3 * task_s[:, at],
+            width=widths_s,
+            name=name,
+            marker={"color": colour, "line": {"width": 0}},
+        )
+        for at, (name, colour) in enumerate(zip(names, _COLOURS, strict=False))
+    ]
+    system = solution.system
+    idle_s = max(system.span_s[1] - system.span_s[0] - system.device_s.sum(), 0)
+    pie = go.Pie(
+        labels=[*names, "(no task)"],
+        values=[*system.device_s @ into, idle_s],
+        marker_colors=[*_COLOURS[: len(names)], _IDLE],
+        sort=False,
+        hole=0.45,
+        textposition="inside",
+        hovertemplate="%{label}: %{value:.3f} s<extra></extra>",
+    )
+    energies = [
+        go.Bar(
+            x=middles_s,
+            y=measured_j,
+            width=widths_s,
+            name="measured",
+            marker={"color": _MEASURED, "line": {"width": 0}},
+        ),
+        go.Scatter(
+            x=middles_s,
+            y=predicted_j,
+            name=f"predicted ({solution.solver})",
+            mode="lines",
+            line={"color": _PREDICTED, "shape": "hvh", "width": 1.5},
+        ),
+    ]
+    residuals_j = during.energy_j - solution.predicted_j(during)
+    residual = f"Residual{', estimated' * estimated} (J)"
+    return [
+        Chart(
+            "task-time",
+            "Task time per interval",
+            f"How long each type ran within each of the sensor's intervals.{merged}",
+            _figure(bars, "Time (s)", "Task time (ms)", barmode="stack", hovermode="x unified"),
+        ),
+        Chart(
+            "energy",
+            "Predicted and measured energy",
+            f"Of each of the sensor's intervals.{merged}",
+            _figure(energies, "Time (s)", energy, hovermode="x unified"),
+        ),
+        Chart(
+            "shares", "Time in all", "Each moment is split among its tasks.", _figure([pie]), False
+        ),
+        Chart(
+            "qq",
+            "Q-Q plot of the residuals",
+            "Normal residuals lie on the line.",
+            _figure(_quantiles(residuals_j), "Normal quantile", residual, showlegend=False),
+            is_wide=False,
+        ),
+        Chart(
+            "density",
+            "Density of the residuals",
+            "Measured less predicted energy, with the normal curve of the same spread.",
+            _figure(
+                _densities(residuals_j),
+                residual,
+                "Density (1/J)",
+                legend={"orientation": "h", "y": 1.12},
+            ),
+            is_wide=False,
+        ),
+    ]
+
+
+def _longest(names: Sequence[str], time_s: Array) -> tuple[list[str], Array]:
+    """The names to show, and a matrix that adds the other types up into the last of them."""
+    order = np.argsort(-time_s, kind="stable")
+    shown = [names[at] for at in order[:_MOST_TYPES]]
+    if len(order) > _MOST_TYPES:
+        shown[-1] = f"{len(order) - _MOST_TYPES + 1} {REST} types"
+    return _plain(shown), np.eye(len(shown))[np.minimum(np.argsort(order), _MOST_TYPES - 1)]
+
+
+def _quantiles(residuals_j: Array) -> list[go.Scatter]:
+    normal, ordered_j = stats.probplot(residuals_j, fit=False)
+    shown = np.unique(np.linspace(0, len(normal) - 1, _MOST_QUANTILES).astype(int))
+    line_j = residuals_j.mean() + residuals_j.std() * normal[[0, -1]]
+    return [
+        go.Scatter(
+            x=normal[shown],
+            y=ordered_j[shown],
+            mode="markers",
+            name="interval",
+            marker={"color": _COLOURS[0], "size": 5},
+        ),
+        go.Scatter(x=normal[[0, -1]], y=line_j, mode="lines", name="normal", line_color=_PREDICTED),
+    ]
+
+
+def _densities(residuals_j: Array) -> list[go.Scatter]:
+    if not (spread_j := residuals_j.std()) > 1e-12:
+        return []
+    grid_j = np.linspace(residuals_j.min() - spread_j, residuals_j.max() + spread_j, 200)
+    normal = stats.norm.pdf(grid_j, residuals_j.mean(), spread_j)
+    return [
+        go.Scatter(
+            x=grid_j,
+            y=stats.gaussian_kde(residuals_j)(grid_j),
+            name="residuals",
+            fill="tozeroy",
+            line_color=_COLOURS[0],
+        ),
+        go.Scatter(x=grid_j, y=normal, name="normal", line={"color": _PREDICTED, "dash": "dash"}),
+    ]
+
+
+def heat_map(predictions: Sequence[Row]) -> Chart:
+    solutions, runs, matrix = task_tables.mape_matrix(predictions)
+    cells = go.Heatmap(
+        z=matrix,
+        x=_plain(runs),
+        y=_plain(solutions),
+        zmin=0,
+        zmax=np.nanmax(matrix, initial=0.1),
+        colorscale="OrRd",
+        texttemplate="%{z:.1f}",
+        colorbar_title="MAPE (%)",
+        hovertemplate="%{y} on %{x}: %{z:.2f}%<extra></extra>",
+    )
+    axes = {"xaxis_type": "category", "yaxis_type": "category", "yaxis_autorange": "reversed"}
+    return Chart(
+        "mape",
+        "Every solution on every run",
+        "Mean absolute percentage error of energy per interval. The diagonal is a run's own fit.",
+        _figure([cells], "On run", "Solution of", **axes),
+    )

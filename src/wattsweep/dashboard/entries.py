@@ -1,0 +1,143 @@
+"""The campaigns and traces below a folder, and what a list says of each."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+from wattsweep.analysis.methods import ESTIMATED
+from wattsweep.dashboard import comments
+from wattsweep.errors import WattsweepError, listed
+from wattsweep.samples import channels
+from wattsweep.samples.record import UnfitSample
+from wattsweep.samples.task_traces import SUFFIX, read_trace
+from wattsweep.study.campaign import Maker
+from wattsweep.study.packs import SAMPLES, latest_outline
+
+TRASH = "trash"
+
+_DEEPEST = 4
+_SKIPPED = {"node_modules", "site-packages", "__pycache__"}
+
+
+@dataclass(frozen=True)
+class Entry:
+    path: str  # below the folder that is served
+    kind: str  # "campaign" or "trace"
+    title: str
+    measured_at: str
+    device: str
+    contents: str
+    keywords: str  # that are searched too
+    comment: str
+    problem: str = ""
+
+
+def find(root: Path) -> Iterator[Path]:
+    """Links are followed, since results/ is often one to a scratch disk."""
+    seen, waiting = {root.resolve()}, [(root, 0)]
+    while waiting:
+        folder, depth = waiting.pop(0)
+        if _is_campaign(folder):
+            yield from [folder] * (folder != root)
+            yield from sorted(folder.glob(f"samples/*/*{SUFFIX}"))
+            continue
+        with suppress(OSError):
+            for one in sorted(os.scandir(folder), key=lambda one: one.name):
+                path = folder / one.name
+                if one.name.startswith(".") or not one.name.isprintable() or path == root / TRASH:
+                    continue
+                if one.name.endswith(SUFFIX) and one.is_file():
+                    yield path
+                elif depth < _DEEPEST and one.name not in _SKIPPED and os.path.isdir(path):
+                    waiting += [(path, depth + 1)] * (path.resolve() not in seen)
+                    seen.add(path.resolve())
+
+
+def _is_campaign(folder: Path) -> bool:
+    marks = (folder / name for name in ("device.json", "plan.json", "sittings"))
+    return os.path.isdir(folder / "samples") and (
+        any(map(os.path.exists, marks)) or any(folder.glob("samples/*/n*-r*.json"))
+    )
+
+
+def signature(path: Path) -> str:
+    """Changes whenever the entry would."""
+    watched = [path, comments.file_of(path)]
+    if path.is_dir():
+        watched += [path / "plan.json", *sorted(path.glob("samples/*"))]
+    found = []
+    for one in watched:
+        with suppress(OSError):
+            status = one.stat()
+            found.append((status.st_ino, status.st_size, status.st_mtime_ns))
+    return str(hash(tuple(found)))
+
+
+def describe(root: Path, path: Path) -> Entry:
+    name, kind = path.relative_to(root).as_posix(), "campaign" if path.is_dir() else "trace"
+    comment = ""
+    try:
+        comment = comments.read(path)
+        facts = _campaign_facts(path) if path.is_dir() else _trace_facts(path)
+        return Entry(name, kind, *facts, comment)
+    except (WattsweepError, OSError) as error:
+        problem = f"It is {error.reason}." if isinstance(error, UnfitSample) else str(error)
+        return Entry(name, kind, path.name, "", "", "", "", comment, problem)
+
+
+def _campaign_facts(folder: Path) -> tuple[str, str, str, str, str]:
+    samples = sorted(folder.glob(SAMPLES))
+    traces = sum(path.name.endswith(SUFFIX) for path in samples)
+    counts = {"run": len(samples) - traces, "trace": traces}
+    contents = ", ".join(f"{n:,} {what}{'s' * (n > 1)}" for what, n in counts.items() if n)
+    latest_s = max((path.stat().st_mtime for path in samples), default=folder.stat().st_mtime)
+    device, names = "", []
+    try:
+        outline = latest_outline(folder)
+        device = _labelled(outline.device.name, bool(outline.estimated))
+        names = [one.name for one in outline.experiments] + [one.name for one in outline.traces]
+    except WattsweepError:
+        with suppress(WattsweepError, IndexError):
+            maker = Maker.of(samples[0])
+            device = _labelled(maker.device.name, maker.sensor.estimated)
+    contents = (contents or "no samples") + f" of {listed(names, 4)}" * bool(names)
+    keywords = " ".join([*names, *dict.fromkeys(path.parent.name for path in samples)])
+    return (
+        folder.name,
+        _date(datetime.fromtimestamp(latest_s, UTC).isoformat()),
+        device,
+        contents,
+        keywords,
+    )
+
+
+def _trace_facts(path: Path) -> tuple[str, str, str, str, str]:
+    trace = read_trace(path)
+    names = list(dict.fromkeys(name for track in trace.tracks for name in track.tasks.names))
+    count = sum(len(track.tasks) for track in trace.tracks)
+    devices = (
+        _labelled(track.model or track.name, channels.POWER_ESTIMATED in track.readings)
+        for track in trace.tracks
+    )
+    title = path.name.removesuffix(SUFFIX)
+    if trace.origin and path.parent.parent.name == "samples":
+        title = f"{path.parents[2].name}: {trace.origin.program} {title}"
+    contents = f"{count:,} tasks: {listed((name[:24] for name in names), 5)}"
+    return (
+        title,
+        _date(trace.measured_at),
+        listed(devices, 3),
+        contents,
+        " ".join([trace.title, *names[:500]]),
+    )
+
+
+def _labelled(device: str, is_estimated: bool) -> str:
+    return device + f" (power {ESTIMATED})" * is_estimated
+
+
+def _date(iso: str) -> str:
+    return iso[:19].replace("T", " ")

@@ -1,0 +1,43 @@
+"""What keeps other sites' pages away from a server on loopback."""
+
+import re
+import secrets
+
+from flask import Flask, Response, abort, request
+
+_LOOPBACK = re.compile(r"(localhost\.?|127\.0\.0\.1|\[::1\])(:\d{1,5})?", re.IGNORECASE)
+_HEADERS = {
+    # Plotly writes its styles inline, and saves a chart through a blob.
+    "Content-Security-Policy": "default-src 'none'; script-src 'self'; img-src data: blob:; "
+    "style-src 'self' 'unsafe-inline'; form-action 'self'; frame-ancestors 'none'; base-uri 'none'",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+}
+
+
+def guard(app: Flask) -> None:
+    """Any port may stand in Host, since an SSH tunnel has its own."""
+    token = secrets.token_urlsafe(24)
+    app.jinja_env.globals["token"] = token
+
+    @app.before_request
+    def refuse_strangers() -> None:
+        host = request.headers.get("Host", "")
+        if not _LOOPBACK.fullmatch(host):
+            abort(403, "This server answers only as localhost. From elsewhere, use an SSH tunnel.")
+        if request.method in ("GET", "HEAD", "OPTIONS"):
+            return
+        is_own_page = request.headers.get("Origin", f"http://{host}") == f"http://{host}"
+        if not is_own_page or request.headers.get("Sec-Fetch-Site", "none") not in (
+            "same-origin",
+            "none",
+        ):
+            abort(403, "Only the dashboard's own pages may change anything.")
+        if not secrets.compare_digest(request.form.get("token", "").encode(), token.encode()):
+            abort(403, "That page is from before the server's start. Go back and reload it.")
+
+    @app.after_request
+    def restrict(response: Response) -> Response:
+        response.headers.update(_HEADERS)
+        return response

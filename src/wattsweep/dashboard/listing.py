@@ -1,0 +1,81 @@
+"""The pages that list, comment on, delete and restore."""
+
+from contextlib import suppress
+
+from flask import Blueprint, abort, redirect, render_template, request, send_file, url_for
+from flask.typing import ResponseReturnValue
+
+from wattsweep.dashboard import comments, site, trash
+from wattsweep.errors import WattsweepError
+from wattsweep.report.campaign_table import leaders_grid
+from wattsweep.samples.result_tables import read_results
+
+pages = Blueprint("listing", __name__)
+
+
+@pages.get("/")
+def home() -> str:
+    words, kind = request.args.get("q", ""), request.args.get("kind", "")
+    entries = site.index().search(words, kind)
+    return render_template(
+        "home.html", entries=entries, words=words, kind=kind, root=site.index().root
+    )
+
+
+@pages.get("/campaign/<path:path>")
+def campaign(path: str) -> str:
+    entry = site.entry_at(path, "campaign")
+    folder, leaders = site.file_of(entry), None
+    with suppress(WattsweepError, ValueError, KeyError):  # absent, or edited beyond use
+        leaders = leaders_grid(read_results(folder / "summary.csv"))
+    traces = [one for one in site.index().search(kind="trace") if one.path.startswith(f"{path}/")]
+    return render_template(
+        "campaign.html",
+        entry=entry,
+        leaders=leaders,
+        traces=sorted(traces, key=lambda one: (len(one.path), one.path)),
+        has_report=(folder / "report.html").is_file(),
+    )
+
+
+@pages.get("/report/<path:path>")
+def report(path: str) -> ResponseReturnValue:
+    if not (file := site.file_of(site.entry_at(path, "campaign")) / "report.html").is_file():
+        abort(404, "This campaign has no report yet. `snakemake report` writes it.")
+    return send_file(file)
+
+
+@pages.post("/comment/<path:path>")
+def comment(path: str) -> ResponseReturnValue:
+    entry = site.entry_at(path)
+    text, before = (comments.tidy(request.form.get(key, "")) for key in ("comment", "before"))
+    if entry.comment not in (before, text):
+        return render_template("conflict.html", entry=entry, text=text), 409
+    try:
+        comments.write(site.file_of(entry), text)
+    except WattsweepError as error:
+        return render_template("conflict.html", entry=entry, text=text, problem=str(error)), 409
+    if request.form.get("back") == "list":
+        return redirect(url_for("listing.home", q=request.form.get("q") or None), 303)
+    page = "listing.campaign" if entry.kind == "campaign" else "tasks.trace"
+    return redirect(url_for(page, path=path), 303)
+
+
+@pages.post("/delete/<path:path>")
+def delete(path: str) -> ResponseReturnValue:
+    trash.discard(site.index().root, site.entry_at(path).path)
+    return redirect(url_for("listing.home", deleted=path), 303)
+
+
+@pages.get("/trash")
+def discarded() -> str:
+    return render_template("trash.html", contents=trash.contents(site.index().root))
+
+
+@pages.post("/restore/<folder>")
+def restore(folder: str) -> ResponseReturnValue:
+    root = site.index().root
+    if (one := next((one for one in trash.contents(root) if one.folder == folder), None)) is None:
+        abort(404, "That is no longer in the trash.")
+    trash.restore(root, one)
+    return redirect(url_for("listing.home"), 303)

@@ -1,0 +1,71 @@
+"""One traced program's results, as the page and the terminal take them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import pandas as pd
+
+from wattsweep.analysis import flags
+from wattsweep.errors import listed
+from wattsweep.report import formatting, task_tables
+from wattsweep.report.text_table import Grid
+
+
+@dataclass(frozen=True)
+class TaskResults:
+    name: str
+    level: float
+    summary: pd.DataFrame
+    tasks: pd.DataFrame
+    fits: pd.DataFrame
+    validation: pd.DataFrame
+    intervals: pd.DataFrame
+    missing: pd.DataFrame
+
+    @property
+    def estimated(self) -> bool:
+        return len(self.fits) > 0 and flags.Flag.ESTIMATED in flags.split(self.fits["flags"])
+
+    @property
+    def device(self) -> str:
+        return str(self.fits["device"].iloc[0])
+
+    @property
+    def flag_cells(self) -> list[str]:
+        """One for each trace."""
+        groups = self.tasks.groupby("repeat") if len(self.tasks) else ()
+        return [flags.join([*rows["flags"], *rows["alone_flags"]]) for _, rows in groups]
+
+    @property
+    def notices(self) -> Iterator[str]:
+        for reason, rows in self.missing.groupby("reason") if len(self.missing) else ():
+            yield f"{self.name} lacks the trace of repeat {listed(rows['repeat'], 8)}. {reason}"
+
+    def summary_grid(self) -> Grid:
+        runs, common = len(self.fits), flags.join(self.fits["flags"])
+        over = f"over {runs} traces" if runs > 1 else "within the one trace"
+        idle = task_tables.watts(self.fits["idle_power_w"].mean(), float("nan"))
+        notes = [
+            "Power is the whole device's while such a task runs; ± is its "
+            f"{100 * (1 - self.level):g}% interval {over}. Counts and energies are per trace. "
+            f"Idle: {idle}."
+        ]
+        notes += [f"Flags of the traces: {formatting.flag_list([common])}."] * bool(common)
+        if len(others := self.validation.query("solution != run")):
+            notes.append(
+                f"One trace's solution predicts another with R² of {others['r2'].min():.3f} to "
+                f"{others['r2'].max():.3f}, and a mean MAPE of {others['mape_pct'].mean():.1f}%."
+            )
+        tasks = {row["task"]: row for row in self.summary.to_dict("records")}
+        return task_tables.task_grid(f"{self.name}: tasks on {self.device}", tasks, common, notes)
+
+    def detail_grids(self) -> Iterator[Grid]:
+        if len(self.fits) > 1:
+            rows = self.validation.to_dict("records")
+            yield task_tables.prediction_grid("One trace's solution on another", rows)
+        for fit in self.fits.to_dict("records"):
+            own = self.tasks[self.tasks["repeat"] == fit["repeat"]].to_dict("records")
+            device = fit | {"tasks": {row["task"]: row for row in own}}
+            grid = task_tables.device_grid(f"Trace r{fit['repeat']}", device, self.level)
+            made = f"Made in {fit['sitting']} on {fit['device_uuid']}: {fit['provenance']}."
+            yield replace(grid, notes=[*grid.notes, made])

@@ -1,0 +1,39 @@
+# One repeat of one traced program. Like a round, it writes its file itself, and a failure is
+# only noted, so that the rest and the report still run.
+rule trace:
+    input:
+        probed=SITTING.probe_file,
+    output:
+        status=LOGS / "trace" / "{program}-r{repeat}.status",
+    log:
+        LOGS / "trace" / "{program}-r{repeat}.log",
+    priority: earlier_first
+    conda:
+        "../../envs/cuda.yaml"
+    resources:
+        card=all_cards,
+        gpu=GPU,
+        runtime=probe_limit_min,
+    params:
+        job=device_job,
+    shell:
+        "status=0; "
+        "{params.job:q} trace {wildcards.program} {wildcards.repeat} >&2 2>{log:q} || status=$?; "
+        "echo $status >{output.status:q}"
+
+
+rule attribute:
+    input:
+        plan=rules.integrate.output.plan,
+    output:
+        **{name: RESULTS / path for name, path in programs.TABLES.items()},
+    log:
+        LOGS / "attribute.log",
+    localrule: True
+    conda:
+        "../../envs/cpu.yaml"
+    params:
+        job=JOB,
+        folder=subpath(input.plan, parent=True),
+    shell:
+        "{params.job:q} attribute {input.plan:q} {params.folder:q} 2>{log:q}"
