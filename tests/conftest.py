@@ -10,7 +10,7 @@ import pytest
 from builders import TESTS
 
 from wattsweep import cli
-from wattsweep.frameworks import FRAMEWORKS
+from wattsweep.frameworks import FRAMEWORKS, cuda_driver
 from wattsweep.measurement import discovery
 
 # Whatever this machine allows, the CPU's power is estimated unless a test brings its own RAPL.
@@ -107,6 +107,18 @@ def driver(libraries):
 def nvml(monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(TESTS / "standins"), prepend=os.pathsep)
     return lambda lacking: monkeypatch.setenv("NVML_LACKS", lacking)
+
+
+@pytest.fixture
+def two_gpus(driver, nvml, monkeypatch):
+    """They draw 300 W and 600 W."""
+    monkeypatch.setattr(cuda_driver, "LIBRARY", driver._name)
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(Path(driver._name).parent))
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "2,5")
+    monkeypatch.setattr(calibrating, "_STAGES_S", ((0.1,),))
+    monkeypatch.setattr(callables, "_calibrations", {})
+    yield lambda used: monkeypatch.setenv("CUDA_IN_USE", used)
+    driver.take_calls()
 
 
 @pytest.fixture

@@ -117,7 +117,7 @@ def test_a_run_outside_the_log_has_no_energy(energy):
 @pytest.mark.parametrize(
     ("log", "runs", "message"),
     [
-        ("time,power\n0,1\n", None, "time_s, channel and value"),
+        ("t,channel,value\n0,power_w,1\n", None, "time_s, channel and value"),
         (RAMP.replace("power_w", "power"), None, "Did you mean 'power_w'"),
         (RAMP + "5,power_w,77\n", None, "two values at 5 s"),
         (RAMP.replace("125.0", "12x"), None, "log.csv, line 12"),

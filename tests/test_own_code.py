@@ -6,27 +6,14 @@ import signal
 import subprocess
 import sys
 import time
-from pathlib import Path
 
 import pytest
 
 import wattsweep
 from wattsweep.frameworks import cuda_driver
-from wattsweep.measurement import calibrating, callables, discovery
+from wattsweep.measurement import discovery
 
 QUICK = {"repeats": 2, "warmup": False}
-
-
-@pytest.fixture
-def two_gpus(driver, nvml, monkeypatch):
-    """They draw 300 W and 600 W."""
-    monkeypatch.setattr(cuda_driver, "LIBRARY", driver._name)
-    monkeypatch.setenv("LD_LIBRARY_PATH", str(Path(driver._name).parent))
-    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "2,5")
-    monkeypatch.setattr(calibrating, "_STAGES_S", ((0.1,),))
-    monkeypatch.setattr(callables, "_calibrations", {})
-    yield lambda used: monkeypatch.setenv("CUDA_IN_USE", used)
-    driver.take_calls()
 
 
 def nap():

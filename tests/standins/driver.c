@@ -1,6 +1,7 @@
 // Stands in for the CUDA driver and the OpenCL loader, and notes the calls that launch and wait.
 // Its GPUs are those of visible.h. CUDA_IN_USE lists the indices that have a context.
 #include <stdarg.h>
+#include <time.h>
 #include "visible.h"
 
 #define SEEN visible_cards("CUDA_VISIBLE_DEVICES")
@@ -32,7 +33,20 @@ int cuLaunchKernel(void *function, unsigned gx, unsigned gy, unsigned gz, unsign
     int as_asked = gx == 2 && gy == 3 && gz == 1 && bx == 16 && by == 4 && bz == 1;
     return function && as_asked ? note("launch ") : 400;
 }
-int cuEventRecord(long event) { return note("rec%ld ", event); }
+// An event of cuEventCreate holds the time, on a clock that runs 2% fast. Others are mere numbers.
+int cuEventCreate(double **event) { return *event = malloc(sizeof **event), events++, 0; }
+int cuEventDestroy_v2(double *event) { return free(event), events--, 0; }
+int cuEventQuery(void) { return 0; }
+int cuEventElapsedTime(float *ms, double *from, double *to) { return *ms = 1020 * (*to - *from), 0; }
+int cuEventRecord(long event, long stream)
+{
+    struct timespec now;
+    if (event < 4096)
+        return note("rec%ld ", event);
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    *(double *)event = now.tv_sec + now.tv_nsec / 1e9;
+    return stream == 13 ? 400 : 0;
+}
 int cuStreamWaitEvent(void *stream, long event) { return note("wait%ld ", event); }
 int cuEventSynchronize(long event) { return note("host%ld ", event); }
 int cuStreamSynchronize(void) { return note("finish "); }

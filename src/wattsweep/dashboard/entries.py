@@ -4,14 +4,14 @@ import os
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from pathlib import Path
 
 from wattsweep.analysis.methods import ESTIMATED
 from wattsweep.dashboard import comments
 from wattsweep.errors import WattsweepError, listed
+from wattsweep.report.task_tables import short_names
 from wattsweep.samples import channels
-from wattsweep.samples.record import UnfitSample
+from wattsweep.samples.record import UnfitSample, read_sample
 from wattsweep.samples.task_traces import SUFFIX, read_trace
 from wattsweep.study.campaign import Maker
 from wattsweep.study.packs import SAMPLES, latest_outline
@@ -51,16 +51,19 @@ def find(root: Path) -> Iterator[Path]:
                     continue
                 if one.name.endswith(SUFFIX) and one.is_file():
                     yield path
-                elif depth < _DEEPEST and one.name not in _SKIPPED and os.path.isdir(path):
+                elif depth < _DEEPEST and one.name not in _SKIPPED and one.is_dir():
                     waiting += [(path, depth + 1)] * (path.resolve() not in seen)
                     seen.add(path.resolve())
 
 
 def _is_campaign(folder: Path) -> bool:
-    marks = (folder / name for name in ("device.json", "plan.json", "sittings"))
-    return os.path.isdir(folder / "samples") and (
-        any(map(os.path.exists, marks)) or any(folder.glob("samples/*/n*-r*.json"))
-    )
+    with suppress(OSError):
+        marks = {"device.json", "plan.json", "sittings"}
+        return (folder / "samples").is_dir() and (
+            any((folder / name).exists() for name in marks)
+            or any(folder.glob("samples/*/n*-r*.json"))
+        )
+    return False
 
 
 def signature(path: Path) -> str:
@@ -93,7 +96,12 @@ def _campaign_facts(folder: Path) -> tuple[str, str, str, str, str]:
     traces = sum(path.name.endswith(SUFFIX) for path in samples)
     counts = {"run": len(samples) - traces, "trace": traces}
     contents = ", ".join(f"{n:,} {what}{'s' * (n > 1)}" for what, n in counts.items() if n)
-    latest_s = max((path.stat().st_mtime for path in samples), default=folder.stat().st_mtime)
+    measured_at = ""
+    with suppress(WattsweepError, ValueError):  # a copied file has another date than its run
+        latest = max(samples, key=lambda path: path.stat().st_mtime)
+        measured_at = (read_trace if latest.name.endswith(SUFFIX) else read_sample)(
+            latest
+        ).measured_at
     device, names = "", []
     try:
         outline = latest_outline(folder)
@@ -107,7 +115,7 @@ def _campaign_facts(folder: Path) -> tuple[str, str, str, str, str]:
     keywords = " ".join([*names, *dict.fromkeys(path.parent.name for path in samples)])
     return (
         folder.name,
-        _date(datetime.fromtimestamp(latest_s, UTC).isoformat()),
+        _date(measured_at),
         device,
         contents,
         keywords,
@@ -119,13 +127,13 @@ def _trace_facts(path: Path) -> tuple[str, str, str, str, str]:
     names = list(dict.fromkeys(name for track in trace.tracks for name in track.tasks.names))
     count = sum(len(track.tasks) for track in trace.tracks)
     devices = (
-        _labelled(track.model or track.name, channels.POWER_ESTIMATED in track.readings)
+        _labelled(track.model or f"device {track.name}", channels.POWER_ESTIMATED in track.readings)
         for track in trace.tracks
     )
     title = path.name.removesuffix(SUFFIX)
     if trace.origin and path.parent.parent.name == "samples":
         title = f"{path.parents[2].name}: {trace.origin.program} {title}"
-    contents = f"{count:,} tasks: {listed((name[:24] for name in names), 5)}"
+    contents = f"{count:,} tasks: {listed(short_names(names[:500], 24), 5)}"
     return (
         title,
         _date(trace.measured_at),

@@ -72,8 +72,8 @@ def compare() -> str:
     traces = dict(sorted(traces.items(), key=lambda item: (item[1].title, item[0])))
     solution, others = request.args.get("solution", ""), request.args.getlist("run")
     solver, is_grouped = _settings()
-    page = {"traces": traces, "solution": solution, "others": others, "solver": solver}
-    page |= {"solvers": SOLVERS, "is_grouped": is_grouped}
+    page: dict[str, object] = {"traces": traces, "solution": solution, "others": others}
+    page |= {"solvers": SOLVERS, "solver": solver, "is_grouped": is_grouped}
     chosen = [
         traces.get(p) or site.entry_at(p, "trace") for p in dict.fromkeys([solution, *others]) if p
     ]

@@ -1,7 +1,10 @@
 """Power per type of task, and one run's solution on others, as tables."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -31,10 +34,8 @@ def short_names(names: Sequence[str], most: int = _NAME_CHARACTERS) -> list[str]
     """A C++ kernel's name can fill a screen. Those that would read alike are numbered."""
     short = [n if len(n) <= most else n.removeprefix("void ")[: most - 1] + "…" for n in names]
     short = ["".join(c if c.isprintable() else "?" for c in name) for name in short]
-    return [
-        f"{name} ({short[: at + 1].count(name)})" if short.count(name) > 1 else name
-        for at, name in enumerate(short)
-    ]
+    counts, turns = Counter(short), defaultdict[str, Iterator[int]](partial(count, 1))
+    return [f"{name} ({next(turns[name])})" if counts[name] > 1 else name for name in short]
 
 
 def watts(power_w: float, half_width_w: float) -> str:
@@ -112,8 +113,8 @@ def prediction_grid(title: str, predictions: Sequence[Row]) -> Grid:
         ]
         for row in others
     ]
-    if len(others) > 1:
-        values = {key: np.array([row[key] for row in others], float) for key in _METRICS}
+    if len(known := [row for row in others if row["intervals"]]) > 1:
+        values = {key: np.array([row[key] for row in known], float) for key in _METRICS}
         means = {key: own.mean() for key, own in values.items()}
         deviations = {key: own.std(ddof=1) for key, own in values.items()}
         for name, found in {"mean": means, "standard deviation": deviations}.items():

@@ -157,8 +157,17 @@ API hipModuleLaunchKernel(hipFunction_t kernel, unsigned gx, unsigned gy, unsign
     in_use->load_j += in_use->load_w * (end_s - start_s), in_use->busy_until_s = end_s;
     return hipSuccess;
 }
-API hipEventCreateWithFlags(hipEvent_t *event, unsigned) { return *event = malloc(1), hipSuccess; }
-API hipEventRecord(hipEvent_t event, hipStream_t) { return event ? hipSuccess : hipErrorNotFound; }
+API hipEventCreateWithFlags(hipEvent_t *event, unsigned) { return *event = malloc(sizeof(double)), hipSuccess; }
+API hipEventRecord(hipEvent_t event, hipStream_t)
+{
+    return event ? (*(double *)event = now_s(), hipSuccess) : hipErrorNotFound;
+}
+API hipEventQuery(hipEvent_t) { return hipSuccess; }
+API hipEventDestroy(hipEvent_t event) { return free(event), hipSuccess; }
+API hipEventElapsedTime(float *ms, hipEvent_t from, hipEvent_t to)
+{
+    return *ms = 1e3 * (*(double *)to - *(double *)from), hipSuccess;
+}
 API hipStreamWaitEvent(hipStream_t, hipEvent_t event, unsigned) { return hipEventRecord(event, 0); }
 API hipEventSynchronize(hipEvent_t event) { return hipEventRecord(event, 0); }
 API hipStreamSynchronize(hipStream_t) { return hipSuccess; }

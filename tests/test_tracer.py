@@ -1,0 +1,128 @@
+import random
+import subprocess
+import sys
+import threading
+import time
+
+import numpy as np
+import pytest
+
+import wattsweep
+from wattsweep.analysis.attribution.rows import task_rows
+from wattsweep.analysis.attribution.tracks import Choices, attribute
+from wattsweep.measurement import tracing
+from wattsweep.samples.task_traces import read_trace
+
+
+@pytest.fixture
+def hurried(monkeypatch, tmp_path):
+    monkeypatch.setattr(tracing, "_REST_S", 0.05)
+    monkeypatch.chdir(tmp_path)
+
+
+def spin(duration_s):
+    end_s = time.monotonic() + duration_s
+    while time.monotonic() < end_s:
+        pass
+
+
+@pytest.mark.alone
+def test_on_the_cpu_a_busy_task_draws_one_core_more_than_a_sleeping_one(tmp_path):
+    work, chance = (
+        {"spin": lambda: spin(0.002), "sleep": lambda: time.sleep(0.002)},
+        random.Random(1),
+    )
+    with wattsweep.trace(tmp_path / "run", device="cpu") as trace:
+        trace.alone("spin", work["spin"], duration_s=0.5)
+        for _ in range(20):
+            for name in chance.choices(list(work), [chance.random() ** 3 for _ in work], k=50):
+                with trace.task(name):
+                    work[name]()
+    assert trace.path == tmp_path / "run.trace.json"
+    rows = task_rows(attribute(read_trace(trace.path).tracks[0], Choices()))
+    assert rows["spin"]["power_w"] - rows["sleep"]["power_w"] == pytest.approx(4, rel=0.25)
+    assert rows["spin"]["alone_ratio"] == pytest.approx(1, abs=0.15)
+    assert "estimated" in rows["spin"]["flags"]
+
+
+def test_threads_are_workers_and_a_failed_program_keeps_its_trace(hurried):
+    def work(trace, together):
+        with trace.task("outer"), trace.task("inner"):
+            together.wait()
+
+    def program():
+        with wattsweep.trace(device="cpu") as trace:
+            together = threading.Barrier(2)
+            (other := threading.Thread(target=work, args=(trace, together))).start()
+            work(trace, together)
+            other.join()
+            raise KeyError(trace.path)
+
+    with pytest.raises(KeyError) as raised:
+        program()
+    tasks = read_trace(raised.value.args[0]).tracks[0].tasks
+    assert raised.value.args[0].parent.name == "traces"
+    assert (tasks.names, sorted(tasks.worker)) == (["outer", "inner"], [0, 0, 1, 1])
+
+
+def test_gpu_events_are_put_on_the_hosts_clock_and_used_again(hurried, two_gpus, driver):
+    two_gpus("")
+    before, host_s = driver.unreleased_events(), []
+    with wattsweep.trace("run", device=[0, 1]) as trace:
+        for turn in range(130):
+            with trace.task("a", device=1, stream=turn % 2):
+                host_s.append(time.monotonic())
+                time.sleep(0.01)
+        assert driver.unreleased_events() - before < 50
+    assert driver.unreleased_events() == before
+    first, second = read_trace(trace.path).tracks
+    assert (len(first.tasks), set(second.tasks.worker)) == (0, {0, 1})
+    assert first.sensor.device_uuid != second.sensor.device_uuid
+    late_s = np.array(host_s) - second.tasks.start_s  # the stand-in's clock would drift by 26 ms
+    assert abs(np.median(late_s[-20:]) - np.median(late_s[:20])) < 0.004
+
+
+def test_hip_times_tasks_by_its_events(gpus, tmp_path):
+    gpus("amd")
+    program = "import time, wattsweep\nwith wattsweep.trace('run') as trace, trace.task('a'):\n"
+    subprocess.run([sys.executable, "-c", program + "  time.sleep(0.2)"], cwd=tmp_path, check=True)
+    (track,) = read_trace(tmp_path / "run.trace.json").tracks
+    assert (track.sensor.name, track.tasks.names) == ("amdsmi", ["a"])
+    assert 0.2 <= (track.tasks.end_s - track.tasks.start_s)[0] < 1
+
+
+def test_misuse_is_refused_with_its_remedy(hurried, two_gpus):
+    def refused(message, **options):
+        with pytest.raises(wattsweep.WattsweepError, match=message), trace.task("a", **options):
+            pass
+
+    two_gpus("")
+    with wattsweep.trace("run", device=[0, "cpu"]) as trace:
+        refused("Pass one of those")
+        refused("CuPy or PyTorch stream", device=0, stream="main")
+        refused("error 400", device=0, stream=13)
+        with pytest.raises(wattsweep.WattsweepError, match="before the first"):
+            trace.alone("a", print, device="cpu")
+    refused("has ended", device=0)
+    with pytest.raises(wattsweep.WattsweepError, match="never overwritten"), wattsweep.trace("run"):
+        pytest.fail("the program ran")
+
+
+@pytest.mark.gpu
+def test_cupy_tasks_are_timed_on_the_device_and_match_their_runs_alone(tmp_path):
+    import cupy
+
+    a, x = cupy.random.rand(2048, 2048, dtype="f4"), cupy.random.rand(64, 2**16, dtype="f4")
+    work, chance = {"product": lambda: a @ a, "maximum": lambda: x.max(axis=1)}, random.Random(1)
+    with cupy.cuda.Stream(non_blocking=True), wattsweep.trace(tmp_path / "run") as trace:
+        trace.alone("product", work["product"])
+        for _ in range(40):
+            for name in chance.choices(list(work), [chance.random() ** 3 for _ in work], k=500):
+                with trace.task(name):
+                    work[name]()
+    found = attribute(read_trace(trace.path).tracks[0], Choices())
+    product = task_rows(found)["product"]
+    assert found.solution.fit.r2 > 0.8
+    assert product["energy_per_task_j"] == pytest.approx(
+        product["alone_energy_per_task_j"], rel=0.15
+    )
