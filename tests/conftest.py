@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import tempfile
+from pathlib import Path
 
 import machines
 import pytest
@@ -11,7 +12,7 @@ from builders import TESTS
 
 from wattsweep import cli
 from wattsweep.frameworks import FRAMEWORKS, cuda_driver
-from wattsweep.measurement import discovery
+from wattsweep.measurement import calibrating, callables, discovery
 
 # Whatever this machine allows, the CPU's power is estimated unless a test brings its own RAPL.
 os.environ["WATTSWEEP_POWERCAP"] = os.devnull

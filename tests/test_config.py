@@ -1,6 +1,7 @@
 import pytest
 from builders import ROOT, gpu, study
 
+from wattsweep.devices import Choices
 from wattsweep.errors import WattsweepError
 from wattsweep.study.campaign import Hardware
 from wattsweep.study.feasibility import refuse_infeasible
@@ -22,10 +23,13 @@ def load(tmp_path):
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("workflow/studies/*.yaml")), ids=lambda p: p.stem)
 def test_a_ready_study_fits_a_gpu(path):
-    ready = Plan(load_study([path]), Hardware(device=gpu(), frameworks=("cuda",)))
-    refuse_infeasible(ready, ready.runs, {"cuda": gpu()})
+    views = dict.fromkeys(("cuda", "opencl", "hip"), gpu())
+    clocks = {"clock_mhz": Choices.among(range(345, 1981, 15))}
+    hardware = Hardware(device=gpu(), frameworks=tuple(views), supported=clocks)
+    ready = Plan(load_study([path]), hardware)
+    refuse_infeasible(ready, ready.runs, views)
     assert all(sweep.sizes and sweep.note is None for sweep in ready.sweeps)
-    assert ready.profiled
+    assert ready.runs or ready.traces
 
 
 def test_config_yaml_spells_out_every_key_with_its_default():
@@ -65,7 +69,7 @@ def test_values_read_as_people_mean_them(load, axis, written, meant):
         (MINIMAL + "repeat: 3", "repeat: unknown key 'repeat'. Did you mean 'repeats'?"),
         (MINIMAL + "alpha: 0.01", "Did you mean 'significance_level'?"),
         (MINIMAL + "size: 64", "belongs inside an experiment"),
-        (MINIMAL + "    repeats: 3", "Move it to the top level"),
+        (MINIMAL + "    seed: 3", "Move it to the top level"),
         (
             MINIMAL + "    sizes: 64",
             "experiments.e.sizes: unknown key 'sizes'. Did you mean 'size'?",

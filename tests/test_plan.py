@@ -10,6 +10,7 @@ from wattsweep.kernels import gemm
 from wattsweep.kernels.input_files import read_input_file
 from wattsweep.study.feasibility import refuse_infeasible
 from wattsweep.study.loading import load_study
+from wattsweep.study.outline import Outline
 
 (DEFAULT,) = load_study([ROOT / "config.yaml"]).model_dump()["experiments"].values()
 
@@ -50,6 +51,23 @@ def test_experiments_share_the_runs_that_they_have_in_common():
     one = {"kernel": "gemm_naive", "framework": "cuda", "size": [64, 128]}
     both = plan(experiments={"a": one, "b": one | {"size": [128, 256]}}, repeats=1)
     assert [run.size for run in both.runs] == [64, 128, 256]
+
+
+def test_an_experiment_may_have_repeats_of_its_own():
+    one = {"kernel": "gemm_naive", "framework": "cuda", "size": 64}
+    experiments = {
+        "usual": one,
+        "once": one | {"size": [64, 128], "precision": ["f64", "f32"], "repeats": 1},
+        "more": one | {"size": 256, "repeats": 3},
+    }
+    mixed = plan(experiments=experiments, repeats=2)
+    assert sorted((run.repeat, run.configuration.precision, run.size) for run in mixed.runs) == [
+        *((1, "f32", 64), (1, "f32", 128), (1, "f64", 64), (1, "f64", 128), (1, "f64", 256)),
+        *((2, "f64", 64), (2, "f64", 256), (3, "f64", 256)),
+    ]
+    outline = Outline.of(mixed)
+    assert {run for one in outline.experiments for run in outline.runs_of(one)} == set(mixed.runs)
+    assert len(mixed.order(3)) == 1
 
 
 def test_a_shared_configuration_does_not_always_run_first():

@@ -96,7 +96,7 @@ def test_a_file_of_traces_replaces_the_default_experiments():
     ("program", "message"),
     [
         ({"source": "absent.py"}, "traces.cholesky: .*absent.py"),
-        ({"parameters": {"tilse": 3}}, "Did you mean 'tiles'"),
+        ({"parameters": {"duration": 3}}, "Did you mean 'duration_s'"),
         ({"parameters": {"tiles": [3, 4]}}, "one value"),
         ({"tiles": 3}, "go in `parameters`"),
         ({"solver": "fast"}, "ols, bounded"),

@@ -16,6 +16,8 @@ from wattsweep.samples.record import Series
 _LOWEST_BUSY_STATE = 2  # GeForce cards compute in P2
 _LEAST_RISE = 0.2  # of idle power
 _THRESHOLD = 0.1  # of the rise
+_MOST_REST = 0.2  # of the rise
+_END_READINGS = 3
 _FEWEST_READINGS = 2  # for a period beside longer ones
 _FLAGGED_PAUSE_SHARE = 0.05
 
@@ -85,6 +87,10 @@ def _by_power(power_w: Array) -> NDArray[np.bool_] | None:
     idle_w = float(np.median(power_w[low]))
     if not highest_w > (1 + _LEAST_RISE) * idle_w:
         return None
+    # A card rests higher while a context is open, as it may be at one end of the log only.
+    ends_w = (float(np.median(end)) for end in (power_w[:_END_READINGS], power_w[-_END_READINGS:]))
+    most_w = idle_w + _MOST_REST * (highest_w - idle_w)
+    idle_w = max([idle_w, *(end_w for end_w in ends_w if end_w < most_w)])
     is_busy = power_w > idle_w + _THRESHOLD * max(highest_w - idle_w, idle_w)
     # Lone readings, as when a tool wakes the card, do not stretch the period of a real load.
     starts = np.flatnonzero(np.diff(is_busy, prepend=False) & is_busy)

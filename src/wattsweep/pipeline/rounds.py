@@ -63,7 +63,7 @@ def measure_round(sitting: Sitting, repeat: int) -> None:
         for runs in _turns(plan, sitting.name, repeat):
             if os.getppid() != parent:
                 raise WattsweepError("Snakemake has ended, so this round does too.")
-            print(f"Round {repeat} of {sitting.study.repeats}: {runs[0].entrant.key}", flush=True)
+            print(f"Round {repeat} of {len(plan.repeats)}: {runs[0].entrant.key}", flush=True)
             _measure(seat, runs, record)
             write_round(sitting.folder, record)
         record.is_finished = True

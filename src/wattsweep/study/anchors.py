@@ -39,5 +39,5 @@ def _anchored_pairs(plan: Plan, repeats: Sequence[int]) -> Iterator[tuple[Run, R
             pairs.append((Entrant(sweep.control, is_control=True), Entrant(sweep.control)))
         for one, other in pairs:
             for size in set(sweep.sizes[one.configuration]) & set(sweep.sizes[other.configuration]):
-                for repeat in repeats:
+                for repeat in (repeat for repeat in repeats if repeat <= sweep.repeats):
                     yield plan.run(one, size, repeat), plan.run(other, size, repeat)

@@ -36,6 +36,7 @@ class Experiment(Strict):
     size: tuple[int | Literal["auto"], ...] = Field(("auto",), validate_default=True)
     baseline: dict[str, str] = {}
     # None: as the study says.
+    repeats: int | None = Field(None, ge=1, le=1000)
     anchor: bool | None = None
     control: bool | None = None
     occupancy: values.Switch | None = None

@@ -18,7 +18,7 @@ def refuse_excess(
 ) -> None:
     """Raises ValueError with the remedy."""
     lengths = [
-        (name, _lengths(experiment, kernels[kernel]) | {"repeats": repeats})
+        (name, _lengths(experiment, kernels[kernel]) | {"repeats": experiment.repeats or repeats})
         for name, experiment in experiments.items()
         for kernel in experiment.kernel
     ]

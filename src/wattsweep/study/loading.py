@@ -55,7 +55,7 @@ def load_study(paths: Sequence[Path], overrides: Mapping[str, Any] | None = None
     sources.append(("--config", dict(overrides or {})))
     settings: dict[str, Any] = {}
     for _, content in sources:
-        dropped = _QUESTIONS if _QUESTIONS & content.keys() else set()
+        dropped = _QUESTIONS if any(map(content.get, _QUESTIONS)) else set()
         settings = {key: settings[key] for key in settings if key not in dropped} | content
     origin = {key: name for name, content in sources for key in content}
     try:
@@ -92,8 +92,8 @@ def _with_folders(content: dict[Any, Any], path: Path) -> dict[Any, Any]:
     """A kernel's or a program's files lie beside the config that names them."""
     for key in ("kernels", "traces"):
         entries = content.get(key)
-        if not entries:  # as when its only entry is commented out
-            content.pop(key, None)
+        if key in content and not entries:  # as when its only entry is commented out
+            content[key] = {}
         for entry in entries.values() if isinstance(entries, dict) else ():
             if isinstance(entry, dict):
                 entry["folder"] = os.path.relpath(path.parent / str(entry.get("folder") or ""))

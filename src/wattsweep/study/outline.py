@@ -67,6 +67,7 @@ class Question(BaseModel):
     note: str | None
     max_power_w: float | None
     max_slowdown: float | None
+    repeats: int | None = Field(None, ge=1, le=1000)  # None: as the study
 
 
 class _Settings(StoppingRule):
@@ -134,7 +135,7 @@ class Outline(BaseModel):
             entrant = Entrant(self.configurations[folder].configuration, is_control)
             path = self.root / "samples" / folder
             for size in question.sizes[folder]:
-                for repeat in range(1, self.settings["repeats"] + 1):
+                for repeat in range(1, (question.repeats or self.settings["repeats"]) + 1):
                     yield entrant.run(path, size, repeat)
 
     def trace_paths(self, traced: Traced) -> dict[int, Path]:
@@ -163,6 +164,7 @@ def _question(plan: Plan, sweep: Sweep) -> Question:
         note=sweep.note,
         max_power_w=plan.study.option(sweep.name, "max_power_w"),
         max_slowdown=plan.study.option(sweep.name, "max_slowdown"),
+        repeats=plan.study.experiments[sweep.name].repeats,
     )
 
 

@@ -24,13 +24,16 @@ class Plan:
         self.study = study
         self.hardware = hardware
         self.campaign = Campaign(study.campaign)
-        self.repeats = range(1, study.repeats + 1)
         self.sweeps = [resolve(name, study, hardware) for name in study.experiments]
+        self.repeats = range(1, max((sweep.repeats for sweep in self.sweeps), default=0) + 1)
         self.sizes: dict[Entrant, list[int]] = {}
+        self._last_rounds: dict[tuple[Entrant, int], int] = {}
         for sweep in self.sweeps:
             for entrant in _entrants(sweep):
                 sizes = sweep.sizes[entrant.configuration]
                 self.sizes[entrant] = sorted({*self.sizes.get(entrant, ()), *sizes})
+                for case in ((entrant, size) for size in sizes):
+                    self._last_rounds[case] = max(self._last_rounds.get(case, 0), sweep.repeats)
         self._definitions: dict[tuple[str, str], str] = {}
         self._folders: dict[Configuration, Path] = {}
 
@@ -54,13 +57,16 @@ class Plan:
 
     def job(self, entrant: Entrant, repeat: int) -> list[Run]:
         """One process's runs. Sizes ascend, so that equal sweeps warm the device alike."""
-        return [self.run(entrant, size, repeat) for size in self.sizes[entrant]]
+        return [self.run(entrant, size, repeat) for size in self._sizes_in(entrant, repeat)]
+
+    def _sizes_in(self, entrant: Entrant, repeat: int) -> list[int]:
+        return [n for n in self.sizes[entrant] if repeat <= self._last_rounds[entrant, n]]
 
     def order(self, repeat: int) -> list[Entrant]:
         """A round, shuffled anew from the seed. Experiments mix, since they can share runs."""
         order = sorted(self.sizes, key=lambda entrant: entrant.key)
         random.Random(f"{self.study.seed}/{repeat}").shuffle(order)
-        return order
+        return [entrant for entrant in order if self._sizes_in(entrant, repeat)]
 
     @cached_property
     def jobs(self) -> list[tuple[Entrant, int]]:
@@ -75,7 +81,7 @@ class Plan:
         """The file of each program and repeat."""
         return {
             (name, repeat): script.traced.path(self.campaign.root, repeat)
-            for repeat in self.repeats
+            for repeat in range(1, self.study.repeats + 1)
             for name, script in self.study.scripts.items()
         }
 

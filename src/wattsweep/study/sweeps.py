@@ -33,6 +33,7 @@ class Sweep:
     baseline: dict[str, str]
     twins: dict[Configuration, Configuration]  # each one's baseline, unless it is one or has none
     note: str | None
+    repeats: int
     anchor: bool
     control: Configuration | None  # the baseline that each round runs a second time
     has_occupancy: bool
@@ -94,6 +95,7 @@ def resolve(name: str, study: Study, hardware: Hardware) -> Sweep:
     return Sweep(
         *(name, sizes, swept, baseline, twins),
         note=" ".join(notes) or None,
+        repeats=study.option(name, "repeats"),
         anchor=study.option(name, "anchor"),
         control=next((c for c in sizes if study.option(name, "control") and c in baselines), None),
         has_occupancy=is_wanted and hardware.device.kind == "gpu",

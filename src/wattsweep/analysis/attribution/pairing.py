@@ -72,7 +72,10 @@ def _chosen(log: Log, listing: TaskList, choices: Sequence[str]) -> dict[str, st
         mine, has_both, theirs = choice.rpartition("=")
         ran = _find(mine or theirs, own) or (own[0] if len(own) == 1 and not has_both else None)
         read = _find(theirs, logged) or (logged[0] if len(logged) == 1 and not has_both else None)
-        if ran is None or not (has_both or _find(theirs, [*own, *logged])):
+        if not (has_both or _find(theirs, [*own, *logged])):
+            names = dict.fromkeys(filter(None, [*logged, *own]))
+            raise WattsweepError(f"--device: {unknown('device', theirs, names)}")
+        if ran is None:
             raise WattsweepError(
                 f"--device: {unknown('device of the tasks', mine or theirs, filter(None, own))}"
             )

@@ -44,7 +44,7 @@ def log_table(path: Path, text: str, options: LogOptions) -> Table:
 def _glued(text: str) -> str:
     """Where spaces part the cells, a unit or a date must stay with its cell."""
     head = text[:20_000]
-    if _LOOSE_UNIT.search(_COMMENT.sub("", head)):
+    if _LOOSE_UNIT.search(head):
         text = _LOOSE_UNIT.sub("", text)
     if _LOOSE_DATE.search(head) and not re.search(r"(?i)\bdate\b", head):
         text = _LOOSE_DATE.sub("T", text)

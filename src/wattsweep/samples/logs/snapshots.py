@@ -18,6 +18,7 @@ _JSON_START = re.compile(r"^[ \t]*(\{\s*\"|\[\s*\{)", re.MULTILINE)
 _TEXT_SIGN = re.compile(r"Concise Info|^GPU\[\d+\]\s*:|^GPU: \d|\bSCLK\s+MCLK\b", re.MULTILINE)
 _CONCISE_ROW = re.compile(r"(\d+)\s.*?(?:[\d.]+\W{0,2}[cC]|N/A)\s+([\d.]+W|N/A)\s")
 _CARD_LINE = re.compile(r"GPU\[(\d+)\]\s*:\s*(.+?):\s*(.+)")
+_CARD_ROW = re.compile(r"card\d+,")
 _KEY_LINE = re.compile(r"([A-Za-z_]+):\s+(.+)")
 _EPOCH_LINE = re.compile(r"\d{10}(\.\d+)?|\d{13}")
 
@@ -31,7 +32,7 @@ def snapshot_table(path: Path, text: str) -> Table | None:
         )
     if _JSON_START.search(text[:2000]):
         readings = list(_from_json(path, text))
-    elif _TEXT_SIGN.search(text[:5000]):
+    elif _TEXT_SIGN.search(text[:5000]) or _is_stamped_csv(text[:5000]):
         readings = list(_from_text(text))
     else:
         return None
@@ -52,11 +53,22 @@ def _stamp(line: str) -> str | None:
     return line if is_stamp else None
 
 
+def _is_stamped_csv(head: str) -> bool:
+    """`rocm-smi --csv` has no time of its own."""
+    above, header, _ = head.partition("\ndevice,")
+    return bool(header) and any(map(_stamp, map(str.strip, above.split("\n"))))
+
+
 def _from_text(text: str) -> Iterator[Reading]:
-    time, card = "", ""
+    time, card, header = "", "", list[str]()
     for number, line in enumerate(map(str.strip, text.split("\n")), start=1):
         if row := _CONCISE_ROW.match(line):
             yield number, time, f"card{row[1]}", {"power": row[2]}
+        elif line.startswith("device,"):
+            header = line.split(",")
+        elif _CARD_ROW.match(line) and len(cells := line.split(",")) == len(header):
+            named = zip(header, cells, strict=True)
+            yield number, time, cells[0], {key: cell for key, cell in named if titles.is_power(key)}
         elif row := _CARD_LINE.fullmatch(line):
             if titles.is_power(row[2]):
                 yield number, time, f"card{row[1]}", {row[2]: row[3]}
