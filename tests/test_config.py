@@ -28,7 +28,11 @@ def test_a_ready_study_fits_a_gpu(path):
     hardware = Hardware(device=gpu(), frameworks=tuple(views), supported=clocks)
     ready = Plan(load_study([path]), hardware)
     refuse_infeasible(ready, ready.runs, views)
-    assert all(sweep.sizes and sweep.note is None for sweep in ready.sweeps)
+    assert all(sweep.sizes for sweep in ready.sweeps)
+    assert {sweep.note for sweep in ready.sweeps} <= {
+        None,
+        "host_increment has no form for opencl.",
+    }
     assert ready.runs or ready.traces
 
 
