@@ -7,7 +7,7 @@ import pytest
 from builders import series
 from programs import IDLE_W, LAG_S, POWERS_W, counter, energy_curve, mix, tasks_of, track
 
-from wattsweep.analysis.attribution.alignment import best_shift_s
+from wattsweep.analysis.attribution.alignment import best_shifts_s
 from wattsweep.analysis.attribution.solution import Fit
 from wattsweep.analysis.attribution.timeline import Timeline
 from wattsweep.analysis.attribution.tracks import Choices, attribute, chosen_trace
@@ -135,7 +135,7 @@ def test_tasks_on_the_wrong_clock_are_flagged_and_their_place_is_found():
     right = track(ROWS)
     moved = right.model_copy(update={"tasks": right.tasks.shifted(1.3)})
     assert "poor_fit" in attribute(moved, Choices()).flags
-    shift_s = best_shift_s(right.tasks.shifted(5000), chosen_trace(right, "auto"))
+    (shift_s,) = best_shifts_s(right.tasks.shifted(5000), chosen_trace(right, "auto"))
     assert shift_s == pytest.approx(LAG_S - 5000, abs=0.03)
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,7 +19,7 @@ _THRESHOLD = 0.1  # of the rise
 _MOST_REST = 0.2  # of the rise
 _END_READINGS = 3
 _FEWEST_READINGS = 2  # for a period beside longer ones
-_FLAGGED_PAUSE_SHARE = 0.05
+_FLAGGED_SHARE = 0.05  # of the time for pauses, and of the energy for a light load
 
 
 @dataclass(frozen=True)
@@ -31,20 +31,27 @@ class Period:
     found_by: str  # "pstate" or "power"
     is_open_ended: bool
     has_pauses: bool
+    omits_light_load: bool = False
 
 
 def busy_periods(
-    readings: Mapping[str, Series], polls: Polls, by: str, split_s: float = math.inf
+    readings: Mapping[str, Series], polls: Polls, by: str | float, split_s: float = math.inf
 ) -> list[Period]:
-    """One from the first busy reading to the last, unless pauses of `split_s` part them."""
-    is_busy = _by_state(readings, polls) if by != "power" else None
-    found_by = "power" if is_busy is None else "pstate"
-    if is_busy is None and by != "pstate":
-        is_busy = _by_power(polls.power_w)
-    if is_busy is None:
+    """One from the first busy reading to the last, unless pauses of `split_s` part them.
+
+    `by` is auto, pstate, power, or the watts above which the device is busy.
+    """
+    is_busy = _by_state(readings, polls) if by in ("auto", "pstate") else None
+    found_by, resting_w = "power" if is_busy is None else "pstate", math.inf
+    if not isinstance(by, str):
+        is_busy = polls.power_w > by
+    elif is_busy is None and by != "pstate":
+        is_busy, resting_w = _by_power(polls.power_w)
+    if is_busy is None or not is_busy.any():
         return []
     times_s, busy = polls.times_s, np.flatnonzero(is_busy)
-    idle_w = float(np.median(polls.power_w[~is_busy]))
+    is_light = polls.power_w > (1 + _LEAST_RISE) * resting_w
+    idle_w = math.nan if is_busy.all() else float(np.median(polls.power_w[~is_busy & ~is_light]))
     # A reading stands for the time that is nearer to it than to any other.
     edges_s = np.concatenate([times_s[:1], (times_s[1:] + times_s[:-1]) / 2, times_s[-1:]])
     lengths_s = np.diff(edges_s)
@@ -53,6 +60,7 @@ def busy_periods(
     for own in np.split(busy, np.flatnonzero(pauses_s >= split_s) + 1):
         first, last = own[0], own[-1]
         span = slice(first, last + 1)
+        is_light[span] = False
         start_s, end_s = edges_s[first], edges_s[last + 1]
         energy_j: float | None = float(polls.power_w[span] @ lengths_s[span])
         if found_by == "pstate" and last > first:  # as Ikram et al. take it
@@ -62,10 +70,12 @@ def busy_periods(
             Period(
                 *(float(start_s), float(end_s), energy_j, idle_w, found_by),
                 is_open_ended=first == 0 or last == len(times_s) - 1,
-                has_pauses=paused_s > _FLAGGED_PAUSE_SHARE * (end_s - start_s),
+                has_pauses=paused_s > _FLAGGED_SHARE * (end_s - start_s),
             )
         )
-    return periods
+    light_j = polls.power_w[is_light] @ lengths_s[is_light]
+    omits = bool(light_j > _FLAGGED_SHARE * (polls.power_w[busy] @ lengths_s[busy]))
+    return [replace(period, omits_light_load=omits) for period in periods]
 
 
 def _by_state(readings: Mapping[str, Series], polls: Polls) -> NDArray[np.bool_] | None:
@@ -78,15 +88,15 @@ def _by_state(readings: Mapping[str, Series], polls: Polls) -> NDArray[np.bool_]
     return is_busy if is_busy.any() and not is_busy.all() else None
 
 
-def _by_power(power_w: Array) -> NDArray[np.bool_] | None:
-    """Idle is the level of the lowest readings, and busy is a tenth of the way up from it."""
+def _by_power(power_w: Array) -> tuple[NDArray[np.bool_] | None, float]:
+    """With the level of the lowest readings. Busy is a tenth of the way up from it."""
     lowest_w, highest_w = np.percentile(power_w, 1), np.sort(power_w)[-min(2, len(power_w))]
     if not highest_w > (1 + _LEAST_RISE) * lowest_w:
         lowest_w, highest_w = power_w.min(), power_w.max()
-    low = power_w <= lowest_w + _THRESHOLD * (highest_w - lowest_w)
+    low = power_w <= lowest_w + min(_THRESHOLD * (highest_w - lowest_w), _LEAST_RISE * lowest_w)
     idle_w = float(np.median(power_w[low]))
     if not highest_w > (1 + _LEAST_RISE) * idle_w:
-        return None
+        return None, idle_w
     # A card rests higher while a context is open, as it may be at one end of the log only.
     ends_w = (float(np.median(end)) for end in (power_w[:_END_READINGS], power_w[-_END_READINGS:]))
     most_w = idle_w + _MOST_REST * (highest_w - idle_w)
@@ -99,4 +109,4 @@ def _by_power(power_w: Array) -> NDArray[np.bool_] | None:
     is_slight = (ends - starts < _FEWEST_READINGS) & (sums_w < 0.02 * sums_w.sum())
     if not is_slight.all() and sums_w[is_slight].sum() < 0.05 * sums_w.sum():
         is_busy[starts[is_slight]] = False
-    return is_busy
+    return is_busy, idle_w

@@ -1,7 +1,6 @@
 """Comparisons in a table that somebody else made."""
 
 import math
-import unicodedata
 import warnings
 from collections.abc import Sequence
 
@@ -12,6 +11,8 @@ from wattsweep.analysis.methods import SOURCE_NAMES
 from wattsweep.analysis.runs import ENERGY, TIME
 from wattsweep.axes import PARAMETER, axes_among
 from wattsweep.errors import WattsweepError, unknown
+from wattsweep.samples import numbers
+from wattsweep.samples.slips import plain, spellings, without_pasted
 from wattsweep.samples.tables import Table
 
 
@@ -25,9 +26,9 @@ def compare_table(
     paired: bool = True,
     criteria: Criteria,
 ) -> pd.DataFrame:
-    by = table.column(by)
+    table, by = without_pasted(table), table.column(by)
     metrics = list(dict.fromkeys(map(table.column, metrics)))
-    never_pooled = ("experiment", *axes_among(table.header), "device")
+    never_pooled = ("experiment", *axes_among(table.header), "device", *_card_models(table))
     held = dict.fromkeys([*map(table.column, within), *filter(table.has, never_pooled)])
     within = [column for column in held if column != by and column not in metrics]
     if by == "parameters":
@@ -75,6 +76,12 @@ def compare_table(
     return comparisons
 
 
+def _card_models(table: Table) -> list[str]:
+    """A column `gpu` that holds names, and not a card's number or its load."""
+    cells = table.examples("gpu") if table.has("gpu") else []
+    return [] if all(map(numbers.begins_as_number, cells)) else ["gpu"]
+
+
 def _round_columns(table: Table, by: str, within: Sequence[str]) -> list[str]:
     number = next(filter(table.has, ("round", "repeat")), None)
     if number is None or number in (by, *within):
@@ -116,16 +123,8 @@ def _check_rounds(runs: pd.DataFrame, table: Table, keys: list[str], rounds: lis
 
 
 def _find_baseline(labels: list[str], given: str, table: Table, by: str) -> str:
-    spellings: dict[str, list[str]] = {}
-    for label in labels:
-        spellings.setdefault(_plain(label), []).append(label)
-    for alike in spellings.values():
-        if len(alike) > 1:
-            names = " and ".join(map(repr, alike))
-            warnings.warn(
-                f"{table.path}: {names} are kept apart; respell them if they are one.", stacklevel=2
-            )
-    matches = [given] if given in labels else spellings.get(_plain(given), [])
+    alike = spellings(table.path, labels)
+    matches = [given] if given in labels else alike.get(plain(given), [])
     if len(matches) != 1:
         raise WattsweepError(f"{table.path}, column {by}: {unknown('baseline', given, labels)}")
     if len(labels) == 1:
@@ -134,7 +133,3 @@ def _find_baseline(labels: list[str], given: str, table: Table, by: str) -> str:
             "Name another column with --by."
         )
     return matches[0]
-
-
-def _plain(label: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", label).casefold().split()).strip(".*")

@@ -30,12 +30,15 @@ class Flag(StrEnum):
     NOT_ACTIVE = "not_active"
     OPEN_ENDED = "open_ended"
     HAS_PAUSES = "has_pauses"
+    LIGHT_LOAD = "light_load"
     RARE_TASK = "rare_task"
+    SHORT_TASK = "short_task"
     COLLINEAR = "collinear"
     IMPRECISE = "imprecise"
     AT_BOUND = "at_bound"
     BELOW_IDLE = "below_idle"
     POOR_FIT = "poor_fit"
+    NO_RISE = "no_rise"
     PARTLY_LOGGED = "partly_logged"
     UNKNOWN_TASKS = "unknown_tasks"
     OTHER_MODEL = "other_model"
@@ -169,6 +172,16 @@ EXPLANATIONS: dict[str, tuple[str, str]] = {
         "The device fell idle within the period, and that time and its energy are counted.",
         "For a row per period, pass --split with the shortest pause that parts two.",
     ),
+    Flag.LIGHT_LOAD: (
+        "Outside the period, the device drew clearly more than at rest, but too little to count "
+        "as busy. That energy is left out.",
+        "To count it, give --active-by a power just above the resting one, in watts.",
+    ),
+    Flag.SHORT_TASK: (
+        "Tasks of this type last under 0.1 ms and have gaps between them, so the cost of timing "
+        "them may be in their time and energy.",
+        "Put a loop of them into one task, or take their times from a profiler.",
+    ),
     Flag.RARE_TASK: (
         "This type took too little of the time, or too few of the sensor's intervals, for its "
         "power to be told from noise.",
@@ -193,10 +206,14 @@ EXPLANATIONS: dict[str, tuple[str, str]] = {
         "Look for work that was not traced. Else merge it with others, or use the bounded solver.",
     ),
     Flag.POOR_FIT: (
-        "The tasks explain under 90% of how power varied, so the powers may be further off than "
-        "their intervals say.",
+        "The tasks explain under 90% of how power varied, or only with a common type below idle, "
+        "so the powers may be further off than their intervals say.",
         "Check that tasks and log share a clock (--origin auto searches), and that all work is "
         "traced. A power limit, or tasks that slow each other, also bend the fit.",
+    ),
+    Flag.NO_RISE: (
+        "No type of task draws more than the idle device, so the readings may be of another one.",
+        "Check which device ran the tasks, and name it with --device or `device=`.",
     ),
     Flag.PARTLY_LOGGED: (
         "The readings cover only part of the tasks' time. Energies are extended to the rest.",

@@ -69,7 +69,7 @@ def polled_row(device: str, readings: Mapping[str, Series], method: str) -> Row:
 
 
 def active_rows(
-    device: str, readings: Mapping[str, Series], method: str, by: str, split_s: float
+    device: str, readings: Mapping[str, Series], method: str, by: str | float, split_s: float
 ) -> Iterator[Row]:
     unknown = {"start_s": math.nan, "end_s": math.nan, "found_by": None}
     if not (polls := Polls.best(readings, method)):
@@ -83,6 +83,7 @@ def active_rows(
         doubts = [
             *Flag.OPEN_ENDED.when(period.is_open_ended),
             *Flag.HAS_PAUSES.when(period.has_pauses),
+            *Flag.LIGHT_LOAD.when(period.omits_light_load),
             *_doubts(readings, Span(start_s, end_s)),
         ]
         row = energy_row(device, end_s - start_s, power, doubts, period.idle_power_w)

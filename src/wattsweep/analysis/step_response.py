@@ -15,6 +15,7 @@ Span = tuple[float, float]
 
 _LONGEST_WINDOW_S = 3.0
 _LONGEST_LAG_S = 0.5
+_LAGS_S = (0, *np.geomspace(0.01, _LONGEST_LAG_S, 10))
 _LEAST_R2 = 0.9
 _FEWEST_VALUES = 10
 _FEWEST_IN_TRANSIT = 5
@@ -81,7 +82,11 @@ def _fit(channel: str, series: Series, steps: Array, idle_until_s: float) -> Res
 
 
 def search_timing(
-    residuals: Callable[[float, float], Array], period_s: float, *, fixed_window: bool
+    residuals: Callable[[float, float], Array],
+    period_s: float,
+    lags_s: Sequence[float] = _LAGS_S,
+    *,
+    fixed_window: bool,
 ) -> tuple[float, float]:
     """Window and lag, on ever finer grids of the window and of the delay of its middle."""
 
@@ -90,7 +95,6 @@ def search_timing(
         return float(np.square(residuals(window_s, delay_s - window_s / 2)).sum())
 
     windows_s = [period_s] if fixed_window else np.geomspace(0.002, _LONGEST_WINDOW_S, 14)
-    lags_s = [0, *np.geomspace(0.01, _LONGEST_LAG_S, 10)]
     window_s, delay_s = min(((w, lag + w / 2) for w in windows_s for lag in lags_s), key=cost)
     factor, reach_s = 1.0 if fixed_window else 2.0, max(delay_s, period_s) / 2
     for _ in range(_ZOOMS):

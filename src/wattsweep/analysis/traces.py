@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from wattsweep.analysis import updates
 from wattsweep.analysis.updates import Array
@@ -50,9 +51,11 @@ class Trace:
     def inside(self, start_s: float, end_s: float) -> Self:
         """The values that tell of nothing outside this span."""
         first = int(np.searchsorted(self.from_s, start_s - 1e-9))
-        part = slice(first, max(first, int(np.searchsorted(self.to_s, end_s + 1e-9))))
+        return self.rows(slice(first, max(first, int(np.searchsorted(self.to_s, end_s + 1e-9)))))
+
+    def rows(self, kept: NDArray[np.intp] | slice) -> Self:
         return replace(
-            self, from_s=self.from_s[part], to_s=self.to_s[part], power_w=self.power_w[part]
+            self, from_s=self.from_s[kept], to_s=self.to_s[kept], power_w=self.power_w[kept]
         )
 
     @cached_property

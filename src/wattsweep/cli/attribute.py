@@ -121,15 +121,11 @@ def _paired(
 
     listing = read_tasks(path, decimal, categories)
     tracks = pairing.paired_tracks(log, listing, devices)
+    pairing.refuse_other_unit(log, listing, path)
     is_searched = origin == "auto" or (origin is None and listing.has_own_start)
     offset_s = None if is_searched else given.offset_s(log, listing.clock, origin)
     if offset_s is None:
-        offset_s = pairing.searched_offset_s(tracks, reading)
-        print(
-            f"The tasks fit the log best with their time 0 at {log.clock.text(offset_s)}. If you "
-            "know it, pass --origin.",
-            file=sys.stderr,
-        )
+        offset_s = _only_place_s(log, path, pairing.searched_offsets_s(tracks, reading))
     tracks = [t.model_copy(update={"tasks": t.tasks.shifted(offset_s)}) for t in tracks]
     first_s = min(float(track.tasks.start_s.min()) for track in tracks)
     last_s = max(float(track.tasks.end_s.max()) for track in tracks)
@@ -140,6 +136,21 @@ def _paired(
             "that of TZ."
         )
     return tracks, offset_s
+
+
+def _only_place_s(log: "Log", path: Path, offsets_s: Sequence[float]) -> float:
+    places = [log.clock.text(offset_s) for offset_s in offsets_s]
+    if len(places) > 1:
+        raise WattsweepError(
+            f"{path}: the tasks fit {log.path} equally well with their time 0 at "
+            f"{listed(places, 6)}, as if it held several runs. Give the right one with --origin."
+        )
+    print(
+        f"The tasks fit the log best with their time 0 at {places[0]}. If you know it, pass "
+        "--origin.",
+        file=sys.stderr,
+    )
+    return offsets_s[0]
 
 
 def _trace_of(log: "Log", path: Path, tracks: list["Track"]) -> "TaskTrace":

@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import re
 import sys
 import warnings
 from collections.abc import Iterator
@@ -42,7 +43,8 @@ def energy(
         bool, typer.Option("--active", help="Only the period in which the device was busy.")
     ] = False,
     active_by: Annotated[
-        str | None, typer.Option(metavar="SIGN", help="pstate or power; by default, in that order.")
+        str | None,
+        typer.Option(metavar="SIGN", help="pstate, power, or the watts above which it is busy."),
     ] = None,
     split: Annotated[
         float | None,
@@ -65,7 +67,7 @@ def energy(
     from wattsweep.analysis.methods import ENERGY_METHODS
 
     method = check_choice("--method", method, ENERGY_METHODS)
-    by = check_choice("--active-by", active_by, ["pstate", "power"]) if active_by else "auto"
+    by = _sign(active_by) if active_by else "auto"
     active = active or active_by is not None or split is not None
     if split is not None and not split > 0:
         raise WattsweepError(f"--split is {split:g}. Give seconds above 0, such as 1.")
@@ -81,6 +83,12 @@ def energy(
     if found.is_polled:
         _warn_of_readings(found, rows)
     _show(rows, as_json)
+
+
+def _sign(text: str) -> str | float:
+    if watts := re.fullmatch(r"(\d+(?:\.\d*)?)\s*W?", text, re.IGNORECASE):
+        return float(watts[1])
+    return check_choice("--active-by", text, ["pstate", "power"])
 
 
 def _placed(path: Path, log: "Log", origin: str | None, decimal: str | None) -> list["LoggedRun"]:
@@ -124,7 +132,7 @@ def _rows(log: "Log", runs: list["LoggedRun"], method: str) -> Iterator[Row]:
             yield logs.whole_row(device, readings, method, doubts)
 
 
-def _active_rows(log: "Log", method: str, by: str, split_s: float) -> list[Row]:
+def _active_rows(log: "Log", method: str, by: str | float, split_s: float) -> list[Row]:
     from wattsweep.analysis import flags, logs
 
     rows = [
@@ -136,6 +144,8 @@ def _active_rows(log: "Log", method: str, by: str, split_s: float) -> list[Row]:
         cause, remedy = flags.EXPLANATIONS[flags.Flag.NOT_ACTIVE]
         if by == "pstate":
             cause, remedy = "The log shows no change of performance state.", "Try --active alone."
+        elif not isinstance(by, str):
+            cause, remedy = f"No reading is above {by:g} W.", "Lower --active-by."
         raise WattsweepError(f"{log.path}: no busy period. {cause} {remedy}")
     return rows
 

@@ -79,9 +79,16 @@ def is_calendar(cell: str) -> bool:
 
 def unit_of(table: Table, column: int) -> str | None:
     """As its title or its cells give it."""
-    words = [normalised(table.titles[column]).rpartition("_")[2], _unit_in_cells(table, column)]
+    words = [*normalised(table.titles[column]).split("_")[::-1], _unit_in_cells(table, column)]
+    words = [word for word in words if word != "day"]  # time of day
     found = (u for word in words for u, own in _SPELLINGS.items() if re.fullmatch(own, word))
     return next(found, None)
+
+
+def epoch_unit_of(table: Table, column: int) -> str | None:
+    """Where its numbers are the size of a time since 1970."""
+    values = table.numbers(column, strict=False)
+    return _epoch_unit(values[np.isfinite(values)])
 
 
 def _unit_in_cells(table: Table, column: int) -> str:
@@ -120,7 +127,7 @@ def has_unclear_unit(times: Seconds) -> bool:
     if not len(steps):
         return False
     is_days = _SPREADSHEET_DAYS[0] < times[0] < _SPREADSHEET_DAYS[1] and np.median(steps) < 1e-3
-    return bool(is_days or np.median(steps) >= 10)
+    return bool(is_days or np.median(steps) >= 2)
 
 
 def parse_moment(text: str, option: str) -> tuple[float, Clock]:

@@ -33,8 +33,8 @@ def has_spans(header: list[str]) -> bool:
     return any(map(_START.fullmatch, header)) and any(ends)
 
 
-def read_spans(table: Table) -> tuple[Seconds, Seconds, Clock]:
-    """Starts and ends. A column with no unit takes that of the other, or else seconds."""
+def _columns(table: Table) -> tuple[int, int | None, int]:
+    """That of the starts, that of the ends, and that of the ends or else the durations."""
     start, end, duration = (
         next((table.index(name) for name in table.header if pattern.fullmatch(name)), None)
         for pattern in (_START, _END, _DURATION)
@@ -42,9 +42,27 @@ def read_spans(table: Table) -> tuple[Seconds, Seconds, Clock]:
     other = duration if end is None else end
     assert start is not None
     assert other is not None
+    return start, end, other
+
+
+def has_unit(table: Table) -> bool:
+    start, _, other = _columns(table)
+    return bool(clocks.unit_of(table, start) or clocks.unit_of(table, other))
+
+
+def read_spans(table: Table) -> tuple[Seconds, Seconds, Clock]:
+    """Starts and ends. A column with no unit takes that of the other, or else seconds."""
+    start, end, other = _columns(table)
     start_unit, other_unit = clocks.unit_of(table, start), clocks.unit_of(table, other)
-    start_s, clock = clocks.read_times(table, start, start_unit or (end and other_unit) or None)
+    start_s, clock = clocks.read_times(
+        table, start, start_unit or (None if end is None else other_unit)
+    )
     if end is None:
+        if not has_unit(table) and (unit := clocks.epoch_unit_of(table, start)) not in (None, "s"):
+            raise WattsweepError(
+                f"{table.path}: {table.titles[start]} counts {unit} since 1970, and "
+                f"{table.titles[other]} has no unit. Rename it to duration_{unit} or duration_s."
+            )
         return (
             start_s,
             start_s + clocks.read_durations_s(table, other, other_unit or start_unit),

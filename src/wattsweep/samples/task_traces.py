@@ -146,7 +146,7 @@ def write_trace(path: Path, trace: TaskTrace) -> None:
 
 def read_trace(path: Path, text: str | None = None) -> TaskTrace:
     try:
-        content: Any = json.loads(text or files.decoded(files.read_bytes(path)) or "")
+        content: Any = json.loads(text or files.read_text(path))
         if content["format"] == FORMAT:
             refuse_newer(path, content["format_version"], FORMAT_VERSION)
         return TaskTrace.model_validate(content)

@@ -11,11 +11,15 @@ from wattsweep.samples.task_traces import Tasks
 _MOST_TYPES = 12
 _MOST_STEPS = 2_000_000
 _MARGIN_UPDATES = 4  # of idle around the tasks, whose edges tell the most
+_AS_GOOD, _MOST_PLACES = 0.97, 50  # of the best R², for another place to rival it
 _OVERHANG = 0.1  # of the tasks' span, which the log may lack at either end
 
 
-def best_shift_s(tasks: Tasks, trace: Trace) -> float:
-    """What to add to the tasks' times so that they explain the most of the log."""
+def best_shifts_s(tasks: Tasks, trace: Trace) -> list[float]:
+    """What to add to the tasks' times so that they explain the most of the log.
+
+    Several, in order, where other stretches of the log fit as well: it holds more than one run.
+    """
     timeline, response = Timeline(grouping.longest_only(tasks, _MOST_TYPES)), trace.response
     margin_s = _MARGIN_UPDATES * response.period_s + response.window_s
     span_s = timeline.last_s - timeline.first_s + 2 * margin_s
@@ -39,4 +43,11 @@ def best_shift_s(tasks: Tasks, trace: Trace) -> float:
     explained = sum(slid(power_w, column) ** 2 for column in basis.T) + 0 * spread
     # A flat stretch is explained as fully as the right one, and a large step explains as much.
     r2 = np.minimum(explained / np.maximum(spread, 1e-6 * spread.max() + 1e-12), 1)
-    return float(times_s[np.argmax(r2**4 * explained)] - grid_s[0])
+    scores, shifts_s = r2**4 * explained, times_s[: len(r2)] - grid_s[0]
+    best = np.argmax(scores)
+    is_left = (r2 >= _AS_GOOD * r2[best]) & (scores >= scores[best] / 4)
+    found_s: list[float] = []
+    while is_left.any() and len(found_s) < _MOST_PLACES:
+        found_s.append(float(shifts_s[np.argmax(np.where(is_left, scores, -1))]))
+        is_left &= np.abs(shifts_s - found_s[-1]) > span_s / 2
+    return sorted(found_s)

@@ -3,15 +3,18 @@
 import re
 import warnings
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 import numpy as np
 
-from wattsweep.analysis.attribution.alignment import best_shift_s
+from wattsweep.analysis.attribution.alignment import best_shifts_s
 from wattsweep.analysis.attribution.tracks import chosen_trace
 from wattsweep.errors import WattsweepError, listed, unknown
 from wattsweep.samples.logs.base import Log
 from wattsweep.samples.task_traces import Tasks, Track
 from wattsweep.samples.tasks.base import TaskList
+
+_MOST_TIMES_THE_LOG = 10
 
 
 def paired_tracks(log: Log, listing: TaskList, choices: Sequence[str]) -> list[Track]:
@@ -28,26 +31,42 @@ def paired_tracks(log: Log, listing: TaskList, choices: Sequence[str]) -> list[T
     ]
 
 
-def searched_offset_s(tracks: Sequence[Track], reading: str) -> float:
+def refuse_other_unit(log: Log, listing: TaskList, path: Path) -> None:
+    """Times with no unit are taken for seconds, unless that is far beyond belief."""
+    tasks = listing.devices.values()
+    span_s = max(own.end_s.max() for own in tasks) - min(own.start_s.min() for own in tasks)
+    if not listing.has_unit and span_s > _MOST_TIMES_THE_LOG * (log.span_s[1] - log.span_s[0]):
+        raise WattsweepError(
+            f"{path}: its times have no unit, and as seconds they span {span_s:.6g} s, far beyond "
+            f"{log.reach}. Put the unit into the header, as in start_ms,end_ms."
+        )
+
+
+def searched_offsets_s(tracks: Sequence[Track], reading: str) -> list[float]:
     """From the track with the most tasks, since all have one clock."""
     track = max(tracks, key=lambda track: len(track.tasks))
-    return best_shift_s(track.tasks, chosen_trace(track, reading))
+    return best_shifts_s(track.tasks, chosen_trace(track, reading))
 
 
 def _find(name: str, among: Sequence[str]) -> str | None:
+    alike = (own for own in among if _plain(own) == _plain(name))
+    return name if name in among else next(alike, None)
+
+
+def _plain(name: str) -> str:
     """`0` is also `card0`, `GPU 0` and `cuda:0`."""
-
-    def plain(text: str) -> str:
-        return re.sub(r"^(card|gpu|cuda|device)[ :_]?(?=\d+$)", "", text.casefold())
-
-    return (
-        name if name in among else next((own for own in among if plain(own) == plain(name)), None)
-    )
+    return re.sub(r"^(card|gpu|cuda|device)[ :_]?(?=\d+$)", "", name.casefold())
 
 
 def _matched(log: Log, listing: TaskList) -> dict[str, str]:
     logged, own = list(log.devices), list(listing.devices)
     if len(logged) == len(own) == 1:
+        if all(_plain(name).isdecimal() for name in own + logged) and not _find(own[0], logged):
+            warnings.warn(
+                f"the tasks ran on device {own[0]}, and {log.path} is of {logged[0]}. They are "
+                f"taken for one; --device {own[0]}={logged[0]} confirms it.",
+                stacklevel=2,
+            )
         return {own[0]: logged[0]}
     found = {name: match for name in own if (match := _find(name, logged))}
     if len(found) < len(own):
@@ -81,7 +100,11 @@ def _chosen(log: Log, listing: TaskList, choices: Sequence[str]) -> dict[str, st
             )
         if read is None:
             raise WattsweepError(f"--device: {unknown('device of the log', theirs, logged)}")
-        found[ran] = read
+        if found.setdefault(ran, read) != read:
+            raise WattsweepError(
+                f"--device: the same tasks are given to {found[ran]} and to {read}. Name one, or "
+                "add a column `device` to the tasks."
+            )
     return found
 
 

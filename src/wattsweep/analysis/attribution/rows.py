@@ -24,7 +24,7 @@ def task_rows(found: Attribution, alone: Mapping[str, Alone] | None = None) -> d
         own = alone.get(name, Alone(math.nan))
         rows[name] = {
             **{key: getattr(task, key) for key in _TASK_KEYS},
-            "energy_share": task.energy_j / solution.tasks_energy_j,
+            "energy_share": task.energy_j / (solution.tasks_energy_j or math.nan),
             "flags": flags.join([*task.flags, *found.flags]),
             "resembles": task.resembles if flags.Flag.COLLINEAR in task.flags else None,
             "members": solution.system.members[name],

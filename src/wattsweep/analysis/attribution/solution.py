@@ -18,6 +18,8 @@ WIDE = 0.1  # of a power, as the half-width of its interval
 _RARE, _VERY_RARE = 0.05, 0.005  # of the tasks' time
 _FEWEST_INTERVALS = 5
 _INFLATED = 10
+_SHORTEST_TASK_S = 1e-4
+_LEAST_RISE = 0.03  # of idle power
 _LEAST_R2, _SMALL_RESIDUAL_PCT = 0.9, 2
 
 
@@ -95,6 +97,18 @@ class Solution:
         during = self.system.during
         return Fit.of(during.energy_j, self.predicted_j(during), during.duration_s)
 
+    @property
+    def flags(self) -> tuple[Flag, ...]:
+        """Those that bear on every type."""
+        common = [task for task in self.tasks.values() if Flag.RARE_TASK not in task.flags]
+        rises = [task.power_w > (1 + _LEAST_RISE) * self.idle_power_w for task in common]
+        is_known = bool(common) and np.isfinite([self.idle_power_w, *(t.power_w for t in common)])
+        return (
+            *self.fit.flags,
+            *Flag.POOR_FIT.when(any(Flag.BELOW_IDLE in task.flags for task in common)),
+            *Flag.NO_RISE.when(np.all(is_known) and not any(rises)),
+        )
+
 
 def solve(system: System, solver: str, level: float, highest_w: float = math.inf) -> Solution:
     """The bounded solver keeps each type's rise above idle between 0 and `highest_w`."""
@@ -115,6 +129,8 @@ def solve(system: System, solver: str, level: float, highest_w: float = math.inf
     energy_j = rises_w * system.time_s + idle_w * system.device_s
     tasks = {}
     for at, (name, doubts, like) in enumerate(_doubts(system, power_w[1:], half_w[1:]), start=1):
+        is_short = system.time_s[at - 1] < _SHORTEST_TASK_S * system.counts[at - 1]
+        doubts += Flag.SHORT_TASK.when(is_short and system.gap_share >= _LEAST_GAPS)
         doubts += Flag.AT_BOUND.when(at_bound[at])
         doubts += Flag.BELOW_IDLE.when(
             power_w[at] < 0 or power_w[at] + half_w[at] < (1 - WIDE) * power_w[0]
@@ -146,8 +162,7 @@ def _with_idle_term(system: System, level: float) -> tuple[Array, Array, float |
     The moments between two tasks that follow each other closely are no idle: their number tells
     of the tasks, and a free idle term would take that up.
     """
-    during, around = system.during, system.around
-    gaps = 1 - system.device_s.sum() / (system.span_s[1] - system.span_s[0])
+    during, around, gaps = system.during, system.around, system.gap_share
     if gaps >= _LEAST_GAPS and _tells_idle(least_squares.ordinary(*_pair(during)), level):
         return *_pair(during), None
     if len(around):

@@ -1,7 +1,7 @@
 """One device's track, attributed."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -54,6 +54,8 @@ def attribute(track: Track, choices: Choices) -> Attribution:
     tasks = grouping.named_groups(track.tasks, choices.groups)
     if not len(tasks):
         raise WattsweepError("it has no tasks. Put the work inside `with trace.task(NAME):`.")
+    if not np.any(tasks.end_s > tasks.start_s):
+        raise WattsweepError("every task ends when it starts. Give their times with more digits.")
     span_s = (float(tasks.start_s.min()), float(tasks.end_s.max()))
     intervals = len(trace.inside(*span_s))
     if choices.auto_group:
@@ -75,7 +77,7 @@ def attribute(track: Track, choices: Choices) -> Attribution:
     solution = found[overlap]
     if choices.auto_group:
         solution = grouping.separable(solution.system, solved)
-    doubts = [*solution.fit.flags, *_conditions(track, solution.system)]
+    doubts = [*solution.flags, *_conditions(track, solution.system)]
     return Attribution(
         track, found[overlap].system, solution, choices, overlap, tuple(dict.fromkeys(doubts))
     )
@@ -84,12 +86,14 @@ def attribute(track: Track, choices: Choices) -> Attribution:
 def attribute_all(trace: TaskTrace, choices: Choices, place: object) -> list[Attribution]:
     """Of each device that ran a task. `place` begins the message of an error."""
     found = []
+    unchecked = Flag.UNCHECKED.when(trace.origin and not trace.origin.checked)
     for track in [track for track in trace.tracks if len(track.tasks)] or trace.tracks:
         try:
-            found.append(attribute(track, choices))
+            one = attribute(track, choices)
         except WattsweepError as error:
             device = f", device {track.name}" * (len(trace.tracks) > 1)
             raise WattsweepError(f"{place}{device}: {error}") from None
+        found.append(replace(one, flags=one.flags + unchecked))
     return found
 
 

@@ -63,13 +63,14 @@ def _times(table: Table) -> list[int]:
 
 
 def _ids(table: Table, test: Callable[[str], object]) -> list[int]:
-    """Less an `index` that only counts the rows."""
+    """Less an `index` that only counts the rows, and a `GPU %` that is its load."""
 
     def is_id(cells: list[str]) -> bool:
         is_count = all(map(str.isdecimal, cells)) and len(set(cells)) == len(cells)
         return bool(cells) and not (is_count and len(cells) > 16)
 
-    return [at for at in _matching(table, test) if is_id(table.examples(at))]
+    found = (at for at in _matching(table, test) if "%" not in table.titles[at])
+    return [at for at in found if is_id(table.examples(at))]
 
 
 def _chosen(table: Table, given: str, option: str) -> list[int]:

@@ -12,7 +12,7 @@ from wattsweep.samples.logs import titles
 from wattsweep.samples.logs.base import LogOptions
 from wattsweep.samples.logs.guessing import guess_titles
 from wattsweep.samples.sheets import DELIMITERS, Row
-from wattsweep.samples.tables import Table, crowded_rows, table_from, warn_of_rows
+from wattsweep.samples.tables import Table, crowded_rows, normalised, table_from, warn_of_rows
 
 _STATS = re.compile(r"^\W*\d+\W*?([,;\t])\W*pwrDraw\b", re.MULTILINE)
 _COMMENT = re.compile(r"^[ \t]*#.*", re.MULTILINE)
@@ -107,7 +107,9 @@ def _is_row(cells: Sequence[str]) -> bool:
 def _body(
     path: Path, text: str, delimiter: str, first_line: int, names: list[str], options: LogOptions
 ) -> Table:
-    text = _COMMENT.sub("", text) if "#" in text else text
+    if "#" in text:
+        _refuse_marked_headers(path, text, delimiter, first_line, names)
+        text = _COMMENT.sub("", text)
     text = _glued(text) if delimiter == " " else text
     table = table_from(path, text, delimiter, first_line, names, options.decimal_mark)
     crowded = crowded_rows(table)
@@ -123,6 +125,26 @@ def _body(
     if not len(table):
         raise WattsweepError(f"{path}: there is a header but no data. Log for longer.")
     return table
+
+
+def refuse_other_header(path: Path, line: int, cells: Sequence[str], header: Sequence[str]) -> None:
+    if titles.is_other_header(cells, header):
+        raise WattsweepError(
+            f"{path}, line {line}: another header begins, with other columns. Split the file there."
+        )
+
+
+def _refuse_marked_headers(
+    path: Path, text: str, delimiter: str, first_line: int, names: list[str]
+) -> None:
+    """dmon writes its headers as comments."""
+    header = list(map(normalised, names))
+    for comment in dict.fromkeys(_COMMENT.findall(text)):
+        cells = comment.strip(" \t#\r").split(delimiter.strip(" ") or None)
+        if len({*map(normalised, cells)} & {*header}) > 1 and titles.is_other_header(cells, header):
+            line = text.count("\n", 0, text.index(comment)) + 1
+            if line > first_line and 2 * len({*map(normalised, cells)} & {*header}) > len(cells):
+                refuse_other_header(path, line, cells, header)
 
 
 def _unheaded(path: Path, text: str, heads: dict[str, list[Row]], options: LogOptions) -> Table:

@@ -1,8 +1,9 @@
 """A table with a row per poll, as each card's readings."""
 
+import re
 import warnings
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ from wattsweep.samples.clocks import Clock, Seconds
 from wattsweep.samples.logs import titles, turns
 from wattsweep.samples.logs.base import Log, LogOptions, series_of
 from wattsweep.samples.logs.columns import Columns, card_columns
+from wattsweep.samples.logs.layouts import refuse_other_header
 from wattsweep.samples.logs.turns import Values
 from wattsweep.samples.record import Series
 from wattsweep.samples.tables import Table, warn_of_rows
@@ -21,6 +23,7 @@ from wattsweep.samples.tables import Table, warn_of_rows
 Rows = NDArray[np.intp]
 
 _MOST_CARDS = 1024
+_TWO_PARTS = re.compile(r"\d\d?:\d\d")
 _MOST_W = 5000  # of one device, for numbers with no unit
 
 
@@ -71,8 +74,10 @@ def read_polls(table: Table, options: LogOptions) -> Log:
 def _times(
     table: Table, column: int, date: int | None, options: LogOptions
 ) -> tuple[Seconds, Clock]:
-    times_s, clock = clocks.read_times(table, column, options.time_unit, date, strict=False)
     example, title = next(iter(table.examples(column, 1)), ""), table.titles[column]
+    if date is None and all(map(_TWO_PARTS.fullmatch, table.examples(column) or [""])):
+        table = _with_three_parts(table, column, options.time_unit or clocks.unit_of(table, column))
+    times_s, clock = clocks.read_times(table, column, options.time_unit, date, strict=False)
     if np.isnan(times_s).all():
         raise WattsweepError(
             f"{table.path}: {title} holds {example!r}, which is no time. Name another column with "
@@ -87,6 +92,19 @@ def _times(
             f"{np.nanmax(times_s):.12g}. Give it with --time-unit: {', '.join(clocks.UNITS_S)}."
         )
     return times_s, clock
+
+
+def _with_three_parts(table: Table, column: int, unit: str | None) -> Table:
+    """12:34 counts minutes or seconds."""
+    if unit not in ("s", "min"):
+        raise WattsweepError(
+            f"{table.path}: {table.titles[column]} has times such as "
+            f"{table.examples(column, 1)[0]!r}. Pass --time-unit s if they are minutes and "
+            "seconds, or --time-unit min if they are hours and minutes."
+        )
+    columns, ending = list(table.columns), ".0" if unit == "s" else ":00"
+    columns[column] = np.array([cell.strip() + ending for cell in columns[column]], object)
+    return replace(table, columns=columns)
 
 
 def _power_w(table: Table, column: int, channel: str, options: LogOptions) -> Values:
@@ -123,6 +141,11 @@ def _cards(
     is_told = columns.name or any(r.fullmatch(n) for n in ids for r in titles.DEVICE_TITLES[:2])
     for name, rows in _by_name(table, columns, np.flatnonzero(is_row)):
         count = 1 if is_told else _count(table, columns, rows, times_s, values, options)
+        if count > 1 and times_s is not None:
+            is_whole = turns.in_whole_turns(times_s[rows], count)
+            fault = f"are of a poll that lacks one of the {count} GPUs,"
+            warn_of_rows(table.path, table.lines[rows[~is_whole]], len(table), fault)
+            rows = rows[is_whole]
         for turn in range(count):
             own = f"{name} {turn}".strip() if count > 1 else name or table.path.name
             yield _Card(own, rows[turn::count], times_s, values)
@@ -157,20 +180,14 @@ def _data_rows(
         cells = [table.columns[column][at].strip() for column in columns.powers.values()]
         if times_s is None:
             is_row[at] = all(cell and numbers.is_number(cell, "W") for cell in cells)
-        if not has_time[at] and _is_other_header([column[at] for column in table.columns]):
-            raise WattsweepError(
-                f"{table.path}, line {table.lines[at]}: another header begins, with other "
-                "columns. Split the file there."
-            )
+        if not has_time[at]:
+            row = [column[at] for column in table.columns]
+            refuse_other_header(table.path, int(table.lines[at]), row, table.header)
     if has_power.any():
         warn_of_rows(
             table.path, table.lines[~(has_power & has_time)], len(table), "lack a time or a power"
         )
     return is_row
-
-
-def _is_other_header(cells: list[str]) -> bool:
-    return any(map(titles.is_power, cells)) and any(map(titles.is_time, cells))
 
 
 def _count(
@@ -190,6 +207,12 @@ def _count(
             f"{table.path}, line {table.lines[rows[0]]}: the rows seem to be of {count} GPUs in "
             f"turn, and no column tells them apart. Say so with --gpus {count}, or pass --gpus 1. "
             "nvidia-smi names them if `index` is among its fields."
+        )
+    if is_nvidia and times_s is None and options.interval_s:
+        warnings.warn(
+            f"{table.path}: the rows are taken for one GPU's, since nothing in them tells. If "
+            "several take turns, pass --gpus N; --gpus 1 confirms it.",
+            stacklevel=2,
         )
     return 1
 

@@ -1,6 +1,7 @@
 """What a column of another tool's log holds, going by its title."""
 
 import re
+from collections.abc import Sequence
 
 from wattsweep.samples import channels, clocks
 from wattsweep.samples.tables import normalised
@@ -16,7 +17,8 @@ _UNIT = "|".join(_SPELLINGS.values())
 _POWER = re.compile(rf"power|pwr|watt|_({_UNIT})(_\d+)?$")
 _NO_DRAW = re.compile(
     r"limit|cap(?!t)|tdp|tgp|management|smoothing|profile|state|status|viol|brake|throttl|reason"
-    r"|mem|module|factor|percent|(^|_)(max|min|peak|default|mode|pct|lim|idle|std)(imum)?(_|$)"
+    r"|mem|module|factor|percent|hour|energy|joule"
+    r"|(^|_)(max|min|peak|default|mode|pct|lim|idle|std)(imum)?(_|$)"
 )
 _FILLERS = re.compile(
     rf"graphics_package|power|pwr|draw|usage|consumption|socket|instant(aneous)?|current|average"
@@ -45,10 +47,19 @@ def is_time(title: str) -> bool:
     return bool(_TIME.fullmatch(normalised(title)))
 
 
+def is_other_header(cells: Sequence[str], header: Sequence[str]) -> bool:
+    """Whether a row within a log names its columns anew, and not as `header` does."""
+    names = [name for name in map(normalised, cells) if name]
+    own = [name for name in header if name]
+    is_alike = any(map(is_time, cells)) or names[:1] == own[:1] or len({*names} & {*own}) > 1
+    return is_alike and names != own and any(map(is_power, cells))
+
+
 def power_unit(text: str) -> str | None:
     """That of a title, or the one that a cell ends with."""
-    word = re.sub(r"(_\d+)?$", "", normalised(re.sub(r"^[-\d.,\s]+", "", text))).rpartition("_")[2]
-    return next((unit for unit, own in _SPELLINGS.items() if re.fullmatch(own, word)), None)
+    words = normalised(re.sub(r"^[-\d.,\s]+", "", text)).split("_")[::-1]
+    found = (unit for word in words for unit, own in _SPELLINGS.items() if re.fullmatch(own, word))
+    return next(found, None)
 
 
 def bare(title: str) -> str:

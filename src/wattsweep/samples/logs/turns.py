@@ -22,9 +22,7 @@ def cards_in_turn(times_s: Seconds, power_w: Values, *, by_power: bool) -> int:
     Their rows come in bursts, or with `by_power`, each is far more like the one a turn earlier.
     """
     times_s, power_w = times_s[:_ROWS_EXAMINED], power_w[:_ROWS_EXAMINED]
-    steps_s = np.abs(np.diff(times_s))
-    if len(steps_s) > 2 and (pause_s := np.percentile(steps_s, 97)) > 0:
-        sizes = np.diff([-1, *np.flatnonzero(steps_s > pause_s / 3), len(steps_s)])
+    if len(sizes := _burst_sizes(times_s)):
         usual = int(np.bincount(sizes).argmax())
         is_regular = np.count_nonzero(sizes == usual) >= max(0.9 * (len(sizes) - 2), _FEWEST_ROUNDS)
         if is_regular and 1 < usual <= _MOST_CARDS:
@@ -32,9 +30,24 @@ def cards_in_turn(times_s: Seconds, power_w: Values, *, by_power: bool) -> int:
     for count in range(2, _MOST_CARDS + 1) if by_power else ():
         if len(power_w) >= _FEWEST_ALTERNATIONS * count:
             near_w, far_w = (np.abs(power_w[k:] - power_w[:-k]) for k in (1, count))
-            if np.nanmean(far_w) < np.nanmean(near_w) / 4:
+            if np.nansum(far_w) < np.nansum(near_w) / 4:
                 return count
     return 1
+
+
+def in_whole_turns(times_s: Seconds, count: int) -> NDArray[np.bool_]:
+    """Where rows come in bursts of `count`, those of any other burst cannot be given to a card."""
+    sizes = _burst_sizes(times_s)
+    if not len(sizes) or np.bincount(sizes).argmax() != count:
+        return np.ones(len(times_s), bool)
+    return np.repeat(sizes % count == 0, sizes)
+
+
+def _burst_sizes(times_s: Seconds) -> NDArray[np.intp]:
+    steps_s = np.abs(np.diff(times_s))
+    if len(steps_s) <= 2 or not (pause_s := np.percentile(steps_s, 97)) > 0:
+        return np.empty(0, np.intp)
+    return np.diff([-1, *np.flatnonzero(steps_s > pause_s / 3), len(steps_s)])
 
 
 def in_order(place: str, lines: Lines, times_s: Seconds, power_w: Values) -> NDArray[np.intp]:

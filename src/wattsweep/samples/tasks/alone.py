@@ -3,6 +3,8 @@
 import math
 from pathlib import Path
 
+import pandas as pd
+
 from wattsweep.samples import spans
 from wattsweep.samples.clocks import Clock
 from wattsweep.samples.tables import read_table
@@ -32,5 +34,6 @@ def read_alone(
     power_w = table.numbers(next(filter(table.has, _POWERS))).tolist()
     each = "energy_per_launch_j"
     energy_j = table.numbers(each).tolist() if table.has(each) else [math.nan] * len(table)
-    rows = zip(labels, power_w, energy_j, strict=True)
-    return [], Clock(), {label: (watts, joules) for label, watts, joules in rows if watts > 0}
+    rows = pd.DataFrame({"power_w": power_w, "energy_j": energy_j}, labels)
+    means = rows[rows["power_w"] > 0].groupby(level=0).mean()  # over a label's repeats
+    return [], Clock(), {str(label): (watts, joules) for label, watts, joules in means.itertuples()}

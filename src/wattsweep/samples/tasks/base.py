@@ -17,6 +17,7 @@ class TaskList:
     devices: dict[str, Tasks]  # "" where the file names none
     clock: Clock
     has_own_start: bool = False  # its times count from a moment that no log knows
+    has_unit: bool = True
 
     @classmethod
     def of(

@@ -1,0 +1,102 @@
+"""How late a sensor tells of the tasks, and which of its readings show the idle device."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from wattsweep.analysis.attribution.timeline import Timeline
+from wattsweep.analysis.step_response import search_timing
+from wattsweep.analysis.traces import Trace
+from wattsweep.analysis.updates import Array
+
+_MOST_ROWS, _MOST_TYPES = 1500, 16
+_LONGEST_LAG_S = 0.75
+_USUAL_LAGS_S, _ALL_LAGS_S = np.arange(-0.04, 0.17, 0.02), np.arange(-0.2, 0.77, 0.04)
+_REACH_S = 0.2  # of the lag, for choosing the rows that it is fitted to
+_CLEAR_GAIN = 12  # in variances of a row, by which a timing must beat a more likely one
+_MARGIN_S, _MARGIN_UPDATES, _QUIET = 0.6, 3, 0.1
+
+
+@dataclass(frozen=True)
+class Timing:
+    """A value tells of the window that ended `lag_s` before it came. A counter has no window."""
+
+    lag_s: float
+    window_s: float
+
+
+def retimed(trace: Trace, timing: Timing) -> Trace:
+    to_s = trace.to_s - timing.lag_s
+    from_s = trace.from_s - timing.lag_s if trace.is_counter else to_s - timing.window_s
+    return replace(trace, from_s=from_s, to_s=to_s)
+
+
+def shares(timeline: Timeline, trace: Trace, shared: bool, types: Sequence[int] = ()) -> Array:
+    """Of each reading's span, for each type."""
+    to_s, from_s = (timeline.until_s(t, types, shared=shared) for t in (trace.to_s, trace.from_s))
+    return np.asarray((to_s - from_s) / (trace.to_s - trace.from_s)[:, None])
+
+
+def fit_timing(timeline: Timeline, trace: Trace, shared: bool) -> Timing:
+    """A program that repeats itself fits as well a part of a cycle later, with its powers swapped.
+
+    Only its two ends tell the lags apart, and without them the more usual lag stands.
+    """
+    best = Timing(0.0, trace.response.window_s)
+    rows = _telling_rows(timeline, trace)
+    longest = np.argsort(-timeline.busy_s)[:_MOST_TYPES].tolist()
+    spare_rows = len(rows) - len(longest) - 3
+    if spare_rows < len(rows) / 3:
+        return best
+
+    def residuals_w(window_s: float, lag_s: float) -> Array:
+        parts = shares(timeline, retimed(rows, Timing(lag_s, window_s)), shared, longest)
+        design = np.column_stack([np.ones(len(rows)), parts])
+        gram = design.T @ design + 1e-9 * np.eye(design.shape[1])
+        return np.asarray(rows.power_w - design @ np.linalg.solve(gram, design.T @ rows.power_w))
+
+    best_w2 = np.square(residuals_w(best.window_s, best.lag_s)).sum()
+    for lags_s in (_USUAL_LAGS_S, _ALL_LAGS_S):
+        window_s, lag_s = search_timing(
+            residuals_w, trace.response.period_s, lags_s.tolist(), fixed_window=trace.is_counter
+        )
+        fitted_w2 = np.square(residuals_w(window_s, lag_s)).sum()
+        is_clear = best_w2 - fitted_w2 > _CLEAR_GAIN * fitted_w2 / spare_rows + 1e-6
+        if is_clear and lag_s <= _LONGEST_LAG_S:  # a longer one is a chance likeness
+            best, best_w2 = Timing(lag_s, window_s), fitted_w2
+    return best
+
+
+def _telling_rows(timeline: Timeline, trace: Trace) -> Trace:
+    """Readings from all through the tasks, and those of each end where the device is quiet."""
+    first_s, last_s, reach_s = timeline.first_s, timeline.last_s, _margin_s(trace)
+    within = np.flatnonzero((trace.from_s >= first_s + _REACH_S) & (trace.to_s <= last_s))
+    if not len(within):
+        return trace.rows(within)
+    kept = [within[:: -(-len(within) // _MOST_ROWS)]]
+    quiet_w = (1 + _QUIET) * np.percentile(trace.power_w[within], 2)
+    start = np.flatnonzero(trace.to_s[: within[0]] > first_s - reach_s)
+    end = np.arange(within[-1] + 1, np.searchsorted(trace.from_s, last_s + reach_s))
+    outside = (start[trace.to_s[start] <= first_s], end[trace.from_s[end] >= last_s])
+    for edge, beyond in zip((start, end), outside, strict=True):
+        if len(beyond) and np.median(trace.power_w[beyond]) <= quiet_w:
+            kept.append(edge)
+    return trace.rows(np.concatenate(kept))
+
+
+def _margin_s(trace: Trace) -> float:
+    return max(_MARGIN_S, _MARGIN_UPDATES * trace.response.period_s)
+
+
+def idle_margins(timeline: Timeline, trace: Trace, inside: Trace) -> Trace:
+    """The readings next to the tasks, if they are as low as any and so show no other load."""
+    reach_s = _margin_s(trace)
+    first_s, last_s = timeline.first_s - trace.tail_s, timeline.last_s + trace.tail_s
+    before = (trace.to_s <= first_s) & (trace.to_s > first_s - reach_s)
+    after = (trace.from_s >= last_s) & (trace.from_s < last_s + reach_s)
+    near = np.flatnonzero(before | after)
+    if len(near) and len(inside):
+        lowest_w = min(np.percentile(trace.power_w[near], 25), np.percentile(inside.power_w, 2))
+        near = near[trace.power_w[near] <= (1 + _QUIET) * lowest_w]
+    return trace.rows(near)
