@@ -111,6 +111,7 @@ def test_a_trace_of_the_first_format_opens_whole(wattsweep_command):
         (LOG, CSV.partition("\n")[2]),
         (LOG, ("Tasks;;\n" + CSV.replace(",", ";").replace(".", ",")).encode("utf-16")),
         (LOG, table("Name,Start (us),Duration (ms)\n", lambda n, s, e: f"{n},{1e6 * s:.0f},2")),
+        (LOG, table("type,name,start_s,end_s\n", lambda n, s, e: f"kernel,{n},{s},{e}")),
         (LOG, starpu()),
         (dated_log(), starpu().replace("\n", "\r\n")),
         (dated_log(), chrome()),
@@ -135,6 +136,51 @@ def test_every_form_of_tasks_gives_the_same_powers(attribute, log, tasks):
 def test_a_file_that_was_cut_off_is_read_with_a_warning(attribute, tasks):
     with pytest.warns(UserWarning, match="cut|no end"):
         assert powers_w(attribute(dated_log(), tasks)) == pytest.approx(POWERS_W, rel=0.005)
+
+
+@pytest.mark.parametrize(
+    ("tasks", "warning"),
+    [(CSV + CSV, "4800 of 9600 rows repeat"), (CSV + "Total,2,11.6\n", "are sums")],
+    ids=["pasted twice", "sums"],
+)
+def test_rows_that_are_no_tasks_are_left_out_with_a_warning(attribute, tasks, warning):
+    with pytest.warns(UserWarning, match=warning):
+        found = attribute(LOG, tasks)
+    assert powers_w(found) == pytest.approx(POWERS_W, rel=0.005)
+    assert sum(task["count"] for task in found["tasks"].values()) == len(ROWS)
+
+
+@pytest.mark.parametrize("workers", [(",", ","), ("1,7", "1,8")])
+def test_tasks_interrupt_each_other_only_on_a_worker_that_they_share(attribute, workers):
+    both = [mix(seed, phases=30, pause_s=0.2) for seed in (0, 1)]
+    tasks = "task,start_s,end_s,thread,stream\n" + "".join(
+        table("", lambda n, s, e, own=own: f"{n},{s},{e},{own}", rows)
+        for own, rows in zip(workers, both, strict=True)
+    )
+    found = attribute(long_csv(gpu0=both[0] + both[1]), tasks)
+    assert powers_w(found) == pytest.approx(POWERS_W, rel=0.005)
+
+
+def test_a_log_of_two_runs_is_not_searched_for_one(attribute):
+    log = long_csv(gpu0=[*ROWS, *((n, s + 15, e + 15) for n, s, e, _ in ROWS)])
+    assert "equally well" in attribute(log, CSV, "--origin", "auto")
+    assert powers_w(attribute(log, CSV, "--origin", "15")) == pytest.approx(POWERS_W, rel=0.005)
+
+
+def test_doubtful_names_and_devices_are_warned_of(attribute):
+    with pytest.warns(UserWarning, match="'GEMM' and 'gemm' are kept apart"):
+        attribute(LOG, CSV.replace("gemm", "GEMM", 500))
+    tasks = table("task,start_s,end_s,gpu\n", lambda n, s, e: f"{n},{s},{e},3")
+    with pytest.warns(UserWarning, match="ran on device 3"):
+        attribute(LOG, tasks)
+    twice = ["--device", "3=0", "--device", "3=1"]
+    assert "Name one" in attribute(long_csv(gpu0=ROWS, gpu1=ROWS), tasks, *twice)
+
+
+def test_repeats_of_a_type_alone_are_averaged(attribute, tmp_path):
+    (tmp_path / "alone").write_text("label,power_w\ngemm,590\ngemm,620\n")
+    found = attribute(LOG, CSV, "--alone", tmp_path / "alone")
+    assert found["tasks"]["gemm"]["alone_power_w"] == 605
 
 
 def test_a_profiles_annotations_can_be_the_tasks(attribute):
@@ -177,6 +223,9 @@ def test_names_stay_text_and_thousands_of_them_can_be_grouped(attribute):
         ("task,begin\na,1\n", [], "task, start_s and end_s"),
         ("task,start_s,end_s\na,2,1\n", [], "line 2: start_s is 2 and end_s is 1"),
         ("task,start_s,end_s\na,900,901\n", [], "--origin auto"),
+        ("task,start_s,end_s\na,3,3\nb,9,9\n", [], "ends when it starts"),
+        ("task,start,end\na,2000,2002\nb,9000,9002\n", [], "start_ms,end_ms"),
+        (f"task,start,duration\na,{EPOCH_S}000,2\n", [], "duration_ms"),
         ('{"a": 1}', [], "no events"),
         ('{"traceEvents": [{"ph": "X", "ts": "soon"}]}', [], "event 1"),
         ("JobId: 1\nName: a\n", [], "STARPU_FXT_TRACE"),

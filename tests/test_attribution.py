@@ -163,3 +163,28 @@ def test_a_solution_predicts_another_run_and_shows_what_differs():
         source, solved(rows, counter(energy_curve(rows, POWERS_W | {"new": 900})))
     )
     assert (fit.r2 > 0.999, doubts) == (True, ("unknown_tasks",))
+
+
+@pytest.mark.parametrize("turn_s", [0.15, 0.25, 0.3, 0.5])
+@pytest.mark.parametrize("seed", [0, 1, 2])
+def test_a_program_that_repeats_itself_keeps_its_powers_in_place(turn_s, seed):
+    names = ["gemm", "potrf"] * 20
+    rows = [(name, 2 + at * turn_s, 2 + (at + 1) * turn_s) for at, name in enumerate(names)]
+    found = solved(rows, counter(energy_curve(rows), noise_w=5, seed=seed))
+    assert powers_w(found) == pytest.approx({"gemm": 600, "potrf": 200}, rel=0.03)
+
+
+def test_readings_that_the_tasks_do_not_move_are_flagged():
+    flat = energy_curve(ROWS, dict.fromkeys(POWERS_W, IDLE_W))
+    assert solved(ROWS, counter(flat, noise_w=0.5)).flags == ("no_rise",)
+
+
+def test_a_common_type_below_idle_casts_doubt_on_all():
+    readings = counter(energy_curve(ROWS, POWERS_W | {"potrf": 40}))
+    assert solved(ROWS, readings).flags == ("poor_fit",)
+
+
+def test_tasks_as_short_as_their_timing_are_flagged():
+    rows = [(n, s, s + 5e-5 if n == "potrf" else e, w) for n, s, e, w in ROWS]
+    tasks = solved(rows, counter(energy_curve(ROWS))).solution.tasks
+    assert [name for name, task in tasks.items() if "short_task" in task.flags] == ["potrf"]

@@ -1,6 +1,7 @@
 """The dashboard: its guards and files through a test client, and its pages in Chromium."""
 
 import fcntl
+import json
 import re
 import shutil
 import socket
@@ -104,10 +105,44 @@ def test_what_is_deleted_comes_back_whole(root, client, path):
     assert contents() == before
 
 
-def test_a_campaign_that_is_being_measured_stays(root, client):
+def test_a_comment_that_cannot_be_read_is_not_overwritten(root, client):
+    (file := root / CAMPAIGN / "comment.txt").write_bytes(b"ab\0cd")
+    assert client.write(f"/comment/{CAMPAIGN}", comment="new", before="") == 409
+    assert file.read_bytes() == b"ab\0cd"
+
+
+@pytest.fixture
+def sampled(root):
+    """A trace among the campaign's samples."""
+    path = f"{CAMPAIGN}/samples/trace_mix-0/r1.trace.json"
+    (root / path).parent.mkdir()
+    shutil.copy(root / FIRST, root / path)
+    return path
+
+
+def test_a_campaigns_trace_is_solved_as_its_study_says(root, client, sampled):
+    planned = {"name": "mix", "folder": "trace_mix-0", "solver": "bounded"}
+    for file in (root / CAMPAIGN).rglob("plan.json"):
+        traces = [planned | {"groups": {"blas": ["gemm", "trsm"]}}]
+        file.write_text(json.dumps(json.loads(file.read_text()) | {"traces": traces}))
+    page = client.get(f"/trace/{sampled}").text
+    assert ("blas" in page, "predicted (bounded)" in page) == (True, True)
+    assert "predicted (ols)" in client.get(f"/trace/{sampled}?solver=ols").text
+
+
+def test_a_trace_is_not_restored_into_a_campaign_that_is_gone(root, client, sampled):
+    client.write(f"/delete/{sampled}")
+    (folder,) = (root / "trash").iterdir()
+    assert "is in the trash" in client.get(f"/campaign/{CAMPAIGN}").text
+    client.write(f"/delete/{CAMPAIGN}")
+    assert client.write(f"/restore/{folder.name}") == 409
+    assert not (root / CAMPAIGN).exists()
+
+
+def test_a_campaign_that_is_being_measured_stays(root, client, sampled):
     with (root / CAMPAIGN / "sittings" / ".round1.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        assert client.write(f"/delete/{CAMPAIGN}") == 409
+        assert [client.write(f"/delete/{path}") for path in (CAMPAIGN, sampled)] == [409, 409]
     assert CAMPAIGN in found(root)
 
 

@@ -33,6 +33,7 @@ LINES = QUERY.splitlines(keepends=True)
 BARE = log("", lambda t, w: f"{at(t)}, 43, {w:.2f}")
 PLAIN = log("time_s,power_w", lambda t, w: f"{t},{w}")
 UNTIMED = log("# gpu pwr gtemp\n# Idx W C", lambda t, w: f"  0  {w}  -")
+TWO_PARTS = log("time,power", lambda t, w: f"00:{t:02},{w}")
 UNNAMED = two("timestamp, power.draw [W]", lambda t, _, w: f"{at(t)}, {w:.2f} W")
 
 ONE_CARD = {
@@ -65,6 +66,13 @@ ONE_CARD = {
     "plain, no header": PLAIN.partition("\n")[2],
     "numbered rows": log("index,time_s,power_w", lambda t, w: f"{t},{t},{w}"),
     "milli": log("Time (ms)\tGPU power (mW)", lambda t, w: f"{1000 * t}\t{1000 * w:.0f}"),
+    "units within": log("time_s,power_mW_total", lambda t, w: f"{t},{1000 * w:.0f}"),
+    "energy beside": log("time_s,power_w,watt_hours", lambda t, w: f"{t},{w},{t / 20}"),
+    "load beside": log("time_s,GPU %,power_w", lambda t, w: f"{t},{t % 3 * 50},{w}"),
+    "instant mostly failed": log(
+        "timestamp, power.draw [W], power.draw.instant [W]",
+        lambda t, w: f"{at(t)}, {w} W, {'[N/A]' if t % 20 else '5 W'}",
+    ),
     "units below": log("time,power\nms,mW", lambda t, w: f"{1000 * t},{1000 * w:.0f}"),
     "spaces": log("# Time (s)  Power (W)", lambda t, w: f"{t:8} {w:8}"),
     "epoch": log("timestamp,power", lambda t, w: f"{1_770_000_000_000 + 1000 * t},{w}"),
@@ -176,6 +184,20 @@ def test_two_cards_however_they_were_saved(energy, name):
         (UNTIMED, "no time base", ["--interval", "1"], [ENERGY_J]),
         (UNNAMED, "--gpus 2", ["--gpus", "2"], [ENERGY_J, OTHER_J]),
         (
+            UNNAMED.replace(f"{at(7)}, 170.25 W\n", ""),
+            "--gpus 2",
+            ["--gpus", "2"],
+            [ENERGY_J, OTHER_J],
+        ),
+        (TWO_PARTS, "minutes and seconds", ["--time-unit", "s"], [ENERGY_J]),
+        (TWO_PARTS, "hours and minutes", ["--time-unit", "min"], [60 * ENERGY_J]),
+        (
+            log("time,power", lambda t, w: f"{5 * t},{w}"),
+            "--time-unit",
+            ["--time-unit", "s"],
+            [5 * ENERGY_J],
+        ),
+        (
             two("name, power.draw", lambda t, _, w: f"Tesla K40, {w}"),
             "--gpus 2",
             ["--gpus", "2", "--interval", "1"],
@@ -229,6 +251,11 @@ def test_what_a_log_leaves_open_is_asked_and_an_option_settles_it(
         (log("timestamp, power.limit [W]", lambda t, _: f"{at(t)}, 700.00 W"), "power drawn"),
         (log(FIELDS, lambda t, _: f"{at(t)}, 700 W, [N/A], [N/A]"), "fewer than two readings"),
         (QUERY + log("power.draw, timestamp", lambda t, w: f"{w}, {at(t + 30)}"), "another header"),
+        (UNTIMED + log("# gpu gtemp pwr", lambda _, w: f"  0  40  {w}"), "another header"),
+        (
+            log("gpu,power.draw,temp", lambda _, w: f"0,{w},40") + "gpu,temp,power.draw\n0,40,9\n",
+            "another header",
+        ),
         (QUERY.replace(".25", ",25"), "decimal comma"),
         (PLAIN + log("", lambda t, _: f"{t + 0.5},50"), "another card's log"),
         (log("time,power", lambda t, w: f"{(t * 8 % 21) ** 3 / 1000},{w}"), "no time series"),
@@ -284,6 +311,22 @@ def test_on_a_card_that_stays_in_p0_it_is_found_from_the_rise(energy):
 def test_a_card_that_rests_higher_after_a_run_is_not_busy_then(energy):
     (row,) = energy(steps(70, 70, 600, 600, 130, 130), "--active")
     assert (row["duration_s"], row["flags"]) == (pytest.approx(4), "")
+
+
+def test_a_light_load_beside_a_heavy_one_is_flagged_and_can_be_counted(energy):
+    content = steps(70, 110, 110, 110, 700, 700, 70)
+    (row,) = energy(content, "--active")
+    assert (row["flags"], row["idle_power_w"]) == ("light_load", 70)
+    assert energies_j(energy(content, "--active-by", "90 W")) == pytest.approx([660 + 2800])
+    assert "above 800 W" in energy(content, "--active-by", "800")
+
+
+def test_rows_that_nothing_ties_to_one_gpu_are_warned_of(energy):
+    content = log("power.draw [W]", lambda _, w: f"{w} W")
+    energy(content, "--interval", "1")
+    assert "--gpus N" in energy.warnings
+    energy(content, "--interval", "1", "--gpus", "1")
+    assert "--gpus" not in energy.warnings
 
 
 def test_pauses_and_open_ends_are_flagged_or_split(energy):

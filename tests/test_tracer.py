@@ -3,6 +3,7 @@ import subprocess
 import sys
 import threading
 import time
+from functools import partial
 
 import numpy as np
 import pytest
@@ -63,6 +64,48 @@ def test_threads_are_workers_and_a_failed_program_keeps_its_trace(hurried):
     tasks = read_trace(raised.value.args[0]).tracks[0].tasks
     assert raised.value.args[0].parent.name == "traces"
     assert (tasks.names, sorted(tasks.worker)) == (["outer", "inner"], [0, 0, 1, 1])
+
+
+@pytest.mark.parametrize(
+    ("ending", "status"),
+    [
+        ("os.kill(os.getpid(), 15); time.sleep(9)", 143),
+        ("threading.Timer(0.2, os.kill, [os.getpid(), 2]).start()", -2),
+    ],
+    ids=["ended by a scheduler", "interrupted while saving"],
+)
+def test_a_signal_loses_no_trace(tmp_path, ending, status):
+    program = (
+        "import os, signal, threading, time, wattsweep\n"
+        "signal.signal(2, signal.default_int_handler)\n"
+        "with wattsweep.trace('run', device='cpu') as trace:\n"
+        f"    with trace.task('a'):\n        {ending}\n"
+    )
+    ended = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True)
+    assert ended.returncode == status
+    assert read_trace(tmp_path / "run.trace.json").tracks[0].tasks.names == ["a"]
+
+
+def test_odd_names_and_tasks_left_open_lose_no_trace(hurried, capsys):
+    with wattsweep.trace(device="cpu") as trace:
+        for name in ("", "file\udcff"):
+            with trace.task(name):
+                pass
+        (left := trace.task("open")).__enter__()
+    left.__exit__(None, None, None)
+    assert read_trace(trace.path).tracks[0].tasks.names == ["(unnamed)", r"file\udcff"]
+    assert "1 of the tasks outlast" in capsys.readouterr().err
+
+
+def test_a_trace_within_a_trace_and_a_task_in_another_process_are_refused(hurried, monkeypatch):
+    refused = partial(pytest.raises, wattsweep.WattsweepError)
+    with wattsweep.trace("outer", device="cpu") as trace:
+        with refused(match="wait for itself"), wattsweep.trace("inner", device="cpu"):
+            pass
+        with monkeypatch.context() as forked:
+            forked.setattr("os.getpid", lambda: 1234567)
+            with refused(match="another process"), trace.task("a"):
+                pass
 
 
 def test_gpu_events_are_put_on_the_hosts_clock_and_used_again(hurried, two_gpus, driver):

@@ -27,12 +27,13 @@ class Polls:
 
     @classmethod
     def best(cls, readings: Mapping[str, Series], method: str) -> "Polls | None":
-        """Of the method's readings of power, the best that has about as many values as any."""
+        """Of the method's readings of power, the best that spans the log and is not mostly missing."""
         names = [c for c in ENERGY_METHODS[method] if c in readings and c != channels.ENERGY]
-        whole = max((readings[c].time_s[-1] - readings[c].time_s[0] for c in names), default=0)
+        whole_s = max((readings[c].time_s[-1] - readings[c].time_s[0] for c in names), default=0)
+        most = max((len(readings[c].time_s) for c in names), default=0)
         for channel in names:
             times_s, power_w = arrays(readings[channel])
-            if times_s[-1] - times_s[0] >= 0.9 * whole:
+            if times_s[-1] - times_s[0] >= 0.9 * whole_s and len(times_s) >= most / _GAP_STEPS:
                 return cls(channel, times_s, power_w)
         return None
 

@@ -56,9 +56,8 @@ def choices_of(
 
 
 def refuse_empty_groups(choices: "Choices", traces: Sequence["TaskTrace"]) -> None:
-    from wattsweep.analysis.attribution.grouping import matches
+    from wattsweep.analysis.attribution.grouping import unmatched
 
     names = {name: None for one in traces for track in one.tracks for name in track.tasks.names}
-    for pattern in (pattern for own in choices.groups.values() for pattern in own):
-        if not any(matches(name, pattern) for name in names):
-            raise WattsweepError(f"--group: {unknown('type of task', pattern, list(names)[:30])}")
+    if pattern := unmatched(choices.groups, names):
+        raise WattsweepError(f"--group: {unknown('type of task', pattern, list(names)[:30])}")

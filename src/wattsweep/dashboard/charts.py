@@ -53,13 +53,15 @@ def _figure(traces: Sequence[Any], x: str = "", y: str = "", **layout: Any) -> d
 
 
 def _plain(names: Sequence[str]) -> list[str]:
-    """Plotly reads tags in a name, and %{…} in a hover template."""
+    """Plotly reads tags and $…$ in a name, and %{…} in a hover template."""
     short = task_tables.short_names(names, 32)
-    return [html.escape(name, quote=False).replace("%{", "%&#123;") for name in short]
+    escaped = (html.escape(name, quote=False) for name in short)
+    return [name.replace("%{", "%&#123;").replace("$", "&#36;") for name in escaped]
 
 
 def solution_charts(solution: Solution, *, estimated: bool) -> list[Chart]:
     during, energy = solution.system.during, f"Energy{', estimated' * estimated} (J)"
+    observed = "estimated" if estimated else "measured"
     step = -(-len(during) // _MOST_BARS)
     firsts = np.arange(0, len(during), step)
     merged = f" Each bar joins {step} of them." * (step > 1)
@@ -101,7 +103,7 @@ def solution_charts(solution: Solution, *, estimated: bool) -> list[Chart]:
             x=middles_s,
             y=measured_j,
             width=widths_s,
-            name="measured",
+            name=observed,
             marker={"color": _MEASURED, "line": {"width": 0}},
         ),
         go.Scatter(
@@ -123,7 +125,7 @@ def solution_charts(solution: Solution, *, estimated: bool) -> list[Chart]:
         ),
         Chart(
             "energy",
-            "Predicted and measured energy",
+            f"Predicted and {observed} energy",
             f"Of each of the sensor's intervals.{merged}",
             _figure(energies, "Time (s)", energy, hovermode="x unified"),
         ),
@@ -140,7 +142,7 @@ def solution_charts(solution: Solution, *, estimated: bool) -> list[Chart]:
         Chart(
             "density",
             "Density of the residuals",
-            "Measured less predicted energy, with the normal curve of the same spread.",
+            f"{observed.title()} less predicted energy, with the normal curve of the same spread.",
             _figure(
                 _densities(residuals_j),
                 residual,

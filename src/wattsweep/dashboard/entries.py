@@ -49,7 +49,7 @@ def find(root: Path) -> Iterator[Path]:
                 path = folder / one.name
                 if one.name.startswith(".") or not one.name.isprintable() or path == root / TRASH:
                     continue
-                if one.name.endswith(SUFFIX) and one.is_file():
+                if one.name.endswith((SUFFIX, f"{SUFFIX}.gz")) and one.is_file():
                     yield path
                 elif depth < _DEEPEST and one.name not in _SKIPPED and one.is_dir():
                     waiting += [(path, depth + 1)] * (path.resolve() not in seen)
@@ -64,6 +64,11 @@ def _is_campaign(folder: Path) -> bool:
             or any(folder.glob("samples/*/n*-r*.json"))
         )
     return False
+
+
+def campaign_of(path: Path) -> Path | None:
+    """The folder of the campaign that a trace is, or would be, a sample of."""
+    return path.parents[2] if path.match(f"*/samples/trace_*/*{SUFFIX}") else None
 
 
 def signature(path: Path) -> str:
@@ -130,9 +135,9 @@ def _trace_facts(path: Path) -> tuple[str, str, str, str, str]:
         _labelled(track.model or f"device {track.name}", channels.POWER_ESTIMATED in track.readings)
         for track in trace.tracks
     )
-    title = path.name.removesuffix(SUFFIX)
-    if trace.origin and path.parent.parent.name == "samples":
-        title = f"{path.parents[2].name}: {trace.origin.program} {title}"
+    title = path.name.removesuffix(".gz").removesuffix(SUFFIX)
+    if trace.origin and (campaign := campaign_of(path)):
+        title = f"{campaign.name}: {trace.origin.program} {title}"
     contents = f"{count:,} tasks: {listed(short_names(names[:500], 24), 5)}"
     return (
         title,

@@ -29,12 +29,20 @@ def campaign(path: str) -> str:
     with suppress(WattsweepError, ValueError, KeyError):  # absent, or edited beyond use
         leaders = leaders_grid(read_results(folder / "summary.csv"))
     traces = [one for one in site.index().search(kind="trace") if one.path.startswith(f"{path}/")]
+    traces.sort(key=lambda one: (len(one.path), one.path))
+    programs: dict[str, list[str]] = {}
+    for one in traces:
+        programs.setdefault(one.path.split("/")[-2], []).append(one.path)
     return render_template(
         "campaign.html",
         entry=entry,
         leaders=leaders,
-        traces=sorted(traces, key=lambda one: (len(one.path), one.path)),
+        traces=traces,
+        programs=programs,
         has_report=(folder / "report.html").is_file(),
+        has_discarded=any(
+            one.path.startswith(f"{path}/") for one in trash.contents(site.index().root)
+        ),
     )
 
 
@@ -49,9 +57,9 @@ def report(path: str) -> ResponseReturnValue:
 def comment(path: str) -> ResponseReturnValue:
     entry = site.entry_at(path)
     text, before = (comments.tidy(request.form.get(key, "")) for key in ("comment", "before"))
-    if entry.comment not in (before, text):
-        return render_template("conflict.html", entry=entry, text=text), 409
     try:
+        if comments.read(site.file_of(entry)) not in (before, text):
+            return render_template("conflict.html", entry=entry, text=text), 409
         comments.write(site.file_of(entry), text)
     except WattsweepError as error:
         return render_template("conflict.html", entry=entry, text=text, problem=str(error)), 409

@@ -1,6 +1,9 @@
 """The pages of one trace's attribution, and of one solution on other runs."""
 
+import json
 from collections import Counter
+from contextlib import suppress
+from dataclasses import asdict, replace
 from functools import lru_cache
 from pathlib import Path
 
@@ -15,26 +18,43 @@ from wattsweep.dashboard.entries import Entry
 from wattsweep.errors import WattsweepError, unknown
 from wattsweep.report import task_tables
 from wattsweep.samples.task_traces import read_trace
+from wattsweep.study.packs import latest_outline
 
 pages = Blueprint("tasks", __name__)
 
 
-def _settings() -> tuple[str, bool]:
-    if (solver := request.args.get("solver", SOLVERS[0])) not in SOLVERS:
+def _choices(entry: Entry | None) -> Choices:
+    """Those of the study that made the trace, until the page's form is used."""
+    choices = _planned(site.file_of(entry)) if entry else Choices()
+    if (solver := request.args.get("solver", choices.solver)) not in SOLVERS:
         abort(400, unknown("solver", solver, SOLVERS))
-    return solver, request.args.get("group") == "auto"
+    if request.args.keys() & {"solver", "group"}:
+        return replace(choices, solver=solver, auto_group=request.args.get("group") == "auto")
+    return choices
+
+
+def _planned(path: Path) -> Choices:
+    with suppress(WattsweepError):
+        if campaign := entries.campaign_of(path):
+            outline = latest_outline(campaign)
+            for traced in outline.traces:
+                if traced.folder == path.parent.name:
+                    return traced.choices(outline.settings["significance_level"])
+    return Choices()
+
+
+def _form(choices: Choices) -> dict[str, object]:
+    return {"solvers": SOLVERS, "solver": choices.solver, "is_grouped": choices.auto_group}
 
 
 @lru_cache(maxsize=24)
-def _solved(
-    path: Path, _signature: str, title: str, solver: str, is_grouped: bool
-) -> list[Attribution]:
-    return attribute_all(read_trace(path), Choices(solver, auto_group=is_grouped), title)
+def _solved(path: Path, _signature: str, title: str, choices_json: str) -> list[Attribution]:
+    return attribute_all(read_trace(path), Choices(**json.loads(choices_json)), title)
 
 
-def _attributions(entry: Entry) -> list[Attribution]:
+def _attributions(entry: Entry, choices: Choices) -> list[Attribution]:
     path = site.file_of(entry)
-    return _solved(path, entries.signature(path), entry.title, *_settings())
+    return _solved(path, entries.signature(path), entry.title, json.dumps(asdict(choices)))
 
 
 def _explained(cells: list[str]) -> dict[str, str]:
@@ -43,10 +63,10 @@ def _explained(cells: list[str]) -> dict[str, str]:
 
 @pages.get("/trace/<path:path>")
 def trace(path: str) -> str:
-    entry, (solver, is_grouped) = site.entry_at(path, "trace"), _settings()
-    page = {"entry": entry, "solvers": SOLVERS, "solver": solver, "is_grouped": is_grouped}
+    choices = _choices(entry := site.entry_at(path, "trace"))
+    page = {"entry": entry, **_form(choices)}
     try:
-        found = {one.track.name: one for one in _attributions(entry)}
+        found = {one.track.name: one for one in _attributions(entry, choices)}
     except WattsweepError as error:
         return render_template("trace.html", **page, problem=entry.problem or error, devices=[])
     one = found.get(request.args.get("device", "")) or next(iter(found.values()))
@@ -71,9 +91,8 @@ def compare() -> str:
     traces = {one.path: one for one in site.index().search(kind="trace") if not one.problem}
     traces = dict(sorted(traces.items(), key=lambda item: (item[1].title, item[0])))
     solution, others = request.args.get("solution", ""), request.args.getlist("run")
-    solver, is_grouped = _settings()
-    page: dict[str, object] = {"traces": traces, "solution": solution, "others": others}
-    page |= {"solvers": SOLVERS, "solver": solver, "is_grouped": is_grouped}
+    choices = _choices(traces.get(solution))
+    page = {"traces": traces, "solution": solution, "others": others, **_form(choices)}
     chosen = [
         traces.get(p) or site.entry_at(p, "trace") for p in dict.fromkeys([solution, *others]) if p
     ]
@@ -83,7 +102,8 @@ def compare() -> str:
     runs, problems = {}, []
     for entry in chosen:
         try:
-            runs[entry.title if titles[entry.title] == 1 else entry.path] = _attributions(entry)
+            name = entry.title if titles[entry.title] == 1 else entry.path
+            runs[name] = _attributions(entry, choices)
         except WattsweepError as error:
             problems.append(str(error))
             if entry is chosen[0]:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from wattsweep import files
 from wattsweep.dashboard import comments
-from wattsweep.dashboard.entries import TRASH
+from wattsweep.dashboard.entries import TRASH, campaign_of
 from wattsweep.errors import WattsweepError
 
 _NOTE = ".origin"
@@ -29,7 +29,7 @@ class Discarded:
 
 def discard(root: Path, name: str) -> None:
     path = root / name
-    _refuse_measuring(path)
+    _refuse_measuring(campaign_of(path) or path)
     folder = (
         root / TRASH / f"{time.strftime('%Y-%m-%dT%H-%M-%S', time.gmtime())}-{secrets.token_hex(3)}"
     )
@@ -53,6 +53,8 @@ def restore(root: Path, one: Discarded) -> None:
     place, folder = root / one.path, root / TRASH / one.folder
     if os.path.lexists(place):
         raise WattsweepError(f"{one.path} exists again. Delete or rename that one first.")
+    if (campaign := campaign_of(place)) and not campaign.exists():
+        raise WattsweepError(f"its campaign, {campaign.name}, is gone. Restore that first.")
     _move(folder / place.name, place)
     with suppress(OSError):
         (folder / _NOTE).unlink()

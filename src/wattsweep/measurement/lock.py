@@ -4,6 +4,7 @@ import fcntl
 import itertools
 import os
 import sys
+import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -14,7 +15,7 @@ from wattsweep.errors import WattsweepError
 from wattsweep.measurement import deadline
 
 _RETRY_S = 0.2
-_held: set[int] = set()
+_held: dict[int, tuple[str, int]] = {}  # the device and the thread, by descriptor
 
 
 def _let_go() -> None:
@@ -22,6 +23,7 @@ def _let_go() -> None:
     with Path(os.devnull).open() as nothing:
         for descriptor in _held:
             os.dup2(nothing.fileno(), descriptor)
+    _held.clear()
 
 
 os.register_at_fork(after_in_child=_let_go)
@@ -33,7 +35,12 @@ def exclusive(device_uuid: str) -> Iterator[int]:
 
     A program that is handed the descriptor holds the lock too.
     """
-    _held.add(descriptor := _open(device_uuid))
+    if (holder := (device_uuid, threading.get_ident())) in list(_held.values()):
+        raise WattsweepError(
+            f"this code is already within a measurement or a trace of {device_uuid}, and would "
+            "wait for itself. Start the second after the first has ended."
+        )
+    _held[descriptor := _open(device_uuid)] = holder
     try:
         if not _took(descriptor):
             print(f"Waiting for another measurement on {device_uuid}.", file=sys.stderr)
@@ -41,7 +48,7 @@ def exclusive(device_uuid: str) -> Iterator[int]:
                 fcntl.flock(descriptor, fcntl.LOCK_EX)
         yield descriptor
     finally:
-        _held.discard(descriptor)
+        _held.pop(descriptor, None)
         os.close(descriptor)
 
 

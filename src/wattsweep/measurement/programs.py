@@ -3,11 +3,10 @@
 import math
 import os
 import resource
-import signal
 import subprocess
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -96,20 +95,14 @@ def _estimated(execution: Execution) -> dict[str, Any]:
     return energy_row(visible.cpu().name, duration_s, power, [], cpu_estimate.power_w(cpus, 0))
 
 
-@contextmanager
-def _signals_left_to(process: subprocess.Popen[bytes]) -> Iterator[None]:
+def _signals_left_to(process: subprocess.Popen[bytes]) -> AbstractContextManager[None]:
     """Signals are passed on, but for those that a terminal sends to the program too."""
 
-    def handle(number: int, _frame: object) -> None:
+    def handle(number: int) -> None:
         if number not in signals.FROM_KEYBOARD or not _is_in_foreground():
             process.send_signal(number)
 
-    before = {number: signal.signal(number, handle) for number in signals.TO_THE_JOB}
-    try:
-        yield
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
+    return signals.handled(signals.TO_THE_JOB, handle)
 
 
 def _is_in_foreground() -> bool:

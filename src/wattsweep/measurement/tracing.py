@@ -26,6 +26,7 @@ from wattsweep.measurement.python_workload import Calls, library_versions
 from wattsweep.samples import task_traces
 from wattsweep.samples.record import SensorInfo
 from wattsweep.samples.task_traces import Solo, Tasks, TaskTrace, Track
+from wattsweep.sensors import signals
 from wattsweep.sensors.sampler import Sampler, sampling
 
 Wanted = int | Literal["cpu"] | None
@@ -55,8 +56,9 @@ class Tracer:
         self._lanes, self._lock = {lane.key: lane for lane in lanes}, threading.Lock()
         self._measured_at = datetime.now(UTC).isoformat(timespec="seconds")
         self._origin_s = time.monotonic()
-        self._has_tasks = False
-        self._result: TaskTrace | None = None
+        self._has_tasks = self._has_ended = False
+        self._open: set[object] = set()
+        self._pid = os.getpid()
 
     @property
     def sensors(self) -> list[SensorInfo]:
@@ -77,10 +79,13 @@ class Tracer:
             with self._lock:
                 tag, self._has_tasks = lane.tags.setdefault(key, len(lane.tags)), True
         started = lane.stopwatch.start(handle)
+        self._open.add(token := object())
         try:
             yield
         finally:
-            lane.stopwatch.stop(started, handle, tag)
+            if not self._has_ended:
+                lane.stopwatch.stop(started, handle, tag)
+            self._open.discard(token)
 
     def alone(
         self, name: str, fn: Callable[[], object], *, duration_s: float = 2.0, device: Wanted = None
@@ -100,7 +105,7 @@ class Tracer:
             )
         start_s, end_s = (t - self._origin_s for t in (batches.load_start_s, batches.end_s))
         count = sum(batches.passes)
-        lane.alone.append(Solo(task=str(name), start_s=start_s, end_s=end_s, count=count))
+        lane.alone.append(Solo(task=_printable(name), start_s=start_s, end_s=end_s, count=count))
         self.rest()
 
     def rest(self) -> None:
@@ -110,7 +115,12 @@ class Tracer:
         time.sleep(_REST_S)
 
     def _lane(self, device: Wanted) -> _Lane:
-        if self._result:
+        if os.getpid() != self._pid:
+            raise WattsweepError(
+                "this task is in another process than its trace, and would be lost. Use threads, "
+                "or put `trace.task` around the call that waits for the process."
+            )
+        if self._has_ended:
             raise WattsweepError("this trace has ended. Put its tasks inside the `with` block.")
         if device is None and len(self._lanes) == 1:
             return next(iter(self._lanes.values()))
@@ -122,6 +132,13 @@ class Tracer:
         return self._lanes[device]
 
     def _finish(self, title: str) -> TaskTrace:
+        self._has_ended = True
+        if count := len(self._open):
+            print(
+                f"warning: {count} of the tasks outlast the trace and are left out. Join their "
+                "threads within its block.",
+                file=sys.stderr,
+            )
         tasks = [self._tasks(lane) for lane in self._lanes.values()]
         time.sleep(_REST_S)
         tracks = [
@@ -136,21 +153,25 @@ class Tracer:
             for lane, own in zip(self._lanes.values(), tasks, strict=True)
         ]
         versions = {"wattsweep": __version__, "python": platform.python_version()}
-        self._result = TaskTrace(
-            title=title,
+        return TaskTrace(
+            title=_printable(title),
             measured_at=self._measured_at,
             versions=versions | {"numpy": np.__version__} | library_versions(),
             tracks=tracks,
         )
-        return self._result
 
     def _tasks(self, lane: _Lane) -> Tasks:
         tags, start_s, end_s = map(np.array, lane.stopwatch.finish())
         workers = list(dict.fromkeys(worker for _, worker in lane.tags))
-        names = [str(name) for name, _ in lane.tags]
+        names = [_printable(name) for name, _ in lane.tags]
         worker = np.array([workers.index(worker) for _, worker in lane.tags], np.intp)[tags]
         tasks = Tasks(names=names, kind=tags, start_s=start_s, end_s=end_s, worker=worker)
         return tasks.renamed(names).shifted(-self._origin_s)
+
+
+def _printable(name: object) -> str:
+    """A file's name can hold bytes that are no UTF-8."""
+    return str(name).encode(errors="backslashreplace").decode() or "(unnamed)"
 
 
 @contextmanager
@@ -178,7 +199,9 @@ def tracing(
         try:
             yield tracer
         finally:
-            keep(tracer._finish(title))
+            if os.getpid() == tracer._pid:
+                with signals.deferred():
+                    keep(tracer._finish(title))
 
 
 @contextmanager
@@ -194,9 +217,9 @@ def trace(
     Without a `path`, the file is a new one in traces/. `device` is a CUDA or HIP index, "cpu", or
     a list of those; it is needed only where the process uses several GPUs.
     """
-    title = Path(sys.argv[0]).stem.strip("-") if sys.argv else ""
+    title = (Path(sys.argv[0]).stem.strip("-") if sys.argv else "") or "python"
     now = datetime.now(UTC).strftime("%Y%m%dT%H%M%S")
-    usual = Path("traces", f"{title or 'python'}-{now}-{os.getpid()}{task_traces.SUFFIX}")
+    usual = Path("traces", f"{title}-{now}-{os.getpid()}{task_traces.SUFFIX}")
     file = task_traces.with_suffix(Path(path or usual)).absolute()  # the program may move
     task_traces.refuse_taken(file)
     files.try_writing(file)
@@ -210,6 +233,6 @@ def trace(
             print(f"warning: {file} exists, so the trace is {tracer.path}.", file=sys.stderr)
 
     devices = list(device) if isinstance(device, list | tuple) and device else [device]
-    with tracing(devices, title, keep) as tracer:  # type: ignore[arg-type]
+    with signals.unwinding(), tracing(devices, title, keep) as tracer:  # type: ignore[arg-type]
         tracer.path = file
         yield tracer

@@ -8,12 +8,11 @@ from pathlib import Path
 import pandas as pd
 
 from wattsweep.analysis.attribution import rows
-from wattsweep.analysis.attribution.grouping import REST
+from wattsweep.analysis.attribution.grouping import REST, unmatched
 from wattsweep.analysis.attribution.rows import Row
 from wattsweep.analysis.attribution.summary import summary_rows
 from wattsweep.analysis.attribution.tracks import Attribution, Choices, attribute_all
-from wattsweep.analysis.flags import Flag
-from wattsweep.errors import WattsweepError
+from wattsweep.errors import WattsweepError, unknown
 from wattsweep.pipeline.sitting import nothing_measured
 from wattsweep.samples.record import NewerFormat, UnfitSample
 from wattsweep.samples.result_tables import write_results
@@ -40,17 +39,18 @@ def attribute(outline: Outline, folder: Path) -> None:
 
 
 def _tables_of(outline: Outline, traced: Traced) -> Tables:
-    level, is_auto = outline.settings["significance_level"], traced.groups == "auto"
-    groups = {} if traced.groups == "auto" else traced.groups
-    choices = Choices(traced.solver, level, traced.reading, traced.overlap, groups, is_auto)
+    level = outline.settings["significance_level"]
+    choices = traced.choices(level)
     tables: Tables = defaultdict(list)
     runs: dict[str, list[Attribution]] = {}
+    names: dict[str, None] = {}
     for repeat, path in outline.trace_paths(traced).items():
         place = path.relative_to(outline.root).as_posix()
         try:
             if not path.exists():
                 raise WattsweepError(gaps.NOT_YET)
             trace = fit_trace(path, repeat, outline.device.name, outline.estimated)
+            names.update(dict.fromkeys(trace.tracks[0].tasks.names))
             if choices.auto_group:  # the first repeat's groups serve all
                 choices = _with_groups_of(attribute_all(trace, choices, place)[0])
             (found,) = runs[f"r{repeat}"] = attribute_all(trace, choices, place)[:1]
@@ -62,6 +62,10 @@ def _tables_of(outline: Outline, traced: Traced) -> Tables:
             continue
         for name, own in _rows_of(trace, found, place).items():
             tables[name] += [{"repeat": repeat, **row} for row in own]
+    if names and (pattern := unmatched(traced.choices(level).groups, names)):
+        raise WattsweepError(
+            f"traces.{traced.name}.groups: {unknown('type of task', pattern, list(names)[:30])}"
+        )
     tables["summary"] = list(summary_rows(tables["tasks"], level))
     tables["validation"] = list(rows.prediction_rows(runs, runs))
     return tables
@@ -78,7 +82,6 @@ def _rows_of(trace: TaskTrace, found: Attribution, place: str) -> Tables:
     origin, sensor, during = trace.origin, found.track.sensor, found.system.during
     assert origin
     assert sensor
-    found = replace(found, flags=found.flags + Flag.UNCHECKED.when(not origin.checked))
     facts = origin.parameters | {"sensor": sensor.name} | sensor.details | trace.versions
     fit = {
         "sitting": origin.sitting,

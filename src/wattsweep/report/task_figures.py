@@ -85,7 +85,7 @@ def _draw_fit(figure: Figure, results: TaskResults) -> None:
     figure.set_size_inches(10, 3.6)
     panel, times_s = figure.add_subplot(), rows["start_s"] - rows["start_s"].iloc[0]
     for column, name, colour in (
-        ("energy_j", "measured", _MEASURED),
+        ("energy_j", "estimated" if results.estimated else "measured", _MEASURED),
         ("predicted_j", "predicted", _FITTED),
     ):
         panel.step(

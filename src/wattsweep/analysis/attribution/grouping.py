@@ -1,6 +1,6 @@
 """Types of task that count as one."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from fnmatch import fnmatchcase
 
 import numpy as np
@@ -18,6 +18,12 @@ _MOST_JOINED = 3  # in a group's name
 
 def matches(name: str, pattern: str) -> bool:
     return name == pattern or fnmatchcase(name, pattern)
+
+
+def unmatched(groups: Groups, names: Collection[str]) -> str | None:
+    """The first pattern that fits no type."""
+    patterns = (pattern for own in groups.values() for pattern in own)
+    return next((p for p in patterns if not any(matches(name, p) for name in names)), None)
 
 
 def named_groups(tasks: Tasks, groups: Groups) -> Tasks:

@@ -86,7 +86,8 @@ def _matched(log: Log, listing: TaskList) -> dict[str, str]:
 
 
 def _chosen(log: Log, listing: TaskList, choices: Sequence[str]) -> dict[str, str]:
-    logged, own, found = list(log.devices), list(listing.devices), {}
+    logged, own = list(log.devices), list(listing.devices)
+    found: dict[str, str] = {}
     for choice in choices:
         mine, has_both, theirs = choice.rpartition("=")
         ran = _find(mine or theirs, own) or (own[0] if len(own) == 1 and not has_both else None)
