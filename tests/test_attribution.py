@@ -180,8 +180,9 @@ def test_readings_that_the_tasks_do_not_move_are_flagged():
 
 
 def test_a_common_type_below_idle_casts_doubt_on_all():
-    readings = counter(energy_curve(ROWS, POWERS_W | {"potrf": 40}))
-    assert solved(ROWS, readings).flags == ("poor_fit",)
+    rows = mix(pause_s=0.2)
+    readings = counter(energy_curve(rows, POWERS_W | {"potrf": 40}))
+    assert solved(rows, readings).flags == ("poor_fit",)
 
 
 def test_tasks_as_short_as_their_timing_are_flagged():

@@ -18,6 +18,17 @@ def command(tmp_path, wattsweep_command):
     return run
 
 
+def test_a_table_pasted_twice_gains_no_runs(command):
+    with pytest.warns(UserWarning, match="6 of 12 rows repeat"):
+        assert rows(command(CLEAN + CLEAN, "--json")) == rows(command(CLEAN, "--json"))
+
+
+def test_cards_of_two_models_are_not_pooled(command):
+    header, *lines = CLEAN.splitlines()
+    content = f"gpu,{header}\n" + "".join(f"{gpu},{x}\n" for gpu in ("A100", "H100") for x in lines)
+    assert {row["gpu"] for row in rows(command(content, "--json"))} == {"A100", "H100"}
+
+
 def rows(result):
     code, out, err = result
     assert code == 0, err

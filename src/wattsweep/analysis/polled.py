@@ -27,7 +27,7 @@ class Polls:
 
     @classmethod
     def best(cls, readings: Mapping[str, Series], method: str) -> "Polls | None":
-        """Of the method's readings of power, the best that spans the log and is not mostly missing."""
+        """The best of the method's readings that spans the log and is not mostly missing."""
         names = [c for c in ENERGY_METHODS[method] if c in readings and c != channels.ENERGY]
         whole_s = max((readings[c].time_s[-1] - readings[c].time_s[0] for c in names), default=0)
         most = max((len(readings[c].time_s) for c in names), default=0)
