@@ -9,8 +9,9 @@ import numpy as np
 import pytest
 
 import wattsweep
+from wattsweep.analysis.attribution.choices import Choices
 from wattsweep.analysis.attribution.rows import task_rows
-from wattsweep.analysis.attribution.tracks import Choices, attribute
+from wattsweep.analysis.attribution.tracks import attribute
 from wattsweep.measurement import tracing
 from wattsweep.samples.task_traces import read_trace
 

@@ -11,7 +11,8 @@ from flask import Blueprint, abort, render_template, request
 
 from wattsweep.analysis import flags
 from wattsweep.analysis.attribution import rows
-from wattsweep.analysis.attribution.tracks import Attribution, Choices, attribute_all
+from wattsweep.analysis.attribution.choices import Choices
+from wattsweep.analysis.attribution.tracks import Attribution, attribute_all
 from wattsweep.analysis.methods import ESTIMATED, SOLVERS
 from wattsweep.dashboard import charts, entries, site
 from wattsweep.dashboard.entries import Entry

@@ -4,10 +4,11 @@ import hashlib
 import json
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, Field, field_validator
 
+from wattsweep.analysis.attribution.choices import Choices
 from wattsweep.analysis.methods import OVERLAPS, SOLVERS, SOURCE_NAMES
 from wattsweep.errors import WattsweepError, unknown
 from wattsweep.kernels.own.functions import Function
@@ -15,9 +16,6 @@ from wattsweep.samples.task_traces import SUFFIX
 from wattsweep.study import values
 from wattsweep.study.experiments import Strict
 from wattsweep.study.values import AUTO
-
-if TYPE_CHECKING:
-    from wattsweep.analysis.attribution.tracks import Choices
 
 OFFERED = ("device", "seed", "repeat")
 """What a program's entry may take, beside its parameters."""
@@ -59,9 +57,7 @@ class Traced(Analysis):
     def path(self, root: Path, repeat: int) -> Path:
         return root / "samples" / self.folder / f"r{repeat}{SUFFIX}"
 
-    def choices(self, level: float) -> "Choices":
-        from wattsweep.analysis.attribution.tracks import Choices
-
+    def choices(self, level: float) -> Choices:
         groups = {} if self.groups == "auto" else self.groups
         return Choices(self.solver, level, self.reading, self.overlap, groups, self.groups == AUTO)
 

@@ -1,16 +1,15 @@
 """Types of task that count as one."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection
 from fnmatch import fnmatchcase
 
 import numpy as np
 
+from wattsweep.analysis.attribution.choices import Groups
 from wattsweep.analysis.attribution.solution import Solution
 from wattsweep.analysis.attribution.system import System
 from wattsweep.analysis.flags import INSEPARABLE, Flag
 from wattsweep.samples.task_traces import Tasks
-
-Groups = Mapping[str, Sequence[str]]  # names, and their members' names or patterns
 
 REST = "other"
 _MOST_JOINED = 3  # in a group's name

@@ -1,14 +1,14 @@
 """One device's track, attributed."""
 
 import math
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
 from wattsweep.analysis import conditions
 from wattsweep.analysis.attribution import grouping
-from wattsweep.analysis.attribution.grouping import Groups
+from wattsweep.analysis.attribution.choices import Choices
 from wattsweep.analysis.attribution.solution import Solution, solve
 from wattsweep.analysis.attribution.system import System, build_system
 from wattsweep.analysis.attribution.timeline import Timeline
@@ -23,16 +23,6 @@ _SPARE_INTERVALS = 6  # beyond one for each type
 _INTERVALS_PER_TYPE = 5  # where types are grouped unasked
 _ABOVE_THE_LIMIT = 1.5  # a card holds only its mean power to the limit
 _LEAST_SEEN_SHARE = 0.8
-
-
-@dataclass(frozen=True)
-class Choices:
-    solver: str = "ols"
-    level: float = 0.05
-    reading: str = "auto"  # or a `source`
-    overlap: str = "auto"  # or "add" or "share"
-    groups: Groups = field(default_factory=dict)
-    auto_group: bool = False
 
 
 @dataclass(frozen=True)
