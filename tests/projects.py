@@ -19,6 +19,7 @@ from wattsweep.study.campaign import Campaign
 EXPERIMENT = {"kernel": "gemm_naive", "sync": ["event", "none"], "size": [20, 33]}
 PROTOCOL = {"repeats": 2, "min_duration_s": 0.1}
 SETTINGS = {"campaign": "my run", "device": "cpu", **PROTOCOL}
+UNDRAWN = Path(__file__).parent / "standins" / "undrawn"
 
 
 def overlaps(runs):
@@ -40,6 +41,7 @@ class Project:
     folder: Path
     environment: dict = field(default_factory=dict)
     python: tuple = (sys.executable,)
+    draws: bool = False  # figures take a third of a small study's time
 
     @property
     def results(self):
@@ -50,10 +52,14 @@ class Project:
         (self.folder / "config.yaml").write_text(yaml.safe_dump(config))
 
     def start(self, module, *arguments, **options):
+        environment = os.environ | self.environment
+        if not self.draws:
+            paths = [environment.get("PYTHONPATH"), str(UNDRAWN)]
+            environment["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
         return subprocess.Popen(
             [*self.python, "-m", module, *arguments],
             cwd=self.folder,
-            env=os.environ | self.environment,
+            env=environment,
             text=True,
             **dict.fromkeys(("stdout", "stderr"), subprocess.PIPE) | options,
         )
@@ -99,6 +105,7 @@ class Project:
     def inject(self, code):
         """Run `code` at the start of every Python process."""
         (self.folder / "inject").mkdir()
-        (self.folder / "inject" / "sitecustomize.py").write_text(code)
+        undrawn = "" if self.draws else (UNDRAWN / "sitecustomize.py").read_text()
+        (self.folder / "inject" / "sitecustomize.py").write_text(undrawn + code)
         paths = [str(self.folder / "inject"), os.environ.get("PYTHONPATH")]
         self.environment["PYTHONPATH"] = os.pathsep.join(filter(None, paths))

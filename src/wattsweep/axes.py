@@ -100,6 +100,11 @@ AXES = (*CONFIGURATION_AXES, "size")
 COMMON_AXES = CONFIGURATION_AXES[:-1]
 
 
+def given_axes(columns: Collection[str]) -> list[str]:
+    """Those that say what a kernel is to do, and not how: its input, and a copy's direction."""
+    return [axis for axis in ("input", f"{PARAMETER}direction") if axis in columns]
+
+
 def axes_among(columns: Collection[str]) -> list[str]:
     """The axes in one of wattsweep's tables, with a column per parameter."""
     own = [column for column in columns if column.startswith(PARAMETER)]
@@ -123,5 +128,15 @@ def label(values: Mapping[Any, Any], axes: Iterable[str]) -> str:
             value = values.get(axis) or parameter_axes(values.get("parameters", "")).get(axis)
             parts += [f"{axis.removeprefix(PARAMETER)}={value}"] * bool(value)
         elif values[axis] != NONE or axis == "sync" or axis not in AXES:
-            parts.append(f"{_PREFIXES.get(axis, '')}{values[axis]}")
+            value = short_size(values[axis]) if axis == "size" else values[axis]
+            parts.append(f"{_PREFIXES.get(axis, '')}{value}")
     return " ".join(parts)
+
+
+def short_size(size: object) -> str:
+    """As the config takes it: 4096, 64K, 512M."""
+    count = int(str(size)) if str(size).isdecimal() else 0
+    for letter, factor in (("G", 2**30), ("M", 2**20), ("K", 2**10)):
+        if count > 8192 and count % factor == 0:
+            return f"{count // factor}{letter}"
+    return str(size)

@@ -21,7 +21,7 @@ def unknown(what: str, given: str, valid: Iterable[str]) -> str:
     return f"unknown {what} {given!r}.{guess} Valid: {', '.join(names.values())}."
 
 
-def listed(values: Iterable[object], most: int) -> str:
+def listed(values: Iterable[object], most: int, separator: str = ", ") -> str:
     """Each once, and beyond the first `most` only their number."""
     names = list(dict.fromkeys(map(str, values)))
-    return ", ".join(names[:most]) + f" and {len(names) - most} more" * (len(names) > most)
+    return separator.join(names[:most]) + f" and {len(names) - most} more" * (len(names) > most)

@@ -41,6 +41,8 @@ rule aggregate:
         optima=RESULTS / "optima.csv",
         models=RESULTS / "power_model.csv",
         tradeoffs=RESULTS / "tradeoffs.csv",
+        choices=RESULTS / "choices.csv",
+        factors=RESULTS / "factors.csv",
     log:
         LOGS / "aggregate.log",
     localrule: True

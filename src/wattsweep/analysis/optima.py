@@ -1,7 +1,7 @@
 """The best settings of the card. Each is one that was measured, and none comes from a fit."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, fields
 from functools import partial
 from typing import Any
@@ -13,6 +13,7 @@ from wattsweep.analysis import flags
 from wattsweep.analysis.comparison import ROUND_COLUMNS, Criteria, Design, compare
 from wattsweep.analysis.power_model import PowerModel, fit_power_model
 from wattsweep.analysis.runs import ENERGY, OBSERVED, POWER, TIME
+from wattsweep.analysis.savings import SAVING_COLUMNS, saving_of
 from wattsweep.axes import AXES, CLOCK, DEFAULT, SETTINGS, label
 
 _UNRESTRICTED = (DEFAULT, "auto", "none", "off", "max", "unlimited", "0", "")
@@ -20,7 +21,7 @@ _UNSET_AXES = [axis for axis in AXES if axis not in SETTINGS]
 _MODEL_AXES = [axis for axis in AXES if axis != CLOCK]
 _OPTIMA_COLUMNS = [
     *("experiment", *AXES, "objective", "reference", ENERGY, TIME),
-    *("saving", "saving_ci_low", "saving_ci_high", "slowdown", "verdict", "flags"),
+    *SAVING_COLUMNS,
 ]
 
 
@@ -60,17 +61,9 @@ def _optima_among(
         "edp": ordered[ENERGY] * ordered[TIME],
     }.items():
         row = rows.loc[scores.idxmin()].to_dict()
-        test: Mapping[Any, Any] = tests.get(name(row), {})
-        yield row | {
-            "objective": objective,
-            "reference": name(reference),
-            "saving": 1 - test.get("ratio", 1.0),
-            "saving_ci_low": 1 - test.get("ci_high", math.nan),
-            "saving_ci_high": 1 - test.get("ci_low", math.nan),
-            "slowdown": test.get("time_ratio", 1.0) - 1,
-            "verdict": test.get("verdict", ""),
-            "flags": flags.join([row["flags"], test.get("flags", "")]),
-        }
+        saving = saving_of(tests.get(name(row), {}))
+        saving["flags"] = flags.join([row["flags"], saving["flags"]])
+        yield row | saving | {"objective": objective, "reference": name(reference)}
 
 
 def power_models(summary: pd.DataFrame) -> pd.DataFrame:

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import optimize, special
+from scipy import special
 
 from wattsweep.analysis.updates import Array
 
@@ -41,6 +41,8 @@ def fit_power_model(clock_mhz: Array, power_w: Array) -> PowerModel | None:
     clocks = 1 + int(np.count_nonzero(np.diff(np.log(np.sort(clock_ghz))) > _SAME_CLOCK))
     if clocks < _FEWEST_CLOCKS:
         return None
+    from scipy import optimize  # only a sweep of clocks waits for it
+
     line, residual = optimize.nnls(np.column_stack([np.ones(len(power_w)), clock_ghz]), power_w)
     terms, squares = np.array([*line, math.nan, 0]), residual**2
     spread = float(np.var(power_w)) * len(power_w)
@@ -58,6 +60,8 @@ def fit_power_model(clock_mhz: Array, power_w: Array) -> PowerModel | None:
 
 
 def _with_ridge(clock_ghz: Array, power_w: Array, line: Array) -> tuple[Array, float]:
+    from scipy import optimize
+
     low_ghz, high_ghz = clock_ghz.min(), clock_ghz.max()
     fits = [
         optimize.least_squares(

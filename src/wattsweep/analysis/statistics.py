@@ -1,4 +1,7 @@
-"""Tests and intervals over runs. The run is the unit here, never the power sample."""
+"""Tests and intervals over runs. The run is the unit here, never the power sample.
+
+scipy.stats takes longer to import than a job takes to run, so this uses scipy.special.
+"""
 
 import math
 from dataclasses import dataclass
@@ -6,7 +9,7 @@ from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import special, stats
+from scipy import special
 
 from wattsweep.analysis.updates import Array
 
@@ -33,17 +36,17 @@ class Ratio:
 
 def welch(values: Array, baseline: Array) -> Welch:
     """Two-tailed. Needs two runs on each side, and some variance on one."""
-    moments = [(x.mean(), x.std(ddof=1), len(x)) for x in (values, baseline)]
-    t, p = stats.ttest_ind_from_stats(*moments[0], *moments[1], equal_var=False)
-    shares = [(deviation**2 / count, count - 1) for _, deviation, count in moments]
-    df = sum(share for share, _ in shares) ** 2 / sum(share**2 / free for share, free in shares)
-    return Welch(float(t), float(df), float(p))
+    shares = [(x.var(ddof=1) / len(x), len(x) - 1) for x in (values, baseline)]
+    variance = sum(share for share, _ in shares)
+    t = (values.mean() - baseline.mean()) / np.sqrt(variance)
+    df = variance**2 / sum(share**2 / free for share, free in shares)
+    return Welch(float(t), float(df), float(2 * special.stdtr(df, -abs(t))))
 
 
 def unpaired_ratio(values: Array, baseline: Array, test: Welch, level: float) -> Ratio:
     """The ratio of means with Fieller's interval, which excludes 1 just when Welch rejects."""
     mean, base = values.mean(), baseline.mean()
-    critical_squared = stats.t.isf(level / 2, test.df) ** 2
+    critical_squared = special.stdtrit(test.df, level / 2) ** 2
     doubt, base_doubt = (critical_squared * x.var(ddof=1) / len(x) for x in (values, baseline))
     if base**2 <= base_doubt:  # the baseline might be zero, so the ratio has no bound
         return Ratio(float(mean / base), p=test.p)
@@ -68,7 +71,7 @@ def half_width(values: Array, level: float) -> float:
     if len(values) < 2:
         return math.nan
     error = values.std(ddof=1) / math.sqrt(len(values))
-    return float(_quantile(level / 2, len(values) - 1) * error)
+    return float(-special.stdtrit(len(values) - 1, level / 2) * error)
 
 
 def paired_equivalence_p(values: Array, baseline: Array, margin: float) -> float:
@@ -105,13 +108,8 @@ def repeats_to_rule_out(ratio: float, scatter: float, margin: float, level: floa
 
 
 @cache
-def _quantile(tail: float, df: int) -> float:
-    return float(stats.t.isf(tail, df))
-
-
-@cache
 def _critical_t(tail: float) -> Array:
-    return np.asarray(stats.t.isf(tail, _REPEATS - 1))
+    return np.asarray(-special.stdtrit(_REPEATS - 1, tail))
 
 
 def _fewest(enough: NDArray[np.bool_]) -> float:

@@ -14,7 +14,7 @@ import pandas as pd
 from wattsweep.analysis import flags
 from wattsweep.analysis.comparison import ROUND_COLUMNS, Criteria, Design, compare
 from wattsweep.analysis.runs import ENERGY, PEAK, TIME
-from wattsweep.axes import AXES
+from wattsweep.axes import AXES, given_axes
 
 OBJECTIVES = {
     "energy": "energy",
@@ -25,7 +25,6 @@ OBJECTIVES = {
     "time_within_limits": "time, within the limits",
 }
 FRONTS = {"time": "time_front", "peak_power": "peak_power_front"}  # each against energy
-PROBLEM_AXES = ("kernel", "input", "size")
 
 _SCORES = {"energy": "energy_j", "edp": "edp_js", "time": "time_s", "peak_power": PEAK}
 _MEANS = ("energy_j", "time_s", "mean_power_w", PEAK)
@@ -127,18 +126,25 @@ def pareto_front(energy_j: pd.Series, other: pd.Series) -> list[Any]:
     return list(ordered.index[ties.isin(ties[front.index])])
 
 
+def with_points(runs: pd.DataFrame) -> pd.DataFrame:
+    """Rows of runs.csv but for controls, with a number for each configuration and size."""
+    runs = runs[runs["role"] != "control"]
+    return runs.assign(point=runs.groupby(list(AXES), sort=False).ngroup())
+
+
+def weigh_points(runs: pd.DataFrame, criteria: Criteria, limits: Limits) -> Weighing:
+    named = runs.rename(columns={ENERGY: "energy_j", TIME: "time_s"})
+    needed = named[["point", "role", "flags", *ROUND_COLUMNS, *_MEANS]]
+    return weigh(needed, ROUND_COLUMNS, criteria, limits)
+
+
 def tradeoff_table(runs: pd.DataFrame, criteria: Criteria, limits: Limits) -> pd.DataFrame:
     """The rows of tradeoffs.csv, from one experiment's of runs.csv."""
     rows = []
-    for _, own in runs[runs["role"] != "control"].groupby(list(PROBLEM_AXES), sort=False):
-        own = own.assign(
-            point=own.groupby(list(AXES), sort=False).ngroup(),
-            energy_j=own[ENERGY],
-            time_s=own[TIME],
-        )
+    runs = with_points(runs)
+    for _, own in runs.groupby(["kernel", *given_axes(runs.columns), "size"], sort=False):
         if own["point"].nunique() > 1:
-            needed = own[["point", "role", "flags", *ROUND_COLUMNS, *_MEANS]]
-            weighing = weigh(needed, ROUND_COLUMNS, criteria, limits)
+            weighing = weigh_points(own, criteria, limits)
             firsts = own.drop_duplicates("point").set_index("point")
             names = firsts[["experiment", *AXES]].to_dict("index")
             points = weighing.points.rename(columns={"energy_j": ENERGY, "time_s": TIME})

@@ -1,14 +1,20 @@
 """What keeps other sites' pages away from a server on loopback."""
 
+import base64
+import hashlib
 import re
 import secrets
 
 from flask import Flask, Response, abort, request
 
+from wattsweep.report.script import sorting_script
+
 _LOOPBACK = re.compile(r"(localhost\.?|127\.0\.0\.1|\[::1\])(:\d{1,5})?", re.IGNORECASE)
+_REPORT_SCRIPT = base64.b64encode(hashlib.sha256(sorting_script().encode()).digest()).decode()
 _HEADERS = {
     # Plotly writes its styles inline, and saves a chart through a blob.
-    "Content-Security-Policy": "default-src 'none'; script-src 'self'; img-src data: blob:; "
+    "Content-Security-Policy": "default-src 'none'; img-src data: blob:; "
+    f"script-src 'self' 'sha256-{_REPORT_SCRIPT}'; "
     "style-src 'self' 'unsafe-inline'; form-action 'self'; frame-ancestors 'none'; base-uri 'none'",
     "Cross-Origin-Resource-Policy": "same-origin",
     "Referrer-Policy": "same-origin",

@@ -1,5 +1,6 @@
 """`python -m wattsweep.pipeline JOB ARGUMENT...`, as the rules call it. Not a public command."""
 
+import gc
 import importlib
 import inspect
 import os
@@ -30,7 +31,10 @@ _MODULES = {
 
 
 def main(name: str, *arguments: str) -> int:
+    gc.disable()  # imports make no garbage, and searching for it takes a fifth of their time
     job = getattr(importlib.import_module(f"wattsweep.pipeline.{_MODULES[name]}"), name)
+    gc.freeze()
+    gc.enable()
     given = iter(arguments)
     try:
         job(*(_value(p.annotation, given) for p in inspect.signature(job).parameters.values()))

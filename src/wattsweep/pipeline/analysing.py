@@ -7,12 +7,16 @@ from typing import Any
 
 import pandas as pd
 
+from wattsweep.analysis.choices import Aim, choice_table
 from wattsweep.analysis.comparison import ROUND_COLUMNS, Criteria, Design
 from wattsweep.analysis.comparison import compare as compare_runs
 from wattsweep.analysis.drift import find_drift
+from wattsweep.analysis.factors import factor_table
 from wattsweep.analysis.optima import power_models, setting_optima
 from wattsweep.analysis.performance import rates
+from wattsweep.analysis.problems import problem_names
 from wattsweep.analysis.runs import ENERGY, METRICS, TIME
+from wattsweep.analysis.savings import Pool
 from wattsweep.analysis.summary import summarise
 from wattsweep.analysis.tradeoffs import Limits, tradeoff_table
 from wattsweep.axes import AXES, Configuration, label
@@ -34,7 +38,10 @@ def aggregate(outline: Outline, folder: Path) -> None:
     table, criteria = read_results(folder / "runs.csv"), criteria_of(outline)
     means = summarise(table, criteria.level)
     beside = pd.DataFrame([_rates_and_occupancy(outline, row) for row in means.to_dict("records")])
-    write_results(folder / "summary.csv", means.join(beside))
+    summary = means.join(beside)
+    rivalries = [question.name for question in outline.experiments if "kernel" in question.baseline]
+    summary["problem"] = problem_names(summary, rivalries)
+    write_results(folder / "summary.csv", summary)
     write_results(folder / "optima.csv", setting_optima(table, means, criteria))
     write_results(folder / "power_model.csv", power_models(means))
     parts = [
@@ -42,6 +49,15 @@ def aggregate(outline: Outline, folder: Path) -> None:
         for question in outline.experiments
     ]
     write_results(folder / "tradeoffs.csv", _joined(parts))
+    pool = Pool.of(table, read_results(folder / "summary.csv"), criteria)
+    aims = [_aim(outline, question) for question in outline.experiments]
+    write_results(folder / "choices.csv", choice_table(pool, aims))
+    write_results(folder / "factors.csv", factor_table(pool))
+
+
+def _aim(outline: Outline, question: Question) -> Aim:
+    kernels = {outline.configurations[folder].configuration.kernel for folder in question.sizes}
+    return Aim(kernels, question.baseline, limits_of(question))
 
 
 def _rates_and_occupancy(outline: Outline, row: Mapping[Any, Any]) -> dict[str, Any]:

@@ -1,5 +1,7 @@
 """The jobs that turn tables into figures, the page and the closing table."""
 
+import gc
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -9,6 +11,9 @@ from wattsweep import files
 from wattsweep.axes import PARAMETER
 from wattsweep.pipeline.analysing import criteria_of, limits_of
 from wattsweep.pipeline.workers import mapped
+from wattsweep.report import latex
+from wattsweep.report.answers import Answers
+from wattsweep.report.contents import Contents
 from wattsweep.report.gaps import Gaps
 from wattsweep.report.results import Results
 from wattsweep.report.task_results import TaskResults
@@ -34,6 +39,7 @@ def plot(outline: Outline, folder: Path, cores: int = 1) -> None:
 
     wanted = [plot for results in experiments(outline, folder) for plot in plots(results)]
     wanted += [plot for results in programs(outline, folder) for plot in task_plots(results)]
+    gc.freeze()  # so that collecting each figure need not search the libraries
     with files.writing(folder / "figures"):
         (folder / "figures").mkdir(parents=True, exist_ok=True)
         mapped(partial(save_figure, folder=folder / "figures"), wanted, cores)
@@ -42,22 +48,27 @@ def plot(outline: Outline, folder: Path, cores: int = 1) -> None:
 def render(outline: Outline, folder: Path) -> None:
     from wattsweep.report.page import render_page
 
-    found = experiments(outline, folder)
-    gaps = gaps_in(outline, folder, found)
-    traced = programs(outline, folder)
-    page = render_page(outline.campaign, found, traced, folder / "figures", outline.settings, gaps)
-    files.replace(folder / "report.html", page)
+    found = contents(outline, folder)
+    with files.writing(folder / "tables"):
+        (folder / "tables").mkdir(exist_ok=True)
+    for stem, grid in found.exports().items():
+        files.replace(folder / "tables" / f"{stem}.tex", latex.tabular(grid))
+    files.replace(folder / "report.html", render_page(found, folder / "figures"))
 
 
 def print_rankings(outline: Outline, folder: Path) -> None:
-    from wattsweep.report.terminal import print_gaps, print_program, print_ranking
+    from wattsweep.report.terminal import print_contents
 
-    found = experiments(outline, folder)
-    for results in found:
-        print_ranking(results)
-    for program in programs(outline, folder):
-        print_program(program)
-    print_gaps(gaps_in(outline, folder, found))
+    print_contents(contents(outline, folder))
+
+
+def contents(outline: Outline, folder: Path) -> Contents:
+    found, answers = experiments(outline, folder), None
+    if found:
+        choices, factors = (read_results(folder / f"{name}.csv") for name in ("choices", "factors"))
+        answers = Answers(choices, factors, found[0].confidence, found[0].estimated)
+    gaps, traced = gaps_in(outline, folder, found), programs(outline, folder)
+    return Contents(outline.campaign, outline.settings, answers, found, traced, gaps)
 
 
 def gaps_in(outline: Outline, folder: Path, found: list[Results]) -> Gaps:
@@ -91,4 +102,9 @@ def experiments(outline: Outline, folder: Path) -> list[Results]:
         )
         for question in outline.experiments
     ]
-    return [results for results in found if len(results.summary)]
+    found = [results for results in found if len(results.summary)]
+    firsts: dict[frozenset[str], Results] = {}
+    for at, results in enumerate(found):
+        if (first := firsts.setdefault(frozenset(results.runs["sample"]), results)) is not results:
+            found[at] = replace(results, same_runs_as=first)
+    return found

@@ -129,6 +129,6 @@ class Schedule:
         for package in _ANALYSIS_PACKAGES:
             code += sorted((resources.PACKAGE / package).rglob("*"))
         for path in code:
-            if path.suffix in (".py", ".j2", ".css"):
+            if path.suffix in (".py", ".j2", ".css", ".js"):
                 digest.update(path.read_bytes())
         return digest.hexdigest()[:16]

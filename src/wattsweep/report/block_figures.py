@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 
 from wattsweep.analysis.runs import ENERGY, PEAK, POWER, TIME
 from wattsweep.analysis.summary import interval_column
+from wattsweep.axes import short_size
 from wattsweep.report.layout import Layout, Plot, caption
 from wattsweep.report.performance_table import OCCUPANCIES, occupancy_notes
 from wattsweep.report.results import Results
@@ -61,6 +62,7 @@ def block_plots(results: Results) -> Iterator[Plot]:
                 f"{part.file_stem}-block-{name}.png",
                 f"{summary['kernel'].iloc[0]}: {heading}, over block size.{text}",
                 partial(_over_blocks, part, column, dashed, heading, left_out),
+                is_main=column == ENERGY,
             )
 
 
@@ -100,7 +102,7 @@ def _over_blocks(
         rotation = 45 * (len("".join(blocks)) > 32)
         panel.set_xticks(range(len(blocks))[::step], blocks[::step], rotation=rotation)
     sizes = data["size"].unique()
-    bottom = "Block size" + f", n={sizes[0]}" * (len(sizes) == 1)
+    bottom = "Block size" + f", n={short_size(sizes[0])}" * (len(sizes) == 1)
     bottom += f" (off the scale: {', '.join(left_out)})" * bool(left_out)
     caption(figure, results, bottom, heading)
 

@@ -7,8 +7,11 @@ from typing import Any
 
 from wattsweep.analysis import flags
 from wattsweep.analysis.runs import ENERGY, POWER, TIME
+from wattsweep.axes import short_size
+from wattsweep.errors import listed
 
 ABSENT = "n/a"
+_TIMES, _TIMES_FROM = "\N{MULTIPLICATION SIGN}", 10
 _PREFIXES = {3: "k", 0: "", -3: "m", -6: "\N{MICRO SIGN}", -9: "n"}
 
 
@@ -54,13 +57,30 @@ def lone_amount(value: float, unit: str) -> str:
 
 
 def change(ratio: float) -> str:
-    return f"{100 * (ratio - 1):+.1f}%" if math.isfinite(ratio) else ABSENT
+    if not math.isfinite(ratio):
+        return ABSENT
+    return f"{100 * (ratio - 1):+.1f}%" if ratio < _TIMES_FROM else f"{number(ratio)}{_TIMES}"
 
 
 def change_with_interval(comparison: Mapping[Any, Any]) -> str:
-    ratio, low, high = (comparison[column] for column in ("ratio", "ci_low", "ci_high"))
-    interval = f" [{change(low)[:-1]}, {change(high)[:-1]}]" if math.isfinite(high) else ""
-    return change(ratio) + interval
+    ratio, *ends = (comparison[column] for column in ("ratio", "ci_low", "ci_high"))
+    texts = [number(end) if ratio >= _TIMES_FROM else f"{100 * (end - 1):+.1f}" for end in ends]
+    return change(ratio) + f" [{', '.join(texts)}]" * math.isfinite(ends[1])
+
+
+def saving(row: Mapping[Any, Any]) -> str:
+    """`27.0% [26.1, 27.9]`."""
+    low, high = (share(row[f"saving_ci_{end}"])[:-1] for end in ("low", "high"))
+    return share(row["saving"]) + f" [{low}, {high}]" * math.isfinite(row["saving_ci_low"])
+
+
+def saving_verdict(row: Mapping[Any, Any]) -> str:
+    ratios = {"ci_low": 1 - row["saving_ci_high"], "ci_high": 1 - row["saving_ci_low"]}
+    return verdict({**row, **ratios})
+
+
+def sizes(values: Iterable[object], most: int = 12) -> str:
+    return listed(map(short_size, values), most)
 
 
 def parts(comparison: Mapping[Any, Any]) -> str:

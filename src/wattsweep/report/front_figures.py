@@ -12,12 +12,12 @@ from matplotlib.figure import Figure
 from wattsweep.analysis.runs import ENERGY, PEAK, TIME
 from wattsweep.analysis.summary import interval_column
 from wattsweep.analysis.tradeoffs import FRONTS
-from wattsweep.axes import AXES
+from wattsweep.axes import AXES, short_size
 from wattsweep.report.layout import Plot, caption
 from wattsweep.report.results import Results
 
 _PANELS = {"time": (TIME, "Time per launch", "s"), "peak_power": (PEAK, "Peak power", "W")}
-_FRONT_COLOUR = "#0173b2"
+_FRONT_COLOUR = "#882255"
 _MOST_NAMED = 12
 
 
@@ -25,7 +25,7 @@ def front_plots(results: Results) -> Iterator[Plot]:
     for own in map(Results.at_largest_size, results.by_problem()):
         if (own.tradeoffs["standing"] == "front").any():
             text = (
-                f"{own.summary['kernel'].iloc[0]}: the Pareto fronts of the means, in blue. No "
+                f"{own.summary['kernel'].iloc[0]}: the Pareto fronts of the means, in dark red. No "
                 f"other configuration beats these in both quantities. Bars are {own.confidence} "
                 "intervals over repeats; a grey point whose bars reach the front may belong to it."
             )
@@ -65,7 +65,7 @@ def _fronts(results: Results, figure: Figure) -> None:
     key.set_axis_off()
     key.text(0, 1, "\n".join(lines[:_MOST_NAMED]), verticalalignment="top", fontsize="small")
     heading = "Energy per launch" + ", estimated" * results.estimated
-    caption(figure, results, f"n={summary['size'].iloc[0]}", heading)
+    caption(figure, results, f"n={short_size(summary['size'].iloc[0])}", heading)
 
 
 def _points(panel: Axes, rows: pd.DataFrame, column: str, colour: str) -> None:

@@ -7,6 +7,7 @@ import pandas as pd
 
 from wattsweep.axes import label
 from wattsweep.errors import listed
+from wattsweep.report import formatting
 from wattsweep.report.results import Results
 
 _MOST_NAMED = 12
@@ -54,9 +55,8 @@ class Gaps:
                 label(row, axes) + f" ({row['role']})" * (row["role"] != "run")
                 for row in rows.to_dict("records")
             )
-            sizes, rounds = (
-                listed(sorted(rows[column]), _MOST_NAMED) for column in ("size", "repeat")
-            )
+            sizes = formatting.sizes(sorted(rows["size"]))
+            rounds = listed(sorted(rows["repeat"]), _MOST_NAMED)
             found.append(Gap(name, listed(names, _MOST_NAMED), sizes, rounds, len(rows), reason))
         return found
 

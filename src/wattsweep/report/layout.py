@@ -6,20 +6,19 @@ from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
-import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from wattsweep.axes import PARAMETER, SETTINGS, label
 from wattsweep.report.results import Results
+from wattsweep.report.theme import FRAMEWORK_COLOURS, palette
 
 # The first that is swept gets the colours, and the last gets the line styles.
 _BY_PREFERENCE = (
     *("size", *SETTINGS, "framework", "block_size", "input", "input_sets"),
     *("kernel", "precision", "sync"),
 )
-_FRAMEWORK_COLOURS = {"cuda": "#de8f05", "opencl": "#0173b2", "hip": "#029e73"}
 STYLES = [("o", "-"), ("s", "--"), ("^", ":"), ("D", "-."), ("v", (0, (5, 1, 1, 1, 1, 1)))]
 _MOST_PANELS = 12
 _PANEL_WIDTH_IN, _PANEL_HEIGHT_IN = 4.6, 3.0
@@ -32,6 +31,11 @@ class Plot:
     filename: str
     caption: str
     draw: Callable[[Figure], None]
+    is_main: bool = False  # shown at once, where the others are folded away
+
+    @property
+    def pdf_name(self) -> str:
+        return self.filename.removesuffix(".png") + ".pdf"
 
 
 @dataclass(frozen=True)
@@ -54,15 +58,11 @@ class Layout:
         if panel_axes and len(results.runs[panel_axes].drop_duplicates()) > _MOST_PANELS:
             swept.sort(key=lambda axis: -len(values[axis]))
             colour_axis, style_axis, panel_axes = _roles(swept, values, results.swept)
-        count = len(values[colour_axis])
-        # Other axes skip the frameworks' blue and orange, where the palette is long enough.
-        spare = [sns.color_palette("colorblind")[index] for index in (2, 4, 3, 9, 7, 5, 6)]
         is_ordered = colour_axis in ("size", *SETTINGS)
-        palette = sns.color_palette("viridis", count) if is_ordered or count > len(spare) else spare
-        colours = {
-            value: _FRAMEWORK_COLOURS.get(value, colour)
-            for value, colour in zip(values[colour_axis], palette, strict=False)
-        }
+        own_colours = palette(len(values[colour_axis]), is_ordered=is_ordered)
+        colours = dict(zip(values[colour_axis], own_colours, strict=True))
+        if colour_axis == "framework":
+            colours = {name: FRAMEWORK_COLOURS.get(name, own) for name, own in colours.items()}
         styles = dict(zip(values[style_axis], STYLES, strict=False)) if style_axis else {}
         return cls(colour_axis, colours, style_axis, styles, panel_axes)
 

@@ -24,14 +24,7 @@ def settings_grid(results: Results, size: int | None = None) -> Grid:
     optima = results.optima if size is None else results.optima[results.optima["size"] == size]
     rows = []
     for row in optima.sort_values("size", ascending=False, kind="stable").to_dict("records"):
-        test = row | {"ci_low": 1 - row["saving_ci_high"], "ci_high": 1 - row["saving_ci_low"]}
-        low, high = (formatting.share(row[f"saving_ci_{end}"]) for end in ("low", "high"))
-        interval = f" [{low[:-1]}, {high[:-1]}]" * math.isfinite(row["saving_ci_low"])
-        against = [
-            row["reference"],
-            formatting.share(row["saving"]) + interval,
-            formatting.share(row["slowdown"]),
-        ]
+        against = [row["reference"], formatting.saving(row), formatting.share(row["slowdown"])]
         rows.append(
             [
                 label(row, [*others, "size"]),
@@ -40,7 +33,7 @@ def settings_grid(results: Results, size: int | None = None) -> Grid:
                 formatting.lone_amount(row[ENERGY], "J"),
                 formatting.lone_amount(row[TIME], "s"),
                 *(
-                    [*against, formatting.verdict(test)]
+                    [*against, formatting.saving_verdict(row)]
                     if row["verdict"]
                     else ["itself", "", "", ""]
                 ),

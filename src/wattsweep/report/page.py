@@ -1,29 +1,24 @@
-"""report.html: one file that needs no other, and no script."""
+"""report.html: one file that needs no other."""
 
 import base64
-from collections import Counter
-from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import jinja2
 import pandas as pd
 
 from wattsweep import __version__
-from wattsweep.analysis import flags
 from wattsweep.analysis.methods import SOURCE_NAMES
-from wattsweep.axes import POWER_LIMIT, label
+from wattsweep.axes import POWER_LIMIT, label, short_size
 from wattsweep.report import formatting, optima_table, performance_table, remarks
+from wattsweep.report.contents import Contents
 from wattsweep.report.figures import plots
-from wattsweep.report.gaps import Gaps
-from wattsweep.report.ranking import ranking
-from wattsweep.report.results import Results
+from wattsweep.report.ranking import largest_sizes, ranking
+from wattsweep.report.results import distinct_runs
+from wattsweep.report.script import sorting_script
 from wattsweep.report.task_figures import task_plots
-from wattsweep.report.task_results import TaskResults
 from wattsweep.report.tradeoff_table import tradeoff_grids
 from wattsweep.samples.calibration import Calibration
 from wattsweep.samples.record import read_sample
-
-_RUN_COLUMNS = ["sample", "source", "flags", "sitting", "device_uuid"]
 
 
 def template(name: str) -> jinja2.Template:
@@ -37,64 +32,35 @@ def template(name: str) -> jinja2.Template:
     return environment.get_template(name)
 
 
-def render_page(
-    campaign: str,
-    experiments: Sequence[Results],
-    programs: Sequence[TaskResults],
-    figures: Path,
-    settings: Mapping[str, object],
-    gaps: Gaps,
-) -> str:
-    tables = [results.runs for results in experiments]
-    runs = pd.concat(tables or [pd.DataFrame(columns=_RUN_COLUMNS)]).drop_duplicates("sample")
-    traced = [program for program in programs if len(program.fits)]
+def render_page(contents: Contents, figures: Path) -> str:
+    experiments, runs = contents.experiments, distinct_runs(contents.experiments)
+    traced = [program for program in contents.programs if len(program.fits)]
     root = experiments[0].root if experiments else Path()
     sources = [*runs["source"], *(source for one in traced for source in one.fits["source"])]
     return template("report.html.j2").render(
-        campaign=campaign,
-        experiments=experiments,
-        programs=programs,
+        vars(contents),
+        overview=contents.overview,
         first=(experiments or traced)[0],
         run_count=len(runs),
         trace_count=sum(len(program.fits) for program in traced),
-        gaps=gaps,
         sources=formatting.flag_list(sources) or "none",
-        doubts=_doubts(runs, experiments, traced),
         sittings=_sittings(runs, root),
         task_plots=task_plots,
-        settings=settings,
         version=__version__,
+        script=sorting_script(),
         formatting=formatting,
         ranking=ranking,
+        largest_sizes=largest_sizes,
         remarks=remarks,
         optima_table=optima_table,
         performance_table=performance_table,
         tradeoff_grids=tradeoff_grids,
         label=label,
+        short_size=short_size,
         calibrations=_calibrations(runs, root),
         plots=plots,
         embedded=lambda name: base64.b64encode((figures / name).read_bytes()).decode(),
     )
-
-
-def _doubts(
-    runs: pd.DataFrame, experiments: Sequence[Results], programs: Sequence[TaskResults]
-) -> list[dict[str, object]]:
-    of_runs = [*runs["flags"], *(cell for program in programs for cell in program.flag_cells)]
-    in_runs = Counter(flag for cell in of_runs for flag in flags.split([cell]))
-    cells = (cell for results in experiments for cell in results.comparisons["flags"])
-    in_comparisons = Counter(flag for cell in cells for flag in flags.split([cell]))
-    return [
-        {
-            "flag": flag,
-            "runs": in_runs[flag],
-            "comparisons": in_comparisons[flag],
-            "cause": cause,
-            "remedy": remedy,
-        }
-        for flag, (cause, remedy) in flags.EXPLANATIONS.items()
-        if in_runs[flag] or in_comparisons[flag]
-    ]
 
 
 def _calibrations(runs: pd.DataFrame, root: Path) -> list[dict[str, object]]:

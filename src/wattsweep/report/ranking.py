@@ -4,12 +4,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import pandas as pd
+
 from wattsweep.analysis.runs import ABOVE_IDLE, ENERGY, HOST_ENERGY
 from wattsweep.analysis.summary import interval_column
-from wattsweep.axes import AXES
+from wattsweep.axes import AXES, label, short_size
 from wattsweep.report import formatting
 from wattsweep.report.formatting import QUANTITIES
 from wattsweep.report.results import Results
+from wattsweep.report.text_table import Grid
 
 
 @dataclass(frozen=True)
@@ -28,15 +31,47 @@ class Entry:
 
 
 def ranking(results: Results, size: int) -> list[Entry]:
+    """Each problem has ranks and units of its own."""
     comparisons = results.comparisons
     energy = comparisons[(comparisons["metric"] == ENERGY) & (comparisons["size"] == size)]
+    problems = results.summary[results.summary["size"] == size].groupby("problem", sort=False)
+    return [entry for _, rows in problems for entry in _ranked(results, rows, energy)]
+
+
+def largest_sizes(results: Results) -> list[int]:
+    """Each kernel's, the largest first."""
+    return sorted(set(results.summary.groupby("kernel")["size"].max()), reverse=True)
+
+
+def ranking_grid(results: Results, size: int) -> Grid:
+    facts = [results.fixed_label, f"n={short_size(size)}", f"on {results.device}"]
+    suffix = " (estimated)" if results.estimated else ""
+    amounts = [q.name + suffix * (q.unit != "s") for q in QUANTITIES.values()]
+    return Grid(
+        f"{results.name}: {' '.join(filter(None, facts))}",
+        [
+            *("#", "configuration", *amounts, "runs", "energy vs baseline", "time, power"),
+            *("verdict", "to confirm", "flags"),
+        ],
+        [
+            [
+                *(e.rank, e.label, *e.amounts, e.runs, e.change, e.parts),
+                *(e.verdict, e.repeats_needed, e.flags),
+            ]
+            for e in ranking(results, size)
+        ],
+        left={"configuration", "verdict", "flags"},
+        spare=[*amounts[:0:-1], "to confirm", "time, power"],
+    )
+
+
+def _ranked(results: Results, rows: pd.DataFrame, energy: pd.DataFrame) -> list[Entry]:
     by_setting = {_setting(row): row for row in energy.to_dict("records")}
-    rows = results.summary[results.summary["size"] == size].sort_values(ENERGY, kind="stable")
     typical = rows[list(QUANTITIES)].median()
     entries, baselines = [], set(energy["baseline"])
-    for rank, row in enumerate(rows.to_dict("records"), start=1):
+    for rank, row in enumerate(rows.sort_values(ENERGY, kind="stable").to_dict("records"), start=1):
         comparison = by_setting.get(_setting(row))
-        is_baseline = results.label(row) + f" n={size}" in baselines or (
+        is_baseline = label(row, [*results.swept, "size"]) in baselines or (
             bool(results.baseline) and results.baseline.items() <= row.items()
         )
         entries.append(

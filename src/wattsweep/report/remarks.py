@@ -4,6 +4,7 @@ import pandas as pd
 
 from wattsweep.analysis.drift import RATIOS, two_levels
 from wattsweep.analysis.runs import ENERGY
+from wattsweep.axes import short_size
 from wattsweep.report import formatting
 from wattsweep.report.formatting import QUANTITIES
 from wattsweep.report.results import Results
@@ -61,7 +62,7 @@ def noise_floor(results: Results) -> str | None:
         return None
     row = energy.sort_values("size").iloc[-1].to_dict()
     text = (
-        f"Noise floor: against itself at n={row['size']}, the baseline's energy is "
+        f"Noise floor: against itself at n={short_size(row['size'])}, the baseline's energy is "
         f"{formatting.change_with_interval(row)} ({formatting.verdict(row)})."
     )
     if false := control["verdict"].isin(["lower", "higher"]).sum():

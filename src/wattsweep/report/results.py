@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,7 @@ from wattsweep.analysis.comparison import Criteria
 from wattsweep.analysis.methods import ESTIMATED
 from wattsweep.analysis.runs import ENERGY
 from wattsweep.analysis.tradeoffs import Limits
-from wattsweep.axes import CONFIGURATION_AXES, DEFAULTS, SETTINGS, axes_among, label
+from wattsweep.axes import CONFIGURATION_AXES, DEFAULTS, SETTINGS, axes_among, given_axes, label
 
 
 @dataclass(frozen=True)
@@ -33,14 +33,17 @@ class Results:
     optima: pd.DataFrame
     models: pd.DataFrame
     tradeoffs: pd.DataFrame
+    same_runs_as: "Results | None" = None  # an earlier experiment, which shows what they share
     part: str = ""  # what sets it apart from the rest of its experiment
 
     def by_problem(self) -> Iterator["Results"]:
-        """A part for each kernel and input."""
-        for kernel, values in self.summary[["kernel", "input"]].drop_duplicates().to_numpy():
-            digest = hashlib.sha256(values.encode()).hexdigest()[:6]
-            part = f"-{kernel}" + f"-{digest}" * ("input" in self.swept)
-            yield replace(self.where(kernel=[kernel], input=[values]), part=part)
+        """A part for each kernel and what it is given."""
+        axes = ["kernel", *given_axes(self.summary.columns)]
+        for kernel, *given in self.summary[axes].drop_duplicates().to_numpy():
+            digest = hashlib.sha256(" ".join(given).strip().encode()).hexdigest()[:6]
+            part = f"-{kernel}" + f"-{digest}" * bool(given_axes(self.swept))
+            allowed = {axis: [value] for axis, value in zip(axes, [kernel, *given], strict=True)}
+            yield replace(self.where(**allowed), part=part)
 
     def at_largest_size(self) -> "Results":
         return self.where(size=[self.summary["size"].max()])
@@ -111,3 +114,9 @@ class Results:
 
     def label(self, row: Mapping[Any, Any]) -> str:
         return label(row, self.swept or ["kernel"])
+
+
+def distinct_runs(experiments: Sequence[Results]) -> pd.DataFrame:
+    """A run that experiments share counts once."""
+    none = pd.DataFrame(columns=["sample", "source", "flags", "sitting", "device_uuid"])
+    return pd.concat([one.runs for one in experiments] or [none]).drop_duplicates("sample")

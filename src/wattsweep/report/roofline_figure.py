@@ -6,7 +6,6 @@ from itertools import cycle
 
 import numpy as np
 import pandas as pd
-import seaborn as sns
 from matplotlib import ticker
 from matplotlib.figure import Figure
 
@@ -14,6 +13,7 @@ from wattsweep.analysis.performance import CACHE, LINK
 from wattsweep.axes import NONE, label
 from wattsweep.report.layout import Plot, caption
 from wattsweep.report.results import Results
+from wattsweep.report.theme import OTHER_COLOURS
 
 
 def roofline_plots(results: Results) -> Iterator[Plot]:
@@ -52,7 +52,7 @@ def _roofline(results: Results, data: pd.DataFrame, figure: Figure) -> None:
             names = ",\n".join(map(" ".join, pairs))
         roof = np.where(bandwidth * x < peak, np.nan, peak)
         panel.plot(x, roof, style, color="0.2", linewidth=1, label=f"{names}, {peak:,.0f} GFLOP/s")
-    colours = dict(zip(data["kernel"].unique(), cycle(sns.color_palette("colorblind"))))
+    colours = dict(zip(data["kernel"].unique(), cycle(OTHER_COLOURS)))
     markers = dict(zip(data["precision"].unique(), cycle("os^Dv")))
     for (kernel, precision), rows in data.groupby(["kernel", "precision"], sort=False):
         look = {"marker": markers[precision], "edgecolors": colours[kernel], "zorder": 3}

@@ -40,7 +40,7 @@ def setting_plots(results: Results) -> Iterator[Plot]:
         for column, (text, draw) in plots.items():
             if _placed(results, axis)[column].notna().any():
                 filename = f"{stem}-{draw.__name__.strip('_')}.png"
-                yield Plot(filename, text, partial(draw, results, axis))
+                yield Plot(filename, text, partial(draw, results, axis), is_main=column == ENERGY)
 
 
 def _placed(results: Results, axis: str) -> pd.DataFrame:

@@ -10,7 +10,6 @@ from typing import Any
 from urllib.parse import quote
 
 import pandas as pd
-import seaborn as sns
 from matplotlib import ticker
 from matplotlib.figure import Figure
 
@@ -20,12 +19,12 @@ from wattsweep.analysis.runs import ENERGY, POWER, TIME
 from wattsweep.analysis.summary import interval_column
 from wattsweep.axes import AXES, axes_among, label
 from wattsweep.report import formatting
-from wattsweep.report.figures import DPI, theme
 from wattsweep.report.layout import STYLES
 from wattsweep.report.page import template
 from wattsweep.report.results import Results
 from wattsweep.report.size_figures import size_axis
 from wattsweep.report.text_table import Grid, explain_flags, print_grid
+from wattsweep.report.theme import DPI, palette, theme
 
 _PROBLEM_AXES = ("precision", "input")  # beside kernel and size
 
@@ -103,7 +102,7 @@ class Section:
     def draw(self, figure: Figure) -> None:
         """Least energy over size."""
         problems = self._leading.sort_values("size").groupby([*_PROBLEM_AXES])
-        colours = sns.color_palette("colorblind", len(self._columns))
+        colours = palette(len(self._columns))
         named: dict[str, Any] = {}
         panel = figure.add_subplot(xlabel="Size n", title=self.kernel)
         for (_, rows), (marker, dashes) in zip(problems, itertools.cycle(STYLES)):

@@ -10,8 +10,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from wattsweep.analysis.performance import CACHE, LINK, MEMORY
-from wattsweep.analysis.runs import POWER, TIME
+from wattsweep.analysis.runs import ENERGY, POWER, TIME
 from wattsweep.analysis.summary import interval_column
+from wattsweep.axes import AXES, short_size
 from wattsweep.report.formatting import QUANTITIES
 from wattsweep.report.layout import Layout, Plot, caption
 from wattsweep.report.results import Results
@@ -26,8 +27,8 @@ def size_plots(results: Results) -> Iterator[Plot]:
     bars = f"Bars are {results.confidence} intervals over repeats."
     for metric, quantity in QUANTITIES.items():
         stem, heading = f"{results.slug}-{quantity.name}", quantity.heading(results.estimated)
-        if results.summary[metric].notna().any():
-            text = f"{heading}, over size. {bars}"
+        if results.summary[metric].notna().any() and not results.same_runs_as:
+            text = f"{heading}, over size. {bars}" + " Dashes are single runs." * (metric == POWER)
             yield Plot(f"{stem}.png", text, partial(_absolute, results, metric))
         if results.comparisons["ratio"][results.comparisons["metric"] == metric].notna().any():
             text = (
@@ -35,7 +36,8 @@ def size_plots(results: Results) -> Iterator[Plot]:
                 "Filled markers are differences that hold after Holm's correction, and the "
                 "shaded band is the margin of equivalence."
             )
-            yield Plot(f"{stem}-relative.png", text, partial(_relative, results, metric))
+            draw = partial(_relative, results, metric)
+            yield Plot(f"{stem}-relative.png", text, draw, is_main=metric == ENERGY)
 
 
 def bandwidth_plots(results: Results) -> Iterator[Plot]:
@@ -52,7 +54,10 @@ def bandwidth_plots(results: Results) -> Iterator[Plot]:
         if own.summary["size"].nunique() > 1:
             text = f"{heading}, over size. A dashed line is the nominal peak.{remark}"
             yield Plot(
-                f"{results.slug}-{name}-bandwidth.png", text, partial(_bandwidth, own, heading)
+                f"{results.slug}-{name}-bandwidth.png",
+                text,
+                partial(_bandwidth, own, heading),
+                True,
             )
 
 
@@ -77,6 +82,9 @@ def _absolute(results: Results, metric: str, figure: Figure) -> None:
     summary, quantity = results.summary, QUANTITIES[metric]
     mean, half_width = summary[metric], summary[interval_column(metric)]
     data = summary.assign(y=mean, low=mean - half_width, high=mean + half_width, filled=True)
+    if metric == POWER:
+        singles = results.runs.groupby(list(AXES))[POWER].agg(list).rename("singles")
+        data = data.join(singles, on=list(AXES))
     for panel in _over_size(results, data, figure):
         if metric != POWER and mean.max() > 10 * mean.min():
             panel.set_yscale("log")
@@ -130,6 +138,10 @@ def _over_size(
             panel.plot(x, line["y"].to_numpy(), color=look["color"], linestyle=look["linestyle"])
             errors = np.abs([line["y"] - line["low"], line["high"] - line["y"]])
             panel.errorbar(x, line["y"], errors, fmt="none", ecolor=look["color"], capsize=2)
+            if "singles" in line:
+                at_x = np.repeat(x, line["singles"].map(len))
+                singles = np.concatenate(list(line["singles"]))
+                panel.scatter(at_x, singles, 90, look["color"], "_", linewidths=0.6, alpha=0.6)
             faces = [look["color"] if filled else "white" for filled in line["filled"]]
             panel.scatter(
                 x,
@@ -148,21 +160,13 @@ def size_axis(panel: Axes, sizes: list[int]) -> None:
     panel.set_xscale("log", base=2)
     panel.set_xlim(sizes[0] / 1.3, sizes[-1] * 1.3)
     ticks = _spaced(sizes)
-    panel.set_xticks(ticks, map(_short, ticks))
+    panel.set_xticks(ticks, map(short_size, ticks))
     panel.xaxis.set_minor_locator(ticker.NullLocator())
-
-
-def _short(size: int) -> str:
-    """As the config takes it: 64K, 512M."""
-    for letter, factor in (("G", 2**30), ("M", 2**20), ("K", 2**10)):
-        if size > 8192 and size % factor == 0:
-            return f"{size // factor}{letter}"
-    return str(size)
 
 
 def _spaced(sizes: list[int]) -> list[int]:
     """The sizes whose labels have room on a logarithmic axis."""
-    room = (1.69 * sizes[-1] / sizes[0]) ** (max(len(_short(size)) for size in sizes) / 45)
+    room = (1.69 * sizes[-1] / sizes[0]) ** (max(len(short_size(size)) for size in sizes) / 45)
     kept = sizes[:1]
     for size in sizes[1:]:
         if size >= kept[-1] * room:

@@ -6,18 +6,17 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-import seaborn as sns
 from matplotlib.figure import Figure
 
 from wattsweep import files
 from wattsweep.analysis.flags import Flag
 from wattsweep.report import task_tables
-from wattsweep.report.figures import DPI, theme
 from wattsweep.report.layout import Plot
 from wattsweep.report.task_results import TaskResults
 from wattsweep.report.task_tables import Row
+from wattsweep.report.theme import DPI, theme
 
-_MEASURED, _FITTED, _ALONE = "0.25", "#cc78bc", "#d55e00"
+_MEASURED, _FITTED, _ALONE = "0.25", "#cc78bc", "#882255"
 _MOST_TYPES = 20
 _MOST_NUMBERED = 12  # runs, for a heat map to show its values
 _ESTIMATED = "power and energy estimated from CPU load"
@@ -98,6 +97,8 @@ def _draw_fit(figure: Figure, results: TaskResults) -> None:
 
 
 def draw_heat_map(figure: Figure, rows: Sequence[Row], title: str) -> None:
+    import seaborn as sns  # which takes seconds
+
     solutions, runs, matrix = task_tables.mape_matrix(rows)
     solutions, runs = (task_tables.short_names(names, 32) for names in (solutions, runs))
     room_in = 0.08 * max(map(len, solutions))

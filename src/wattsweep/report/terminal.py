@@ -8,11 +8,11 @@ import pandas as pd
 from wattsweep.analysis.comparison import Criteria
 from wattsweep.axes import label
 from wattsweep.report import formatting
-from wattsweep.report.formatting import QUANTITIES
+from wattsweep.report.contents import Contents
 from wattsweep.report.gaps import Gaps
 from wattsweep.report.optima_table import settings_grid
 from wattsweep.report.performance_table import block_grids
-from wattsweep.report.ranking import ranking
+from wattsweep.report.ranking import largest_sizes, ranking, ranking_grid
 from wattsweep.report.remarks import card_notice, drift_notice, noise_floor
 from wattsweep.report.results import Results
 from wattsweep.report.task_results import TaskResults
@@ -20,15 +20,29 @@ from wattsweep.report.task_tables import device_grid
 from wattsweep.report.text_table import explain_flags, print_grid, print_table
 from wattsweep.report.tradeoff_table import tradeoff_grids
 
-_MOST_ROWS = 50
+_MOST_ROWS, _MOST_EXPERIMENTS = 50, 3
 _REMARKS = (noise_floor, card_notice, drift_notice)
+
+
+def print_contents(contents: Contents) -> None:
+    """It ends with the answers. Beyond a few experiments, only the report has their rankings."""
+    is_brief = len(contents.experiments) > _MOST_EXPERIMENTS
+    for results in () if is_brief else contents.experiments:
+        print_ranking(results)
+    for program in contents.programs:
+        print_program(program)
+    if answers := contents.answers:
+        for name in ("factors", "choices"):
+            print_grid(contents.overview[name], _MOST_ROWS)
+        explain_flags([*answers.choices["flags"], *answers.factors["flags"]] if is_brief else [])
+    print_gaps(contents.gaps)
 
 
 def print_ranking(results: Results) -> None:
     """At each kernel's largest size; the report has the others."""
-    sizes = sorted(set(results.summary.groupby("kernel")["size"].max()), reverse=True)
+    sizes = largest_sizes(results)
     for size in sizes:
-        _print_ranked(results, size)
+        print_grid(ranking_grid(results, size), _MOST_ROWS)
     baseline = f" Baseline: {results.baseline_label}." if results.baseline else ""
     print(f"Per launch; ± and [ ] are {results.confidence} intervals over repeats.{baseline}")
     if len(results.comparisons):
@@ -39,30 +53,6 @@ def print_ranking(results: Results) -> None:
     for grid in (*settings, *block_grids(results), *tradeoff_grids(results, largest=True)):
         print_grid(grid, _MOST_ROWS)
     explain_flags(entry.flags.replace(", ", ";") for n in sizes for entry in ranking(results, n))
-
-
-def _print_ranked(results: Results, size: int) -> None:
-    entries = ranking(results, size)
-    facts = [results.fixed_label, f"n={size}", f"on {results.device}"]
-    print(f"\n{results.name}: {' '.join(filter(None, facts))}")
-    suffix = " (estimated)" if results.estimated else ""
-    amounts = [q.name + suffix * (q.unit != "s") for q in QUANTITIES.values()]
-    print_table(
-        [
-            *("#", "configuration", *amounts, "runs", "energy vs baseline", "time, power"),
-            *("verdict", "to confirm", "flags"),
-        ],
-        [
-            [
-                *(e.rank, e.label, *e.amounts, e.runs, e.change, e.parts),
-                *(e.verdict, e.repeats_needed, e.flags),
-            ]
-            for e in entries
-        ],
-        left={"configuration", "verdict", "flags"},
-        spare=[*amounts[:0:-1], "to confirm", "time, power"],
-        most_rows=_MOST_ROWS,
-    )
 
 
 def print_attribution(record: Mapping[str, Any], models: Mapping[str, str], level: float) -> None:

@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from wattsweep.analysis.methods import SOURCE_NAMES
 from wattsweep.analysis.runs import POWER
 from wattsweep.analysis.traces import traces_of
+from wattsweep.axes import short_size
 from wattsweep.report.layout import Layout, Plot, caption
 from wattsweep.report.results import Results
 from wattsweep.samples import channels
@@ -41,7 +42,7 @@ def _traces(results: Results, figure: Figure) -> None:
         panel.margins(x=0)
         panel.set_ylim(0, 1.08 * top_w or None)
     heading = "Power, estimated (W)" if results.estimated else "Power (W)"
-    caption(figure, results, f"Time since the start of the run (s), n={size}", heading)
+    caption(figure, results, f"Time since the start of the run (s), n={short_size(size)}", heading)
 
 
 def _trace(path: Path, source: str) -> tuple[list[float], list[float]]:

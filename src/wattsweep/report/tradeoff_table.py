@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from wattsweep.analysis.runs import ENERGY, PEAK, TIME
 from wattsweep.analysis.tradeoffs import FRONTS, OBJECTIVES, Limits
-from wattsweep.axes import label
+from wattsweep.axes import given_axes, label
 from wattsweep.report import formatting
 from wattsweep.report.results import Results
 from wattsweep.report.text_table import Grid
@@ -15,7 +15,7 @@ _MOST_NAMED_TIES = 8
 def tradeoff_grids(results: Results, *, largest: bool) -> Iterator[Grid]:
     """One per kernel and input: at its largest size, or at each of the others."""
     for own in results.by_problem():
-        axes = [axis for axis in own.swept if axis != "input"]
+        axes = [axis for axis in own.swept if axis not in given_axes(own.swept)]
         sizes = sorted(own.tradeoffs["size"].unique(), reverse=True)
         for size in sizes[:1] if largest else sizes[1:]:
             table = own.tradeoffs[
@@ -46,7 +46,7 @@ def tradeoff_grids(results: Results, *, largest: bool) -> Iterator[Grid]:
             }
             suffix = ", estimated" * own.estimated
             header = ["best for", "configuration", f"energy{suffix}", "time", f"peak power{suffix}"]
-            named = ["kernel", *(["input"] if "input" in results.swept else []), "size"]
+            named = ["kernel", *given_axes(results.swept), "size"]
             yield Grid(
                 f"Trade-offs of {label(table.iloc[0].to_dict(), named)}",
                 [*header, "tied with", "flags"],

@@ -1,0 +1,85 @@
+"""For each problem of a campaign, the configuration to choose: the rows of choices.csv."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from wattsweep.analysis.runs import ENERGY, TIME
+from wattsweep.analysis.savings import SAVING_COLUMNS, Pool
+from wattsweep.analysis.summary import interval_column
+from wattsweep.analysis.tradeoffs import Limits, weigh_points
+from wattsweep.axes import AXES, CONFIGURATION_AXES, axes_among, given_axes, label
+
+_COLUMNS = [
+    *("problem", *AXES, "label", "objective", "configurations", ENERGY, interval_column(ENERGY)),
+    *(TIME, "holds_from_size", "ties", "reference", "reference_is", *SAVING_COLUMNS),
+]
+
+
+@dataclass(frozen=True)
+class Aim:
+    """What an experiment asks."""
+
+    kernels: set[str]
+    baseline: Mapping[str, str]
+    limits: Limits
+
+
+def choice_table(pool: Pool, aims: Sequence[Aim]) -> pd.DataFrame:
+    """A precision is not for wattsweep to choose, so each has a row of its own."""
+    keys = ["problem", "precision", "input_sets", *given_axes(pool.points.columns)]
+    rows = [
+        _choice(pool, points, [aim for aim in aims if aim.kernels & set(points["kernel"])])
+        for _, points in pool.points.groupby(keys, sort=False)
+    ]
+    return pd.DataFrame(rows, columns=_COLUMNS)
+
+
+def _choice(pool: Pool, points: pd.DataFrame, aims: Sequence[Aim]) -> dict[Any, Any]:
+    """At the largest size where there is anything to choose."""
+    counts = points["size"].value_counts()
+    rivals = points[
+        points["size"] == (counts[counts > 1] if counts.max() > 1 else counts).index.max()
+    ]
+    limits = next((aim.limits for aim in aims if aim.limits.objectives), Limits())
+    weighing = weigh_points(pool.runs[pool.runs["point"].isin(rivals.index)], pool.criteria, limits)
+    objective = "energy_within_limits" if "energy_within_limits" in weighing.choices else "energy"
+    choice = weighing.choices[objective]
+    varying = [axis for axis in axes_among(rivals.columns) if rivals[axis].nunique() > 1]
+    names = {point: label(row, varying) for point, row in rivals.to_dict("index").items()}
+    row = rivals.loc[choice.best].to_dict() | {
+        "label": names[choice.best],
+        "objective": objective,
+        "configurations": len(rivals),
+        "ties": "; ".join(names[point] for point in choice.ties),
+    }
+    if len(rivals) == 1:
+        return row
+    reference, role = _baseline(rivals, aims), "baseline"
+    if reference == choice.best:
+        reference, role = rivals[ENERGY].drop(choice.best).idxmin(), "runner-up"
+    return (
+        row
+        | pool.saving(choice.best, reference, len(rivals) - 1)
+        | {"reference": names[reference], "reference_is": role}
+        | {"holds_from_size": _holds_from(points, row, pool.criteria.margin)}
+    )
+
+
+def _baseline(rivals: pd.DataFrame, aims: Sequence[Aim]) -> Any:
+    """The first of those that have the most of the values which experiments name as baselines."""
+    named = {pair for aim in aims for pair in aim.baseline.items() if pair[0] in rivals}
+    scores = sum((rivals[axis] == value for axis, value in named), pd.Series(0, rivals.index))
+    return scores.idxmax()
+
+
+def _holds_from(points: pd.DataFrame, chosen: Mapping[Any, Any], margin: float) -> int:
+    """The size from which on its mean is within the margin of the least."""
+    axes = list(CONFIGURATION_AXES)
+    own = points[(points[axes] == [chosen[axis] for axis in axes]).all(axis="columns")]
+    own_j = own[own["size"] <= chosen["size"]].set_index("size")[ENERGY].sort_index()
+    least_j = points.groupby("size")[ENERGY].min()[own_j.index]
+    is_good = (own_j <= (1 + margin) * least_j)[::-1].cummin()
+    return int(min(is_good.index[is_good], default=chosen["size"]))

@@ -1,0 +1,128 @@
+"""What a campaign says as a whole, for the terminal and the page alike."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from wattsweep.analysis.runs import ENERGY
+from wattsweep.analysis.summary import interval_column
+from wattsweep.axes import DEFAULTS, PARAMETER, given_axes, label, short_size
+from wattsweep.errors import listed
+from wattsweep.report import formatting
+from wattsweep.report.text_table import Grid
+
+_FACTOR_NAMES = {
+    "kernel": "algorithm",
+    "block_size": "block size",
+    "clock_mhz": "clock",
+    "memory_clock_mhz": "memory clock",
+    "power_limit_w": "power limit",
+    "input_sets": "input sets",
+}
+_MOST_NAMED_TIES = 3
+
+
+@dataclass(frozen=True)
+class Answers:
+    choices: pd.DataFrame
+    factors: pd.DataFrame
+    confidence: str
+    estimated: bool
+
+    @property
+    def _energy(self) -> str:
+        return "estimated energy" if self.estimated else "energy"
+
+    def headlines(self) -> Iterator[str]:
+        compared = self.choices[self.choices["reference_is"] != ""]
+        gains = compared.query("reference_is == 'baseline' and verdict == 'lower'")
+        if len(gains):
+            row = gains.sort_values("saving").iloc[-1].to_dict()
+            yield (
+                f"For {_problem(row)}, {row['label']} saves {formatting.saving(row)} of the "
+                f"{self._energy} of {row['reference']}."
+            ) + f" In all, {len(gains)} of {len(compared)} baselines are beaten." * (
+                len(compared) > 1
+            )
+        elif len(compared):
+            yield f"No configuration is shown to take less {self._energy} than its baseline."
+        if len(typical := self.factors.query("case == 'typical'").to_dict("records")) > 1:
+            most, least = (
+                f"{_factor(row)} ({formatting.share(row['saving'])})"
+                for row in (typical[0], typical[-1])
+            )
+            yield f"Between its best and worst value, {most} typically matters most, and {least} least."
+
+    def choice_grid(self) -> Grid:
+        header = ["for", "choose", self._energy, "against", "saving", "time", "verdict"]
+        header += ["also from", "tied with", "flags"]
+        rows = [
+            [
+                *(_problem(row), _chosen(row)),
+                formatting.amount(row[ENERGY], row[interval_column(ENERGY)], "J"),
+                *(_against(row) if row["reference_is"] else [""] * 5),
+                listed(filter(None, row["ties"].split("; ")), _MOST_NAMED_TIES),
+                formatting.flag_list([row["flags"]]),
+            ]
+            for row in self.choices.to_dict("records")
+        ]
+        note = (
+            f"The least energy per launch that was measured, with {self.confidence} intervals. A "
+            "saving holds only where the verdict is lower. What is tied is not shown to cost more. "
+            f"From the size in “also from” on, nothing is clearly cheaper."
+        )
+        left = {"for", "choose", "against", "verdict", "tied with", "flags"}
+        spare = ["tied with", "also from", "time", "flags"]
+        return Grid("What to choose", header, rows, left, [note], spare)
+
+    def factor_grid(self) -> Grid:
+        header = ["#", "factor", f"typical saving{', estimated' * self.estimated}", "typical case"]
+        header += ["greatest saving", "greatest case", "cases", "flags"]
+        rows = []
+        for rank, (_, own) in enumerate(self.factors.groupby("factor", sort=False), start=1):
+            typical, greatest = own.to_dict("records")
+            rows.append(
+                [
+                    *(str(rank), _factor(typical), *_case(typical), *_case(greatest)),
+                    *(str(greatest["cases"]), formatting.flag_list(own["flags"])),
+                ]
+            )
+        note = (
+            "A case is a factor's best value against its worst, with all else equal. The typical "
+            "one is the median at each problem's largest size, and the greatest is at any size."
+        )
+        left = {"factor", "typical case", "greatest case", "flags"}
+        spare = ["greatest case", "flags", "cases", "typical case"]
+        return Grid("What matters most", header, rows, left, [note], spare)
+
+
+def _problem(row: Mapping[Any, Any]) -> str:
+    given = [a for a in ("input_sets", *given_axes(row)) if row[a] != DEFAULTS.get(a)]
+    return f"{row['problem']} {label(row, ['precision', *given, 'size'])}"
+
+
+def _chosen(row: Mapping[Any, Any]) -> str:
+    name = row["label"] or "(only one was measured)"
+    return str(name + ", within the limits" * (row["objective"] != "energy"))
+
+
+def _against(row: Mapping[Any, Any]) -> list[str]:
+    smallest = int(row["holds_from_size"])
+    return [
+        f"{row['reference']} ({row['reference_is']})",
+        formatting.saving(row),
+        formatting.change(1 + row["slowdown"]),
+        formatting.saving_verdict(row),
+        f"n={short_size(smallest)}" * (smallest < row["size"]),
+    ]
+
+
+def _factor(row: Mapping[Any, Any]) -> str:
+    return str(_FACTOR_NAMES.get(row["factor"], row["factor"].removeprefix(PARAMETER)))
+
+
+def _case(row: Mapping[Any, Any]) -> tuple[str, str]:
+    doubt = f" ({formatting.saving_verdict(row)})" * (row["verdict"] != "lower")
+    return formatting.saving(row), f"{row['best']} against {row['worst']}, in {row['at']}{doubt}"

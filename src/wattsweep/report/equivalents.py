@@ -1,0 +1,61 @@
+"""Which choices a campaign shows to make no difference."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import pandas as pd
+
+from wattsweep.analysis.runs import ENERGY
+from wattsweep.axes import AXES, axes_among, label
+from wattsweep.errors import listed
+from wattsweep.report import formatting
+from wattsweep.report.results import Results
+from wattsweep.report.text_table import Grid
+
+_MOST_PLACES = 6
+
+
+def equivalence_grid(experiments: Sequence[Results]) -> Grid:
+    """A row for each pair of values that is equivalent anywhere, with how it fares elsewhere."""
+    tests = pd.concat([results.comparisons for results in experiments]).fillna({"flags": ""})
+    tests = tests[tests["metric"] == ENERGY]
+    tests = tests.assign(pair=list(map(_pair, tests.to_dict("records"))))
+    rows = []
+    for pair, own in tests.drop_duplicates([*AXES, "pair"]).groupby("pair", sort=False):
+        if (alike := own[own["verdict"] == "equivalent"]).empty:
+            continue
+        differing = own["ratio"][own["verdict"].isin(["lower", "higher"])]
+        extremes = dict.fromkeys(map(formatting.change, (differing.min(), differing.max())))
+        rows.append(
+            [
+                *(str(pair), f"{len(alike)} of {len(own)}", _places(alike, own)),
+                f"{len(differing)} ({' to '.join(extremes)})" if len(differing) else "0",
+                str(len(own) - len(alike) - len(differing)),
+            ]
+        )
+    energy = "estimated energy" if experiments[0].estimated else "energy"
+    note = (
+        f"Equivalent: {energy} is shown to lie within "
+        f"±{formatting.percent(experiments[0].criteria.margin)} of the baseline's. An undecided "
+        "case needs more repeats."
+    )
+    header = ["pair", "equivalent", "where", "different", "undecided"]
+    return Grid("What is equivalent", header, rows, {"pair", "where"}, [note])
+
+
+def _pair(test: Mapping[Any, Any]) -> str:
+    """What tells the two sides apart."""
+    own, base = test["label"].split(), test["baseline"].split()
+    sides = (
+        [word for word in one if word not in other] for one, other in ((own, base), (base, own))
+    )
+    return " and ".join(map(" ".join, sides))
+
+
+def _places(alike: pd.DataFrame, tests: pd.DataFrame) -> str:
+    varying = [axis for axis in axes_among(tests.columns)[:-1] if tests[axis].nunique() > 1]
+    sizes: dict[str, list[int]] = {}
+    for row in alike.sort_values("size", kind="stable").to_dict("records"):
+        sizes.setdefault(label(row, dict.fromkeys(["kernel", *varying])), []).append(row["size"])
+    places = [f"{name} at n={formatting.sizes(own)}" for name, own in sorted(sizes.items())]
+    return listed(places, _MOST_PLACES, "; ")

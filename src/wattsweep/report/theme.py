@@ -1,0 +1,35 @@
+"""The look that all figures share. Its colours stay apart for the colour-blind."""
+
+from contextlib import AbstractContextManager
+from typing import Any
+
+import matplotlib as mpl
+import numpy as np
+
+DPI = 130
+FRAMEWORK_COLOURS = {"cuda": "#de8f05", "opencl": "#0173b2", "hip": "#029e73"}
+OTHER_COLOURS = ("#882255", "#555555", "#56b4e9", "#cc78bc", "#332288", "#999933", "#ca9161")
+"""For anything but a framework, whose colours mean nothing else."""
+
+_STYLE: dict[Any, Any] = {
+    "text.parse_math": False,  # users' names stay text: a pair of dollar signs is no formula
+    "font.size": 10.5,
+    "axes.titlesize": "medium",
+    "axes.grid": True,
+    "axes.axisbelow": True,
+    "axes.edgecolor": "0.8",
+    "grid.color": "0.9",
+    "lines.linewidth": 1.2,
+    "pdf.fonttype": 42,  # publishers refuse Type 3
+    **{f"{axis}tick.{kind}.size": 0 for axis in "xy" for kind in ("major", "minor")},
+}
+
+
+def theme() -> AbstractContextManager[None]:
+    return mpl.rc_context(_STYLE)
+
+
+def palette(count: int, *, is_ordered: bool = False) -> list[Any]:
+    if is_ordered or count > len(OTHER_COLOURS):
+        return list(map(tuple, mpl.colormaps["magma"](np.linspace(0.1, 0.75, count))))
+    return list(OTHER_COLOURS[:count])
