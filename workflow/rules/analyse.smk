@@ -37,12 +37,12 @@ rule aggregate:
         plan=rules.integrate.output.plan,
         runs=rules.integrate.output,
     output:
-        summary=RESULTS / "summary.csv",
+        summary=reported("summary.csv"),
         optima=RESULTS / "optima.csv",
         models=RESULTS / "power_model.csv",
         tradeoffs=RESULTS / "tradeoffs.csv",
-        choices=RESULTS / "choices.csv",
-        factors=RESULTS / "factors.csv",
+        choices=reported("choices.csv"),
+        factors=reported("factors.csv"),
     log:
         LOGS / "aggregate.log",
     localrule: True
@@ -60,7 +60,7 @@ rule compare:
         plan=rules.integrate.output.plan,
         runs=rules.integrate.output,
     output:
-        comparisons=RESULTS / "comparisons.csv",
+        comparisons=reported("comparisons.csv"),
         control=RESULTS / "control.csv",
         drift=RESULTS / "drift.csv",
     log:

@@ -94,6 +94,11 @@ def analysis_stamp(wildcards):
         return str(RESULTS / ".analysis" / SCHEDULE.analysis_digest)
 
 
+def reported(name):
+    """A table that `snakemake --report` includes."""
+    return report(RESULTS / name, category="Tables", labels={"file": name})
+
+
 def run_tables():
     """A study may have only traces."""
     names = ("runs", "missing") if SITTING.study.experiments else ()

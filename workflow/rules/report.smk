@@ -3,7 +3,12 @@ rule plot:
         plan=rules.integrate.output.plan,
         tables=tables,
     output:
-        figures=directory(RESULTS / "figures"),
+        figures=report(
+            directory(RESULTS / "figures"),
+            patterns=["{name}.png"],
+            category="Figures",
+            labels={"figure": "{name}"},
+        ),
     log:
         LOGS / "plot.log",
     localrule: True
@@ -23,7 +28,8 @@ rule render:
         tables=tables,
         figures=rules.plot.output.figures,
     output:
-        report=RESULTS / "report.html",
+        report=report(RESULTS / "report.html", category="Answers", labels={"file": "report.html"}),
+        latex=directory(RESULTS / "tables"),
     log:
         LOGS / "render.log",
     localrule: True

@@ -49,7 +49,7 @@ def _choice(pool: Pool, points: pd.DataFrame, aims: Sequence[Aim]) -> dict[Any, 
     choice = weighing.choices[objective]
     varying = [axis for axis in axes_among(rivals.columns) if rivals[axis].nunique() > 1]
     names = {point: label(row, varying) for point, row in rivals.to_dict("index").items()}
-    row = rivals.loc[choice.best].to_dict() | {
+    row: dict[Any, Any] = rivals.loc[choice.best].to_dict() | {
         "label": names[choice.best],
         "objective": objective,
         "configurations": len(rivals),

@@ -9,7 +9,17 @@ from wattsweep.analysis.runs import ENERGY
 from wattsweep.analysis.savings import SAVING_COLUMNS, Pool
 from wattsweep.axes import DEFAULTS, PARAMETER, axes_among, given_axes, label
 
-_COLUMNS = ["factor", "case", "cases", "best", "worst", "at", *SAVING_COLUMNS]
+_COLUMNS = [
+    "factor",
+    "case",
+    "cases",
+    "least_saving",
+    "most_saving",
+    "best",
+    "worst",
+    "at",
+    *SAVING_COLUMNS,
+]
 
 
 def factor_table(pool: Pool) -> pd.DataFrame:
@@ -39,6 +49,8 @@ def _rows(pool: Pool, axis: str, axes: list[str]) -> Iterator[dict[str, Any]]:
             "factor": axis,
             "case": name,
             "cases": len(among),
+            "least_saving": 1 - 1 / among["gap"].min(),
+            "most_saving": 1 - 1 / among["gap"].max(),
             "best": label(best, differing),
             "worst": label(worst, differing),
             "at": label(best, telling),
@@ -71,4 +83,4 @@ def _cases(points: pd.DataFrame, axis: str, held: list[str]) -> pd.DataFrame:
 def _tells(points: pd.DataFrame, point: dict[Any, Any], axis: str) -> bool:
     """Whether its value is needed to find the point among those of its problem."""
     own = points[axis][points["problem"] == point["problem"]]
-    return own.nunique() > 1 and point[axis] != DEFAULTS.get(axis)
+    return bool(own.nunique() > 1 and point[axis] != DEFAULTS.get(axis))

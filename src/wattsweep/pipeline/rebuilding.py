@@ -1,5 +1,6 @@
 """Reports made without Snakemake or a config: of a pack, or of campaigns side by side."""
 
+import os
 import re
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -17,6 +18,8 @@ from wattsweep.samples.result_tables import read_results, write_results
 from wattsweep.study import packs
 from wattsweep.study.outline import Outline
 from wattsweep.study.runs import definition_in
+
+_MOST_CORES = 4
 
 
 def report_alone(source: Path, folder: Path) -> None:
@@ -84,7 +87,7 @@ def _analysed(source: Path, folder: Path) -> Iterator[Outline]:
                     stage(outline, folder)
             if outline.traces:
                 attributing.attribute(outline, folder)
-            reporting.plot(outline, folder)
+            reporting.plot(outline, folder, min(len(os.sched_getaffinity(0)), _MOST_CORES))
             reporting.render(outline, folder)
         except Unwritable:
             raise

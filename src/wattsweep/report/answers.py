@@ -53,16 +53,16 @@ class Answers:
                 f"{_factor(row)} ({formatting.share(row['saving'])})"
                 for row in (typical[0], typical[-1])
             )
-            yield f"Between its best and worst value, {most} typically matters most, and {least} least."
+            yield f"By typical saving, {most} matters most and {least} least."
 
     def choice_grid(self) -> Grid:
         header = ["for", "choose", self._energy, "against", "saving", "time", "verdict"]
-        header += ["also from", "tied with", "flags"]
+        header += ["tied with", "flags"]
         rows = [
             [
                 *(_problem(row), _chosen(row)),
                 formatting.amount(row[ENERGY], row[interval_column(ENERGY)], "J"),
-                *(_against(row) if row["reference_is"] else [""] * 5),
+                *(_against(row) if row["reference_is"] else [""] * 4),
                 listed(filter(None, row["ties"].split("; ")), _MOST_NAMED_TIES),
                 formatting.flag_list([row["flags"]]),
             ]
@@ -71,30 +71,31 @@ class Answers:
         note = (
             f"The least energy per launch that was measured, with {self.confidence} intervals. A "
             "saving holds only where the verdict is lower. What is tied is not shown to cost more. "
-            f"From the size in “also from” on, nothing is clearly cheaper."
+            f"“From n” is the smallest size from which on its mean stays near the least."
         )
         left = {"for", "choose", "against", "verdict", "tied with", "flags"}
-        spare = ["tied with", "also from", "time", "flags"]
+        spare = ["tied with", "time", "flags"]
         return Grid("What to choose", header, rows, left, [note], spare)
 
     def factor_grid(self) -> Grid:
         header = ["#", "factor", f"typical saving{', estimated' * self.estimated}", "typical case"]
-        header += ["greatest saving", "greatest case", "cases", "flags"]
+        header += ["range (cases)", "greatest saving", "greatest case", "flags"]
         rows = []
         for rank, (_, own) in enumerate(self.factors.groupby("factor", sort=False), start=1):
             typical, greatest = own.to_dict("records")
             rows.append(
                 [
-                    *(str(rank), _factor(typical), *_case(typical), *_case(greatest)),
-                    *(str(greatest["cases"]), formatting.flag_list(own["flags"])),
+                    *(str(rank), _factor(typical), *_case(typical), _spread(typical)),
+                    *(*_case(greatest), formatting.flag_list(own["flags"])),
                 ]
             )
         note = (
             "A case is a factor's best value against its worst, with all else equal. The typical "
-            "one is the median at each problem's largest size, and the greatest is at any size."
+            "one is the median of those at each problem's largest size, whose range follows. The "
+            "greatest is at any size."
         )
         left = {"factor", "typical case", "greatest case", "flags"}
-        spare = ["greatest case", "flags", "cases", "typical case"]
+        spare = ["greatest case", "flags", "range (cases)", "typical case"]
         return Grid("What matters most", header, rows, left, [note], spare)
 
 
@@ -105,22 +106,27 @@ def _problem(row: Mapping[Any, Any]) -> str:
 
 def _chosen(row: Mapping[Any, Any]) -> str:
     name = row["label"] or "(only one was measured)"
+    if row["holds_from_size"] < row["size"]:
+        name += f" (from n={short_size(int(row['holds_from_size']))})"
     return str(name + ", within the limits" * (row["objective"] != "energy"))
 
 
 def _against(row: Mapping[Any, Any]) -> list[str]:
-    smallest = int(row["holds_from_size"])
     return [
         f"{row['reference']} ({row['reference_is']})",
         formatting.saving(row),
         formatting.change(1 + row["slowdown"]),
         formatting.saving_verdict(row),
-        f"n={short_size(smallest)}" * (smallest < row["size"]),
     ]
 
 
 def _factor(row: Mapping[Any, Any]) -> str:
     return str(_FACTOR_NAMES.get(row["factor"], row["factor"].removeprefix(PARAMETER)))
+
+
+def _spread(row: Mapping[Any, Any]) -> str:
+    least, most = (formatting.share(row[f"{end}_saving"]) for end in ("least", "most"))
+    return f"{least[:-1]} to {most} ({row['cases']})" if row["cases"] > 1 else ""
 
 
 def _case(row: Mapping[Any, Any]) -> tuple[str, str]:

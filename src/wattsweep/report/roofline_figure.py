@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 from itertools import cycle
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -55,7 +56,11 @@ def _roofline(results: Results, data: pd.DataFrame, figure: Figure) -> None:
     colours = dict(zip(data["kernel"].unique(), cycle(OTHER_COLOURS)))
     markers = dict(zip(data["precision"].unique(), cycle("os^Dv")))
     for (kernel, precision), rows in data.groupby(["kernel", "precision"], sort=False):
-        look = {"marker": markers[precision], "edgecolors": colours[kernel], "zorder": 3}
+        look: dict[str, Any] = {
+            "marker": markers[precision],
+            "edgecolors": colours[kernel],
+            "zorder": 3,
+        }
         faces = ["white" if path == CACHE else colours[kernel] for path in rows["data_path"]]
         panel.scatter(rows["x"], rows["gflop_per_s"], 26, facecolors=faces, **look)
         name = label(rows.iloc[0].to_dict(), ["kernel", "precision"])

@@ -27,7 +27,7 @@ def size_plots(results: Results) -> Iterator[Plot]:
     bars = f"Bars are {results.confidence} intervals over repeats."
     for metric, quantity in QUANTITIES.items():
         stem, heading = f"{results.slug}-{quantity.name}", quantity.heading(results.estimated)
-        if results.summary[metric].notna().any() and not results.same_runs_as:
+        if results.summary[metric].count() > 1 and not results.same_runs_as:
             text = f"{heading}, over size. {bars}" + " Dashes are single runs." * (metric == POWER)
             yield Plot(f"{stem}.png", text, partial(_absolute, results, metric))
         if results.comparisons["ratio"][results.comparisons["metric"] == metric].notna().any():
@@ -141,7 +141,9 @@ def _over_size(
             if "singles" in line:
                 at_x = np.repeat(x, line["singles"].map(len))
                 singles = np.concatenate(list(line["singles"]))
-                panel.scatter(at_x, singles, 90, look["color"], "_", linewidths=0.6, alpha=0.6)
+                panel.scatter(
+                    at_x, singles, 90, look["color"], marker="_", linewidths=0.6, alpha=0.6
+                )
             faces = [look["color"] if filled else "white" for filled in line["filled"]]
             panel.scatter(
                 x,
