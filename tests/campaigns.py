@@ -1,10 +1,14 @@
 """Made-up campaigns whose answers are known, in the current folder."""
 
+import math
 import zlib
+from contextlib import nullcontext
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 from builders import gpu, plan, sample, series
+from standins.undrawn.sitecustomize import save_figure
 
 from wattsweep.pipeline import analysing, integrating, reporting
 from wattsweep.pipeline.sitting import Sitting
@@ -18,15 +22,21 @@ NAME = "=<b>$\\x$ [red] ../é"
 RESPONSE = Response(period_s=0.02, window_s=0.025, lag_s=0, rise_s=0.06, r2=0.99)
 
 
-def campaign(experiment, estimated=False, sitting="s", level=lambda repeat: 1, **settings):
-    """CUDA draws 100 W and OpenCL 110 W, times the round's level; a launch takes `size` ms."""
+def campaign(
+    experiment, estimated=False, sitting="s", level=lambda repeat: 1, cost=None, more=(), **settings
+):
+    """CUDA draws 100 W and OpenCL 110 W, times the round's level; a launch takes `size` ms.
+
+    `cost` has further factors, by a value of any axis. `more` has further experiments.
+    """
     experiment = {"kernel": "gemm_naive", "size": [10, 20], **experiment}
-    planned = plan(experiments={NAME: experiment}, **settings)
+    planned = plan(experiments={NAME: experiment, **dict(more)}, **settings)
     generator, real = np.random.default_rng(zlib.crc32(sitting.encode())), sample()
     channel = "power_estimated_w" if estimated else "power_w"
     for repeat in planned.repeats:
         for run in anchors.pending(planned, sitting, repeat):
             watts = {"cuda": 100, "opencl": 110}[run.configuration.framework] * level(run.repeat)
+            watts *= math.prod((cost or {}).get(v, 1) for v in run.configuration.values.values())
             made_up = {
                 "configuration": run.configuration,
                 "size": run.size,
@@ -59,9 +69,10 @@ def analyse(sitting):
     return reporting.experiments(outline(), ROOT)[0]
 
 
-def page(sitting):
+def page(sitting, draws=False):
     analyse(sitting)
-    reporting.plot(outline(), ROOT)
+    with nullcontext() if draws else patch("wattsweep.report.figures.save_figure", save_figure):
+        reporting.plot(outline(), ROOT)
     reporting.render(outline(), ROOT)
     return (ROOT / "report.html").read_text()
 

@@ -11,16 +11,19 @@ import zipfile
 
 import psutil
 import pytest
+from browsers import browser_page
 from builders import TESTS
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 from programs import POWERS_W, counter, energy_curve, mix, trace, track
 
 from wattsweep.dashboard.app import create_app
 from wattsweep.dashboard.index import FILE, Index
+from wattsweep.report.script import sorting_script
 from wattsweep.samples.task_traces import write_trace
 from wattsweep.study.packs import write_pack
 
 MARKUP = "<img src=x onerror=alert(1)><b>'%{y}"
+REPORT = f"<meta charset=utf-8><h1>The report</h1><script>{sorting_script()}</script>"
 FIRST, CAMPAIGN = "traces/first #1.trace.json", "results/fixture"
 
 
@@ -29,7 +32,7 @@ def prepared(tmp_path_factory):
     root = tmp_path_factory.mktemp("served")
     with zipfile.ZipFile(TESTS / "data" / "pack-v1.zip") as pack:
         pack.extractall(root / "results")
-    (root / CAMPAIGN / "report.html").write_text("<h1>The report</h1>")
+    (root / CAMPAIGN / "report.html").write_text(REPORT, "utf-8")
     for seed, name in enumerate([FIRST, "traces/second.trace.json", "third.trace.json"]):
         rows = [(MARKUP if at % 900 == 5 else n, *rest) for at, (n, *rest) in enumerate(mix(seed))]
         readings = counter(energy_curve(rows, POWERS_W | {MARKUP: -3000}), noise_w=2)
@@ -180,9 +183,6 @@ def test_a_port_in_use_is_named(root, wattsweep_command):
 
 @pytest.fixture
 def page(root):
-    """It fails the test on any error, and on any request to another address."""
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
-        pytest.skip("needs Chromium")
     command = [sys.executable, "-m", "wattsweep", "serve", root, "--port", "0"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
@@ -190,17 +190,8 @@ def page(root):
             assert {c.laddr.ip for c in psutil.Process(server.pid).net_connections()} == {
                 "127.0.0.1"
             }
-            with sync_playwright() as playwright:
-                page, faults = playwright.chromium.launch(executable_path=chromium).new_page(), []
-                page.on("pageerror", lambda error: faults.append(error))
-                page.on("console", lambda note: faults.extend([note.text] * (note.type == "error")))
-                page.on("request", lambda r: faults.extend([r.url] * (address not in r.url)))
-                page.on(
-                    "dialog", lambda d: d.accept() if "trash" in d.message else faults.append(d)
-                )
-                page.goto(address)
+            with browser_page(address) as page:
                 yield page
-            assert faults == []
         finally:
             server.terminate()
 

@@ -51,7 +51,9 @@ def test_a_study_on_amd_checks_its_outputs_and_reads_its_card(gpus, rapl, tmp_pa
     project.call("wattsweep", "run")
     runs = pd.read_csv(project.results / "runs.csv")
     assert (len(runs), set(runs.device_uuid.str[:5])) == (4, {"AMD-3"})
-    assert runs.mean_power_w.median() == pytest.approx(400 + 337.5, rel=0.05)
+    # A launch adds 337.5 W for 2/3 ms, however long a slow host takes over it.
+    added_j = (runs.mean_power_w - 400) * runs.time_per_launch_s
+    assert added_j.median() == pytest.approx(0.225, rel=0.1)
     host_w = runs.host_energy_per_launch_j / runs.time_per_launch_s
     assert host_w.median() == pytest.approx(220, rel=0.1)
     sample = json.loads(next(iter(project.samples().values())))

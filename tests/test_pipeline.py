@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import zipfile
 from collections import Counter
 
 import numpy as np
@@ -59,6 +60,13 @@ def test_compare_gives_the_pipelines_numbers_from_runs_csv(first_run):
     pd.testing.assert_frame_equal(
         pd.DataFrame(json.loads(ended.stdout))[columns], expected[columns]
     )
+
+
+def test_snakemakes_own_report_holds_the_page_the_tables_and_the_figures(first_run, tmp_path):
+    project, _ = first_run
+    project.call("snakemake", "--report", tmp_path / "all.zip")
+    names = {name.rpartition("/")[2] for name in zipfile.ZipFile(tmp_path / "all.zip").namelist()}
+    assert {"report.html", "choices.csv", "e-energy-relative.png"} <= names
 
 
 def test_a_second_run_does_nothing(first_run):

@@ -47,9 +47,9 @@ def test_tables_and_figures_hold_the_known_answer():
 
 def test_the_page_stands_alone_and_names_stay_text(capsys):
     sitting = campaign({})
-    html = page(sitting)
-    assert html.count('src="data:image/png') == len(list((ROOT / "figures").iterdir())) == 10
-    assert not re.search(r'(src|href)="(?!data:|#)|<script|<b>', html)
+    html = page(sitting, draws=True)
+    assert html.count('src="data:image/png') == len(list(ROOT.glob("figures/*.png"))) == 10
+    assert not re.search(r'(src|href)="(?!data:|#)|<b>', html)
     assert "=&lt;b&gt;$\\x$ [red] ../é" in html
     assert "estimated" not in html
     print_rankings()
@@ -93,7 +93,7 @@ def test_an_estimate_is_labelled_in_every_table_and_figure(capsys):
     ],
 )
 def test_a_thin_campaign_still_gives_a_report(experiment, settings, says):
-    html = page(campaign(experiment, **settings))
+    html = page(campaign(experiment, **settings), draws=True)
     assert says in html
     assert not re.search(r"[ >+]nan\b", html)
 

@@ -133,6 +133,7 @@ def test_each_control_holds_all_three_settings_and_restores_them(
 @pytest.mark.alone
 def test_a_clock_sweep_finds_the_best_clock_and_needs_only_its_samples(project_on):
     project = project_on("nvidia", {"clock_mhz": ["default", 1100, 800, "min"]}, repeats=2)
+    project.draws = True
     printed = project.call("wattsweep", "run").stdout
     optima = pd.read_csv(project.results / "optima.csv").set_index("objective")
     # A launch costs (100 + 100 f³) / f mJ, at f GHz.

@@ -23,7 +23,7 @@ STYLES = [("o", "-"), ("s", "--"), ("^", ":"), ("D", "-."), ("v", (0, (5, 1, 1, 
 _MOST_PANELS = 12
 _PANEL_WIDTH_IN, _PANEL_HEIGHT_IN = 4.6, 3.0
 _LEGEND_WIDTH_IN, _LEGEND_ROWS_PER_IN, _MOST_NAMED_LINES = 1.8, 3.5, 12
-_TITLE_CHARACTERS_PER_IN, _LEGEND_CHARACTERS = 11, 22
+_TITLE_CHARACTERS_PER_IN, _LEGEND_CHARACTERS, _LONGEST_LEGEND_LINE = 11, 22, 30
 
 
 @dataclass(frozen=True)
@@ -99,11 +99,14 @@ class Layout:
         handles = self._legend(data)
         width_in, height_in = figure.get_size_inches()
         across = -(-len(handles) // int(_LEGEND_ROWS_PER_IN * height_in))
-        longest = max(len(str(handle.get_label())) for handle in handles)
+        names = [str(handle.get_label()) for handle in handles]
+        if len(names) <= height_in * _LEGEND_ROWS_PER_IN / 2:  # each has room for two lines
+            names = [textwrap.fill(n, _LONGEST_LEGEND_LINE, break_long_words=False) for n in names]
+        longest = max(len(line) for name in names for line in name.splitlines() or [""])
         column_in = _LEGEND_WIDTH_IN * max(longest / _LEGEND_CHARACTERS, 1)
         figure.set_size_inches(width_in - _LEGEND_WIDTH_IN + across * column_in, height_in)
         figure.legend(
-            handles=handles, loc="outside right center", frameon=False, handlelength=3, ncols=across
+            handles, names, loc="outside right center", frameon=False, handlelength=3, ncols=across
         )
 
     def _legend(self, data: pd.DataFrame) -> list[Line2D]:

@@ -8,7 +8,7 @@ import numpy as np
 
 DPI = 130
 FRAMEWORK_COLOURS = {"cuda": "#de8f05", "opencl": "#0173b2", "hip": "#029e73"}
-OTHER_COLOURS = ("#882255", "#555555", "#56b4e9", "#cc78bc", "#332288", "#999933", "#ca9161")
+OTHER_COLOURS = ("#882255", "#999933", "#332288", "#cc78bc", "#555555", "#56b4e9", "#ca9161")
 """For anything but a framework, whose colours mean nothing else."""
 
 _STYLE: dict[Any, Any] = {
@@ -31,5 +31,5 @@ def theme() -> AbstractContextManager[None]:
 
 def palette(count: int, *, is_ordered: bool = False) -> list[Any]:
     if is_ordered or count > len(OTHER_COLOURS):
-        return list(map(tuple, mpl.colormaps["magma"](np.linspace(0.1, 0.75, count))))
+        return list(map(tuple, mpl.colormaps["magma"](np.linspace(0.05, 0.65, count))))
     return list(OTHER_COLOURS[:count])

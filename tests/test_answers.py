@@ -1,0 +1,121 @@
+"""What a campaign says as a whole, on made-up ones whose answers are known."""
+
+import re
+
+import pytest
+from browsers import browser_page
+from campaigns import ROOT, analyse, campaign, outline, page, print_rankings
+
+from wattsweep.pipeline import reporting
+from wattsweep.report import figures, formatting, latex
+from wattsweep.report.text_table import Grid
+from wattsweep.samples.result_tables import read_results
+
+GEMMS = {"kernel": ["gemm_naive", "gemm_shared"], "baseline": {"kernel": "gemm_naive"}}
+
+
+@pytest.fixture(autouse=True)
+def _in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def contents(*arguments, **options):
+    analyse(campaign(*arguments, **options))
+    return reporting.contents(outline(), ROOT)
+
+
+def test_factors_are_ranked_and_the_choice_takes_in_all_experiments(capsys):
+    queued = {"kernel": "gemm_naive", "size": [10, 20], "sync": ["event", "none"]}
+    found = contents(
+        GEMMS | {"precision": ["f64", "f32"], "framework": "opencl"},
+        more={"frameworks": queued | {"baseline": {"framework": "opencl", "sync": "event"}}},
+        cost={"gemm_shared": 0.95, "f32": 0.5, "none": 0.8},
+        level=lambda repeat: 1 + repeat / 20,
+    )
+    typical = found.answers.factors.query("case == 'typical'").set_index("factor")
+    assert list(typical.index) == ["precision", "sync", "framework", "kernel"]
+    assert list(typical.saving) == pytest.approx([0.5, 0.2, 1 / 11, 0.05], abs=0.002)
+    assert set(typical.verdict) == {"lower"}
+    f64, f32 = found.answers.choices.to_dict("records")
+    assert (f64["label"], f64["reference"], f64["holds_from_size"]) == (
+        "gemm_naive cuda sync=none",
+        "gemm_naive opencl sync=event",
+        10,
+    )
+    assert f64["saving_ci_low"] < 1 - 0.8 / 1.1 < f64["saving_ci_high"] < 0.28
+    assert (f32["label"], f32["saving"]) == ("gemm_shared", pytest.approx(0.05, abs=0.002))
+    assert re.search(r"saves 27\.\d% \[", next(found.answers.headlines()))
+    print_rankings()
+    assert "What to choose" in capsys.readouterr().out
+
+
+def test_a_difference_by_chance_is_no_saving_and_is_named_equivalent():
+    found = contents({"framework": "cuda", "sync": ["event", "none"]})
+    assert list(found.answers.choices.verdict) == ["equivalent"]
+    assert "No configuration is shown" in next(found.answers.headlines())
+    assert found.overview["equivalents"].rows == [
+        ["sync=none and sync=event", "2 of 2", "gemm_naive at n=10, 20", "0", "0"]
+    ]
+
+
+def test_kernels_and_directions_that_do_other_work_are_no_alternatives():
+    experiment = {"kernel": ["gemm_naive", "vector_add", "transfer"], "framework": "cuda"}
+    found = contents(experiment, cost={"to_host": 0.5, "pageable": 2})
+    choices = found.answers.choices
+    assert list(choices.problem) == ["gemm_naive", "vector_add", "transfer", "transfer"]
+    assert list(choices.label) == ["", "", "host_memory=pinned", "host_memory=pinned"]
+    assert "kernel" not in set(found.answers.factors.factor)
+    best = read_results(ROOT / "tradeoffs.csv").query(
+        "objective == 'energy' and standing == 'best'"
+    )
+    assert set(best.param_direction) == {"to_device", "to_host"}
+
+
+def test_the_choice_keeps_to_the_limits():
+    found = contents({}, max_power_w=105, max_slowdown="5%")
+    assert found.overview["choices"].rows[0][1] == "cuda (from n=10), within the limits"
+
+
+def test_one_round_gives_no_verdict_and_says_what_to_distrust():
+    found = contents({"baseline": {"framework": "opencl"}}, repeats=1)
+    assert found.overview["choices"].rows[0][6] == "not judged"
+    assert "No configuration is shown" in next(found.answers.headlines())
+    assert found.overview["flags"].rows[0][:3] == ["too_few_repeats", "0", "6"]
+
+
+def test_experiments_with_the_same_runs_share_their_figures_and_tables_go_to_latex():
+    again = {"again": {"size": [10, 20]} | GEMMS}
+    html = page(campaign(GEMMS | {"baseline": {"framework": "cuda"}}, more=again))
+    found = reporting.contents(outline(), ROOT)
+    names = [plot.filename for plot in figures.plots(found.experiments[1])]
+    assert names == [f"again-{name}-relative.png" for name in ("energy", "time", "power")]
+    assert html.index("What to choose</h2>") < html.index("<figure")
+    assert r"gemm\_shared opencl &" in (ROOT / "tables" / "again.ranking-n20.tex").read_text()
+
+
+def test_latex_takes_any_text():
+    grid = Grid("a\nb", ["x_1", "", "n"], [["[\\input{~}] 5%", "", "1"]], {"x_1"})
+    assert latex.tabular(grid).splitlines()[:6] == [
+        "% a b",
+        r"\begin{tabular}{lr}",
+        r"\toprule",
+        r"x\_1 & n \\",
+        r"\midrule",
+        r"{[}\textbackslash{}input\{\textasciitilde{}\}{]} 5\% & 1 \\",
+    ]
+
+
+def test_a_large_change_is_a_multiple():
+    test = {"ratio": 40.81, "ci_low": 39.5, "ci_high": 42.13}
+    assert formatting.change_with_interval(test) == "40.8\N{MULTIPLICATION SIGN} [39.5, 42.1]"
+
+
+def test_in_a_browser_a_table_sorts_by_value():
+    kernels = {"kernel": ["gemm_naive", "vector_add", "row_scale"], "framework": "cuda"}
+    page(campaign(kernels, cost={"vector_add": 0.4, "row_scale": 6}))
+    with browser_page((ROOT / "report.html").absolute().as_uri()) as tab:
+        energies = tab.locator("#choices td:nth-child(3)")
+        for expected in (["800", "2", "12"], ["12", "2", "800"]):
+            tab.locator("#choices th", has_text="Energy").click()
+            values = [float(text.split()[0]) for text in energies.all_inner_texts()]
+            assert values == pytest.approx(list(map(float, expected)), rel=0.01)
