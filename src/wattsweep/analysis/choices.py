@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from wattsweep.analysis import flags
 from wattsweep.analysis.runs import ENERGY, TIME
 from wattsweep.analysis.savings import SAVING_COLUMNS, Pool
 from wattsweep.analysis.summary import interval_column
@@ -53,19 +54,22 @@ def _choice(pool: Pool, points: pd.DataFrame, aims: Sequence[Aim]) -> dict[Any, 
         "label": names[choice.best],
         "objective": objective,
         "configurations": len(rivals),
-        "ties": "; ".join(names[point] for point in choice.ties),
     }
     if len(rivals) == 1:
         return row
     reference, role = _baseline(rivals, aims), "baseline"
     if reference == choice.best:
         reference, role = rivals[ENERGY].drop(choice.best).idxmin(), "runner-up"
-    return (
-        row
-        | pool.saving(choice.best, reference, len(rivals) - 1)
-        | {"reference": names[reference], "reference_is": role}
-        | {"holds_from_size": _holds_from(points, row, pool.criteria.margin)}
-    )
+    row |= pool.saving(choice.best, reference, max(len(rivals) - 1 - choice.untested, 1))
+    is_tied = row["verdict"] != "lower" and row["saving"] >= 0
+    is_tied &= not flags.split([row["flags"]]) & flags.UNTESTED
+    ties = dict.fromkeys([*choice.ties, *[reference] * is_tied])
+    return row | {
+        "reference": names[reference],
+        "reference_is": role,
+        "ties": "; ".join(names[point] for point in ties),
+        "holds_from_size": _holds_from(points, row, pool.criteria.margin),
+    }
 
 
 def _baseline(rivals: pd.DataFrame, aims: Sequence[Aim]) -> Any:
