@@ -8,7 +8,7 @@ from unittest.mock import patch
 
 import numpy as np
 from builders import gpu, plan, sample, series
-from standins.undrawn.sitecustomize import save_figure
+from standins.hurried.sitecustomize import save_figure
 
 from wattsweep.pipeline import analysing, integrating, reporting
 from wattsweep.pipeline.sitting import Sitting
@@ -69,9 +69,14 @@ def analyse(sitting):
     return reporting.experiments(outline(), ROOT)[0]
 
 
+def drawing(draws):
+    """Or else figures are empty files."""
+    return nullcontext() if draws else patch("wattsweep.report.figures.save_figure", save_figure)
+
+
 def page(sitting, draws=False):
     analyse(sitting)
-    with nullcontext() if draws else patch("wattsweep.report.figures.save_figure", save_figure):
+    with drawing(draws):
         reporting.plot(outline(), ROOT)
     reporting.render(outline(), ROOT)
     return (ROOT / "report.html").read_text()

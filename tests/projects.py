@@ -1,25 +1,36 @@
 """A folder in which the whole workflow runs."""
 
+import io
 import json
 import os
 import subprocess
 import sys
 import time
-from contextlib import chdir
+from contextlib import chdir, redirect_stdout
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import pandas as pd
+import pytest
 import yaml
+from campaigns import drawing
 
+from wattsweep.pipeline import analysing, integrating, reporting
 from wattsweep.samples.calibration import Response
 from wattsweep.sensors.sampler import sampling
 from wattsweep.study.campaign import Campaign
+from wattsweep.study.outline import read_outline
 
 EXPERIMENT = {"kernel": "gemm_naive", "sync": ["event", "none"], "size": [20, 33]}
 PROTOCOL = {"repeats": 2, "min_duration_s": 0.1}
 SETTINGS = {"campaign": "my run", "device": "cpu", **PROTOCOL}
-UNDRAWN = Path(__file__).parent / "standins" / "undrawn"
+HURRIED = Path(__file__).parent / "standins" / "hurried"
+
+
+def extra(*cases):
+    """Further cases of a slow test, which `make test` leaves out."""
+    values = (case if isinstance(case, tuple) else (case,) for case in cases)
+    return [pytest.param(*own, marks=pytest.mark.extra) for own in values]
 
 
 def overlaps(runs):
@@ -53,9 +64,9 @@ class Project:
 
     def start(self, module, *arguments, **options):
         environment = os.environ | self.environment
-        if not self.draws:
-            paths = [environment.get("PYTHONPATH"), str(UNDRAWN)]
-            environment["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
+        paths = [environment.get("PYTHONPATH"), str(HURRIED)]
+        environment |= {"PYTHONPATH": os.pathsep.join(filter(None, paths))}
+        environment |= {"OPENBLAS_NUM_THREADS": "1"} | ({"TEST_DRAWS": "1"} if self.draws else {})
         return subprocess.Popen(
             [*self.python, "-m", module, *arguments],
             cwd=self.folder,
@@ -72,6 +83,19 @@ class Project:
         ended = subprocess.CompletedProcess(process.args, process.returncode, *printed)
         assert ended.returncode == status, ended.stderr
         assert "Traceback" not in ended.stderr
+        return ended
+
+    def measure_and_report(self, *arguments, draws=False):
+        """As a whole run does, but with the analysis in this process, which has its libraries."""
+        ended = self.call("wattsweep", "run", "measure", *arguments)
+        plan = max(self.results.glob("sittings/*/plan.json"))
+        with drawing(draws), redirect_stdout(io.StringIO()) as printed:
+            outline = read_outline(plan, self.results)
+            for stage in (integrating.integrate, analysing.aggregate, analysing.compare):
+                stage(outline, self.results)
+            for stage in (reporting.plot, reporting.render, reporting.print_rankings):
+                stage(outline, self.results)
+        ended.stdout += printed.getvalue()
         return ended
 
     def skip_calibration(self, device):
@@ -105,7 +129,7 @@ class Project:
     def inject(self, code):
         """Run `code` at the start of every Python process."""
         (self.folder / "inject").mkdir()
-        undrawn = "" if self.draws else (UNDRAWN / "sitecustomize.py").read_text()
-        (self.folder / "inject" / "sitecustomize.py").write_text(undrawn + code)
+        hurried = (HURRIED / "sitecustomize.py").read_text()
+        (self.folder / "inject" / "sitecustomize.py").write_text(hurried + code)
         paths = [str(self.folder / "inject"), os.environ.get("PYTHONPATH")]
         self.environment["PYTHONPATH"] = os.pathsep.join(filter(None, paths))

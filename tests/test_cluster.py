@@ -117,7 +117,7 @@ def test_modules_are_loaded_by_name_and_a_bad_one_is_named(modules, monkeypatch)
 def test_two_cards_take_rounds_at_once_and_comparisons_stay_within_a_card(gpus, rapl, tmp_path):
     gpus("nvidia", "0,1")
     project = on_two_cards(tmp_path / "p", {"size": [4, 5]}, repeats=3, gpus="all")
-    assert "on 2 cards)" in project.call("snakemake", "--cores", "4").stderr
+    assert "on 2 cards)" in project.measure_and_report("--cores", "4").stderr
     runs = project.runs()
     assert (len(runs), overlaps(runs), runs.card.nunique()) == (12, 0, 2)
     rounds = runs.groupby(["repeat", "card"], as_index=False).agg(

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from builders import every_source
 from conftest import opened, survey
-from projects import Project
+from projects import Project, extra
 
 from wattsweep.frameworks import hip_toolchains
 from wattsweep.frameworks.base import CompileError
@@ -48,7 +48,7 @@ def test_a_study_on_amd_checks_its_outputs_and_reads_its_card(gpus, rapl, tmp_pa
     project = Project(tmp_path)
     experiment = {"kernel": ["gemm_naive", "gemm_shared"], "framework": "HIP", "block_size": 16}
     project.configure(experiment | {"size": 6, "input_sets": 2}, **QUICK)
-    project.call("wattsweep", "run")
+    project.measure_and_report()
     runs = pd.read_csv(project.results / "runs.csv")
     assert (len(runs), set(runs.device_uuid.str[:5])) == (4, {"AMD-3"})
     # A launch adds 337.5 W for 2/3 ms, however long a slow host takes over it.
@@ -62,7 +62,7 @@ def test_a_study_on_amd_checks_its_outputs_and_reads_its_card(gpus, rapl, tmp_pa
     assert "Host's energy" in (project.results / "report.html").read_text()
 
 
-@pytest.mark.parametrize("visible", ["5", f"GPU-{UUID}", SLICE])
+@pytest.mark.parametrize("visible", [SLICE, *extra("5", f"GPU-{UUID}")])
 @pytest.mark.alone
 def test_the_visible_one_of_eight_cards_is_charged(gpus, tmp_path, visible):
     gpus("nvidia", visible)

@@ -118,7 +118,7 @@ def test_kills_at_random_moments_lose_no_finished_run_and_admit_no_partial_one(t
         kept = project.samples()
         assert all(read_sample(path).checked_elements for path in kept)
 
-    project.call("snakemake")
+    project.measure_and_report()
     samples = project.samples()
     assert kept.items() <= samples.items()
     finished = [line.split(" ", 1) for line in (tmp_path / "finished").read_text().splitlines()]

@@ -93,7 +93,7 @@ def test_on_amd_the_other_kernels_run_and_occupancy_is_named_theoretical(gpus, t
     copies = {"direction": "d2h", "host_memory": "pinned", "block_size": 64, "size": 4}
     project.configure(BLOCKS | kernels | copies, occupancy=True, **QUICK)
     project.skip_calibration(gpu(vendor="amd"))
-    out = project.call("wattsweep", "run").stdout
+    out = project.measure_and_report().stdout
     summary = pd.read_csv(project.results / "summary.csv")
     assert (list(summary.precision), summary.achieved_occupancy_pct.count()) == (
         ["f16", "f32", "u8", "f32"],

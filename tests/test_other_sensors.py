@@ -150,7 +150,7 @@ def test_a_cpu_study_reads_rapl_and_is_never_continued_with_estimates(rapl, tmp_
     project = Project(tmp_path)
     project.configure({"sync": "none", "size": 20}, repeats=1, min_duration_s=0.3)
     project.skip_calibration(CPU)
-    ended = project.call("wattsweep", "run")
+    ended = project.measure_and_report()
     (run,) = pd.read_csv(project.results / "runs.csv").itertuples()
     assert (run.source, "estimated" in ended.stdout + ended.stderr) == ("energy_counter", False)
     powers_w = (run.mean_power_w, run.package_power_w, run.dram_power_w)

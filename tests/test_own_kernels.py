@@ -298,7 +298,8 @@ def test_own_kernels_are_swept_like_built_in_ones(tmp_path, wattsweep_command):
     config["experiments"]["python"] = {"kernel": "idle", "size": 1000}
     (tmp_path / "config.yaml").write_text(yaml.safe_dump(config))
     project = Project(tmp_path)
-    project.call("wattsweep", "run")
+    project.skip_calibration(CPU)
+    project.measure_and_report()
     runs = pd.read_csv(project.results / "runs.csv")
     assert sorted(runs.param_ROWS.dropna()) == [1, 1, 4, 4]
     assert set(runs.kernel[runs["flags"].str.contains("unchecked")]) == {"idle"}

@@ -47,7 +47,7 @@ def test_a_pack_alone_gives_the_same_tables_and_report(wattsweep_command):
     campaign({"framework": "cuda"}, control=True)
     sitting = campaign({}, sitting="later", anchor=True, control=True, max_slowdown="5%")
     next(ROOT.glob("samples/*opencl*/n20-r3.json")).unlink()
-    page(sitting)
+    page(sitting, draws=True)
     expected = {path.name: path.read_bytes() for path in ROOT.glob("*.[ch]*")}
     wattsweep_command("pack", "local", "-o", "my pack.zip")
     shutil.rmtree("results")

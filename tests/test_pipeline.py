@@ -79,18 +79,13 @@ def test_a_second_run_does_nothing(first_run):
     assert before == {path: path.stat().st_mtime_ns for path in project.results.rglob("*")}
 
 
-@pytest.mark.parametrize(
-    ("experiment", "settings", "expected"),
-    [
-        ({"size": [20, 33, 40]}, {}, ["f64/n40-r1", "f64/n40-r2"]),
-        ({"precision": ["f64", "f32"], "size": 20}, {}, ["f32/n20-r1", "f32/n20-r2"]),
-        ({}, {"repeats": 3}, ["f64/n20-r3", "f64/n33-r3"]),
-    ],
-    ids=["size", "axis value", "repeat"],
-)
-def test_an_addition_measures_only_itself(project, experiment, settings, expected):
-    project.configure(experiment, **settings)
-    assert project.newly_measured("measure") == sorted(expected * 2)
+def test_a_new_size_axis_value_and_repeat_measure_only_themselves(project):
+    project.configure(
+        {"size": [20, 33, 40], "sync": "none", "precision": ["f64", "f32"]}, repeats=3
+    )
+    wanted = {f"{p}/n{n}-r{r}" for p in ("f64", "f32") for n in (20, 33, 40) for r in (1, 2, 3)}
+    there = {f"f64/n{n}-r{r}" for n in (20, 33) for r in (1, 2)}
+    assert project.newly_measured("measure") == sorted(wanted - there)
 
 
 def test_an_anchor_and_a_control_are_measured_beside_an_added_configuration(project):
@@ -208,6 +203,7 @@ def test_the_wheel_runs_in_an_empty_folder(tmp_path):
     project.call("wattsweep", "init")
     assert (project.folder / "config.yaml").read_text() == (ROOT / "config.yaml").read_text()
     project.configure({"sync": "none", "size": 20}, repeats=1)
+    project.skip_calibration(CPU)
     assert str(tmp_path / "site/wattsweep/bundle") in project.call("wattsweep", "run").stderr
     assert (project.results / "report.html").exists()
     assert "Nothing to be done" in project.call("wattsweep", "run").stderr

@@ -11,7 +11,7 @@ import pandas as pd
 import psutil
 import pytest
 from builders import gpu, sample, series, study
-from projects import Project, eventually
+from projects import Project, eventually, extra
 from pydantic import ValidationError
 from standins import cards
 
@@ -111,7 +111,9 @@ def test_a_run_that_missed_its_clock_is_flagged(clocks_mhz, is_missed):
     assert ("setting_missed" in row["flags"]) == is_missed
 
 
-@pytest.mark.parametrize(("vendor", "model"), [("nvidia", ""), ("amd", "MI100"), ("amd", "MI300")])
+@pytest.mark.parametrize(
+    ("vendor", "model"), [("nvidia", ""), ("amd", "MI300"), *extra(("amd", "MI100"))]
+)
 def test_each_control_holds_all_three_settings_and_restores_them(
     project_on, monkeypatch, vendor, model
 ):
@@ -133,8 +135,7 @@ def test_each_control_holds_all_three_settings_and_restores_them(
 @pytest.mark.alone
 def test_a_clock_sweep_finds_the_best_clock_and_needs_only_its_samples(project_on):
     project = project_on("nvidia", {"clock_mhz": ["default", 1100, 800, "min"]}, repeats=2)
-    project.draws = True
-    printed = project.call("wattsweep", "run").stdout
+    printed = project.measure_and_report(draws=True).stdout
     optima = pd.read_csv(project.results / "optima.csv").set_index("objective")
     # A launch costs (100 + 100 f³) / f mJ, at f GHz.
     assert (str(optima.clock_mhz["energy"]), optima.reference["energy"]) == ("800", "clock=default")
@@ -144,7 +145,7 @@ def test_a_clock_sweep_finds_the_best_clock_and_needs_only_its_samples(project_o
         assert (project.results / "figures" / f"e-{name}.png").exists()
     changes = cards.changes()
     (project.results / "device.json").unlink()
-    assert "Nothing to be done" in project.call("wattsweep", "run").stderr
+    assert "Nothing to be done" in project.call("wattsweep", "run", "measure").stderr
     assert (cards.changes(), cards.are_untouched()) == (changes, True)
 
 
@@ -152,12 +153,14 @@ def test_a_clock_sweep_finds_the_best_clock_and_needs_only_its_samples(project_o
     ("vendor", "experiment", "variables", "message"),
     [
         ("nvidia", {"clock_mhz": [1000, 1010]}, {}, "no clock_mhz 1010. The nearest is 1000"),
-        ("amd", {"power_limit_w": 5000}, {}, "range is 375 to 1500 W"),
-        ("nvidia", {"clock_mhz": 1000}, {"CARDS_FAULT": "forbidden"}, "needs root"),
         ("amd", {"clock_mhz": 1000}, {"CARDS_FAULT": "forbidden"}, "needs root"),
         ("nvidia", {"power_limit_w": 300}, {"CARDS_FAULT": "deaf"}, "stayed at 1500"),
-        ("nvidia", {"memory_clock_mhz": 1200}, {"NVML_LACKS": "memory_lock"}, "Not Supported"),
-        ("amd", {"memory_clock_mhz": 1200}, {"AMD_MODEL": "MI210"}, "cannot set memory_clock"),
+        ("nvidia", {"clock_mhz": 1000}, {"CARDS_FAULT": "forbidden"}, "needs root"),
+        *extra(
+            ("amd", {"power_limit_w": 5000}, {}, "range is 375 to 1500 W"),
+            ("nvidia", {"memory_clock_mhz": 1200}, {"NVML_LACKS": "memory_lock"}, "Not Supported"),
+            ("amd", {"memory_clock_mhz": 1200}, {"AMD_MODEL": "MI210"}, "cannot set memory_clock"),
+        ),
     ],
 )
 def test_what_cannot_be_set_is_refused_before_any_run(
