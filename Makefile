@@ -12,7 +12,7 @@ test: setup
 ifdef ARGS
 	$(BIN)/pytest $(ARGS)
 else
-	$(BIN)/pytest -n 2 --dist loadfile -m "not alone and not gpu and not extra"
+	$(BIN)/pytest -n 3 --dist loadfile -m "not alone and not gpu and not extra"
 	$(BIN)/pytest -m "(alone or gpu) and not extra"
 endif
 

@@ -145,7 +145,8 @@ def test_a_clock_sweep_finds_the_best_clock_and_needs_only_its_samples(project_o
         assert (project.results / "figures" / f"e-{name}.png").exists()
     changes = cards.changes()
     (project.results / "device.json").unlink()
-    assert "Nothing to be done" in project.call("wattsweep", "run", "measure").stderr
+    project.call("wattsweep", "run", "measure")
+    assert not (project.results / "device.json").exists()  # nothing was probed
     assert (cards.changes(), cards.are_untouched()) == (changes, True)
 
 

@@ -142,7 +142,7 @@ def _over_size(
                 at_x = np.repeat(x, line["singles"].map(len))
                 singles = np.concatenate(list(line["singles"]))
                 panel.scatter(
-                    at_x, singles, 90, look["color"], marker="_", linewidths=0.6, alpha=0.6
+                    at_x, singles, 90, color=look["color"], marker="_", linewidths=0.6, alpha=0.6
                 )
             faces = [look["color"] if filled else "white" for filled in line["filled"]]
             panel.scatter(
