@@ -9,6 +9,8 @@ import numpy as np
 import pytest
 from builders import TESTS
 
+from wattsweep.samples import numbers
+
 START = datetime(2026, 2, 1, 23, 59, 50)  # so that it passes midnight
 ROWS = [(t, 100.25 + 10 * t) for t in range(21)]
 ENERGY_J, OTHER_J = 4005.0, 1010.0  # the ramp, and a card that stays at 50.5 W
@@ -357,3 +359,12 @@ def test_nvidia_smis_two_views_of_one_real_h200_run_agree(energy):
     assert energies_j(energy(dmon)) == pytest.approx(energies_j(energy(query)), rel=0.02)
     (busy,) = energy(query, "--active")
     assert busy["duration_s"] == pytest.approx(8.207, abs=0.1)  # by the PyTorch profiler
+
+
+@pytest.mark.parametrize("mark", ".,")
+def test_cells_read_in_bulk_as_they_do_one_by_one(mark):
+    odd = ["", "1\n2", "1 234", "1.234,5", "-3", "1e3", "W", "5 w", "N/A", "1_0", "7 WW"]
+    plain = ["12", f"0{mark}25", f"1{mark}234 W", "7W"]
+    for cells in (plain, *([*plain, cell] for cell in odd)):
+        expected = [numbers.parse(cell, mark, "W") for cell in cells]
+        assert repr(numbers.parse_all(cells, mark, "W")) == repr(expected)

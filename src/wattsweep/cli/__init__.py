@@ -1,5 +1,6 @@
 """The `wattsweep` command. Each subcommand imports what it needs when it runs."""
 
+import gc
 import sys
 import warnings
 from typing import Annotated
@@ -58,6 +59,7 @@ def _options(
 
 def main() -> None:
     warnings.formatwarning = lambda message, *_, **__: f"warning: {message}\n"
+    gc.set_threshold(50_000)  # imports and large files make many objects, and no garbage
     try:
         app(prog_name="wattsweep")
     except WattsweepError as error:

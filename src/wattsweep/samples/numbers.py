@@ -2,11 +2,11 @@
 
 import math
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 _MISSING = {"", "-", "--", "\N{EN DASH}", "\N{EM DASH}", "na", "n/a", "nan", "null", "none", "err!"}
 _ERROR_CELL = re.compile(r"\[[a-z/ ]+\]|#[a-z/0]+[!?]?|n/a .*")  # of nvidia-smi, or a spreadsheet
-_PLAIN = {mark: re.compile(rf"\d{{1,30}}(\{mark}\d+)?") for mark in ".,"}
+_CHUNK_CELLS = 1024
 _GROUP_SPACES = re.compile(r"(?<=\d)[\s'\N{RIGHT SINGLE QUOTATION MARK}](?=\d{3}(?!\d))")
 _PATTERNS = {
     mark: re.compile(
@@ -30,8 +30,6 @@ def is_number(cell: str, unit: str = "") -> bool:
 
 def parse(cell: str, mark: str, unit: str = "") -> float | None:
     """The cell's value with `mark` as the decimal mark: NaN if missing, None if no number."""
-    if _PLAIN[mark].fullmatch(cell):  # nearly all are, and a log can have millions
-        return float(cell.replace(",", "."))
     text = _GROUP_SPACES.sub("", cell.strip()).replace("\N{MINUS SIGN}", "-")
     if is_missing(text):
         return math.nan
@@ -41,6 +39,23 @@ def parse(cell: str, mark: str, unit: str = "") -> float | None:
         return None
     value = float(text.replace("," if mark == "." else ".", "").replace(",", "."))
     return value if math.isfinite(value) else None
+
+
+def parse_all(cells: Sequence[str], mark: str, unit: str = "") -> list[float | None]:
+    """As `parse` does each. A log can have millions, so plain ones are taken a chunk at a time."""
+    ending = f"(?: ?{re.escape(unit)})?" * bool(unit.isalpha())
+    plain = re.compile(rf"(?:[0-9]{{1,30}}(?:\{mark}[0-9]+)?{ending}\n)*")
+    values: list[float | None] = []
+    for first in range(0, len(cells), _CHUNK_CELLS):
+        chunk = cells[first : first + _CHUNK_CELLS]
+        text = "\n".join(chunk) + "\n"
+        if plain.fullmatch(text) and text.count("\n") == len(chunk):
+            values += map(
+                float, text.replace(unit if ending else " ", "").replace(",", ".").split()
+            )
+        else:
+            values += (parse(cell, mark, unit) for cell in chunk)
+    return values
 
 
 def marks_shown(cells: Iterable[str], unit: str = "") -> Iterator[str]:

@@ -104,7 +104,7 @@ class Table:
             unit = suffix
         codes, cells = pd.factorize(self.columns[index])
         mark = self.decimal_mark or self._decimal_mark(name, index, cells, unit)
-        values = [numbers.parse(cell, mark, unit) for cell in cells]
+        values = numbers.parse_all(cells.tolist(), mark, unit)
         if strict and None in values:
             at = int(np.argmax(codes == values.index(None)))
             raise WattsweepError(
@@ -201,9 +201,10 @@ def table_from(
     titles = [*titles, *[""] * (len(columns) - len(titles))]
     header = list(map(normalised, titles))
     kept = np.ones(len(lines), bool)
-    codes, firsts = pd.factorize(columns[0])
+    is_number = np.char.isdigit(columns[0].astype("U1")) & (not header[0][:1].isdigit())
+    codes, firsts = pd.factorize(columns[0][~is_number])
     is_odd = np.array([_may_be_no_data(cell, header[0]) for cell in firsts], bool)
-    for at in np.flatnonzero(is_odd[codes]):
+    for at in np.flatnonzero(~is_number)[is_odd[codes]]:
         cells = [column[at].strip() for column in columns]
         kept[at] = not _is_no_data(cells, header)
     if kept.any():
@@ -215,8 +216,6 @@ def table_from(
 
 
 def _may_be_no_data(first: str, title: str) -> bool:
-    if first[:1].isdigit() and not title[:1].isdigit():
-        return False
     return first.strip()[:1] in "#`-:" or normalised(first) == title
 
 
