@@ -119,3 +119,20 @@ def test_in_a_browser_a_table_sorts_by_value():
             tab.locator("#choices th", has_text="Energy").click()
             values = [float(text.split()[0]) for text in energies.all_inner_texts()]
             assert values == pytest.approx(list(map(float, expected)), rel=0.01)
+
+
+def test_clocks_are_a_factor_and_a_choice():
+    found = contents(
+        {"framework": "cuda", "clock_mhz": [1410, 1005, 705]},
+        cost={"1005": 0.7, "705": 0.9},
+        clock_control="nvml",
+    )
+    assert found.overview["factors"].rows[0][1] == "clock"
+    (row,) = found.answers.choices.to_dict("records")
+    assert (row["label"], row["saving"]) == ("clock=1005", pytest.approx(0.3, abs=0.002))
+
+
+def test_a_configuration_added_without_an_anchor_is_not_judged():
+    campaign({"framework": "opencl"})
+    found = contents({"baseline": {"framework": "opencl"}}, sitting="later")
+    assert found.overview["choices"].rows[0][6] == "not judged"

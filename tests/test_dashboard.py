@@ -18,9 +18,10 @@ from programs import POWERS_W, counter, energy_curve, mix, trace, track
 
 from wattsweep.dashboard.app import create_app
 from wattsweep.dashboard.index import FILE, Index
+from wattsweep.pipeline import analysing, integrating
 from wattsweep.report.script import sorting_script
 from wattsweep.samples.task_traces import write_trace
-from wattsweep.study.packs import write_pack
+from wattsweep.study.packs import latest_outline, write_pack
 
 MARKUP = "<img src=x onerror=alert(1)><b>'%{y}"
 REPORT = f"<meta charset=utf-8><h1>The report</h1><script>{sorting_script()}</script>"
@@ -78,6 +79,13 @@ def test_the_index_follows_the_files_and_is_rebuilt_with_its_comments(root, clie
     assert found(root).keys() ^ before.keys() == {"third.trace.json", "fourth.trace.json"}
     write_pack(root / CAMPAIGN, root / "pack.zip")
     assert "fixture/comment.txt" in zipfile.ZipFile(root / "pack.zip").namelist()
+
+
+def test_a_campaigns_page_says_what_to_choose_once_it_is_analysed(root, client):
+    assert "What to choose" not in client.get(f"/campaign/{CAMPAIGN}").text
+    for stage in (integrating.integrate, analysing.aggregate):
+        stage(latest_outline(root / CAMPAIGN), root / CAMPAIGN)
+    assert "What to choose" in client.get(f"/campaign/{CAMPAIGN}").text
 
 
 def test_a_folder_that_cannot_hold_an_index_is_served_from_memory(root):

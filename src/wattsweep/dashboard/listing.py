@@ -7,8 +7,8 @@ from flask.typing import ResponseReturnValue
 
 from wattsweep.dashboard import comments, site, trash
 from wattsweep.errors import WattsweepError
-from wattsweep.report.campaign_table import leaders_grid
-from wattsweep.samples.result_tables import read_results
+from wattsweep.report.answers import Answers
+from wattsweep.study.packs import latest_outline
 
 pages = Blueprint("listing", __name__)
 
@@ -25,9 +25,11 @@ def home() -> str:
 @pages.get("/campaign/<path:path>")
 def campaign(path: str) -> str:
     entry = site.entry_at(path, "campaign")
-    folder, leaders = site.file_of(entry), None
+    folder, choices = site.file_of(entry), None
     with suppress(WattsweepError, ValueError, KeyError):  # absent, or edited beyond use
-        leaders = leaders_grid(read_results(folder / "summary.csv"))
+        outline = latest_outline(folder)
+        level = outline.settings["significance_level"]
+        choices = Answers.read(folder, level, estimated=bool(outline.estimated)).choice_grid()
     traces = [one for one in site.index().search(kind="trace") if one.path.startswith(f"{path}/")]
     traces.sort(key=lambda one: (len(one.path), one.path))
     programs: dict[str, list[str]] = {}
@@ -36,7 +38,7 @@ def campaign(path: str) -> str:
     return render_template(
         "campaign.html",
         entry=entry,
-        leaders=leaders,
+        choices=choices,
         traces=traces,
         programs=programs,
         has_report=(folder / "report.html").is_file(),

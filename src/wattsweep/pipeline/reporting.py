@@ -65,8 +65,7 @@ def print_rankings(outline: Outline, folder: Path) -> None:
 def contents(outline: Outline, folder: Path) -> Contents:
     found, answers = experiments(outline, folder), None
     if found:
-        choices, factors = (read_results(folder / f"{name}.csv") for name in ("choices", "factors"))
-        answers = Answers(choices, factors, found[0].confidence, found[0].estimated)
+        answers = Answers.read(folder, found[0].criteria.level, estimated=found[0].estimated)
     gaps, traced = gaps_in(outline, folder, found), programs(outline, folder)
     return Contents(outline.campaign, outline.settings, answers, found, traced, gaps)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -12,6 +13,7 @@ from wattsweep.axes import DEFAULTS, PARAMETER, given_axes, label, short_size
 from wattsweep.errors import listed
 from wattsweep.report import formatting
 from wattsweep.report.text_table import Grid
+from wattsweep.samples.result_tables import read_results
 
 _FACTOR_NAMES = {
     "kernel": "algorithm",
@@ -28,8 +30,13 @@ _MOST_NAMED_TIES = 3
 class Answers:
     choices: pd.DataFrame
     factors: pd.DataFrame
-    confidence: str
+    level: float  # of significance
     estimated: bool
+
+    @classmethod
+    def read(cls, folder: Path, level: float, *, estimated: bool) -> "Answers":
+        choices, factors = (read_results(folder / f"{name}.csv") for name in ("choices", "factors"))
+        return cls(choices, factors, level, estimated)
 
     @property
     def _energy(self) -> str:
@@ -69,9 +76,9 @@ class Answers:
             for row in self.choices.to_dict("records")
         ]
         note = (
-            f"The least energy per launch that was measured, with {self.confidence} intervals. A "
-            "saving holds only where the verdict is lower. What is tied is not shown to cost more. "
-            f"“From n” is the smallest size from which on its mean stays near the least."
+            f"The least energy per launch that was measured, with {100 * (1 - self.level):g}% "
+            "intervals. A saving holds only where the verdict is lower. What is tied is not shown "
+            "to cost more. “From n” is the smallest size from which on it stays near the least."
         )
         left = {"for", "choose", "against", "verdict", "tied with", "flags"}
         spare = ["tied with", "time", "flags"]
