@@ -84,7 +84,7 @@ class Contest:
             "launch_s": marks.launch_s,
             "counter_ratio": power.counter_ratio,
             "flags": flags.join(
-                [*power.flags, *run_flags(readings, marks, self.meter.sampler.sensor)]
+                [*power.flags, *run_flags(readings, marks, self.meter.sampler.sensor, power.mean_w)]
             ),
         }
 

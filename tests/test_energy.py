@@ -6,7 +6,7 @@ import pytest
 from builders import TESTS, sample, series
 
 from wattsweep.analysis.energy import run_power, trapezoid_j
-from wattsweep.analysis.runs import run_row
+from wattsweep.analysis.runs import run_flags, run_row
 from wattsweep.samples.record import Marks
 
 MARKS = Marks(load_start_s=0, start_s=2, end_s=4, launches=100)
@@ -113,4 +113,15 @@ def test_clock_events_during_the_run_become_flags(mask, flags):
 
 def test_a_launch_hardly_slower_than_an_empty_one_is_flagged():
     marks = sample().marks.model_copy(update={"empty_launch_s": 3e-3})
+    assert run_row(sample(marks=marks), "auto")["flags"] == "launch_bound"
+
+
+@pytest.mark.parametrize(("power_w", "expected"), [(495, {"power_capped"}), (480, set())])
+def test_without_the_cards_reasons_power_near_its_limit_counts_as_capped(power_w, expected):
+    sensor = sample().sensor.model_copy(update={"power_limit_w": 500})
+    assert set(run_flags({}, MARKS, sensor, power_w)) == expected
+
+
+def test_a_python_kernel_whose_calls_set_the_pace_is_flagged():
+    marks = sample().marks.model_copy(update={"host_bound": True})
     assert run_row(sample(marks=marks), "auto")["flags"] == "launch_bound"

@@ -28,7 +28,7 @@ def hopper():
 def measured(meter, loop, **rule):
     marks, readings = meter.run(loop, StoppingRule(**rule))
     power = run_power(readings, marks, calibration=meter.calibration)
-    flags = {*power.flags, *run_flags(readings, marks, meter.sampler.sensor)}
+    flags = {*power.flags, *run_flags(readings, marks, meter.sampler.sensor, power.mean_w)}
     return marks, power.mean_w * marks.launch_s, flags
 
 
@@ -143,7 +143,7 @@ def test_a_limiter_that_rings_is_averaged_over_whole_periods(hopper, max_duratio
     loop = card.kernel(2e-3, lambda age_s: 700 + 100 * math.sin(2 * math.pi * age_s))
     meter = Meter(card, hopper, card)
     _, energy_j, flags = measured(meter, loop, max_duration_s=max_duration_s)
-    assert (energy_j, flags) == (pytest.approx(1.4, rel=0.005), set())
+    assert (energy_j, flags) == (pytest.approx(1.4, rel=0.005), {"power_capped"})
 
 
 def test_scatter_in_time_lengthens_a_run_until_the_precision_is_met(hopper):
@@ -209,7 +209,18 @@ def test_a_slow_kernel_whose_first_launch_waits_for_a_compiler_takes_one_launch_
 
 
 @pytest.mark.parametrize("launch_s", [0.8, 3])
-@pytest.mark.parametrize(("power_w", "expected"), [(699, set()), (740, {"not_settled"})])
+@pytest.mark.parametrize(
+    ("power_w", "expected"), [(699, {"power_capped"}), (740, {"not_settled", "power_capped"})]
+)
 def test_a_slow_kernel_has_settled_if_it_draws_the_limit(hopper, launch_s, power_w, expected):
     card = Card(power_limit_w=700)
     assert measured(Meter(card, hopper, card), card.kernel(launch_s, power_w))[2] == expected
+
+
+def test_a_lone_launch_that_is_unlike_the_one_before_has_not_settled(hopper):
+    card, powers_w = Card(), iter([200, 400])
+    rule = {"min_duration_s": 5, "max_duration_s": 5}
+    marks, _, flags = measured(
+        Meter(card, hopper, card), lambda _: card.draw(next(powers_w), 2), **rule
+    )
+    assert (marks.launches, flags) == (1, {"not_settled"})

@@ -34,6 +34,7 @@ def test_a_callable_is_charged_to_the_gpu_that_it_uses_and_waited_for(two_gpus, 
 
 @pytest.mark.alone
 def test_once_calls_exactly_once_and_gives_no_interval(two_gpus):
+    two_gpus("0")
     calls = []
     found = wattsweep.measure(lambda: calls.append(time.sleep(0.5)), once=True, device=0)
     assert (len(calls), found.calls, math.isnan(found.ci_low_j)) == (1, 1, True)
@@ -63,6 +64,12 @@ def test_a_doubtful_device_or_option_is_refused(two_gpus, used, options, message
     two_gpus(used)
     with pytest.raises(wattsweep.WattsweepError, match=message):
         wattsweep.measure(nap, **options)
+
+
+def test_one_call_that_left_the_gpu_alone_gets_a_warning(two_gpus):
+    two_gpus("1")
+    with pytest.warns(UserWarning, match="idle GPU.*has not used CUDA or HIP on GPU 0"):
+        assert wattsweep.measure(nap, once=True, device=0).calls == 1
 
 
 def test_a_gpu_that_the_driver_does_not_see_is_no_reason_to_estimate(monkeypatch):

@@ -106,7 +106,7 @@ def test_mig_and_other_processes_become_flags(nvml, monkeypatch):
         sensor, readings, _ = listen(gpu(0), 0.15)
         marks = Marks(load_start_s=0, start_s=0, end_s=0.15, launches=1)
         assert sensor.power_limit_w == 1500
-        return set(run_flags(readings, marks, sensor))
+        return set(run_flags(readings, marks, sensor, 100))
 
     monkeypatch.setenv("NVML_PROCESSES", "1")
     assert flags() == set()

@@ -272,8 +272,11 @@ def test_what_a_lost_node_left_is_named_with_its_undoing_and_stops_the_next_stud
         assert list(ledger.entries()) == []
 
 
-def test_a_restoring_that_fails_says_how_to_do_it_by_hand(project_on):
-    project = project_on("nvidia", {"clock_mhz": 750})
+@pytest.mark.parametrize(
+    ("vendor", "undo"), [("nvidia", "--reset-gpu-clocks"), ("amd", "--perf-level AUTO")]
+)
+def test_a_restoring_that_fails_says_how_to_do_it_by_hand(project_on, vendor, undo):
+    project = project_on(vendor, {"clock_mhz": 750})
     project.environment["CARDS_FAULT"] = "stuck"
-    assert "--reset-gpu-clocks" in project.call("wattsweep", "run", status=1).stderr
+    assert undo in project.call("wattsweep", "run", status=1).stderr
     assert len(list(ledger.entries())) == 1

@@ -131,6 +131,17 @@ def test_gpu_events_are_put_on_the_hosts_clock_and_used_again(hurried, two_gpus,
     assert abs(np.median(late_s[-20:]) - np.median(late_s[:20])) < 0.004
 
 
+def test_a_fault_on_the_gpu_leaves_the_tasks_that_were_read(hurried, two_gpus, monkeypatch, capsys):
+    two_gpus("0")
+    with wattsweep.trace("run", device=0) as trace:
+        for _ in range(40):
+            with trace.task("a"):
+                time.sleep(0.002)
+        monkeypatch.setenv("CUDA_FAULT", "1")
+    assert 0 < len(read_trace(trace.path).tracks[0].tasks) < 40
+    assert "lacks its last tasks" in capsys.readouterr().err
+
+
 def test_hip_times_tasks_by_its_events(gpus, tmp_path):
     gpus("amd")
     program = "import time, wattsweep\nwith wattsweep.trace('run') as trace, trace.task('a'):\n"

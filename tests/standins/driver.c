@@ -68,7 +68,7 @@ int cuDevicePrimaryCtxGetState(int device, unsigned *flags, int *active)
 int cuDevicePrimaryCtxRetain(long *context, int device) { return *context = device, 0; }
 int cuDevicePrimaryCtxRelease_v2(void) { return 0; }
 int cuCtxPushCurrent_v2(long context) { return note("push%ld ", context); }
-int cuCtxSynchronize(void) { return note("sync "); }
+int cuCtxSynchronize(void) { return getenv("CUDA_FAULT") ? 700 : note("sync "); }
 int cuCtxPopCurrent_v2(void) { return note("pop "); }
 
 int clSetKernelArg(void) { return 0; }

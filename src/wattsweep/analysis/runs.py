@@ -9,7 +9,7 @@ from wattsweep.analysis import conditions, flags
 from wattsweep.analysis.energy import run_power
 from wattsweep.analysis.flags import Flag
 from wattsweep.analysis.methods import ESTIMATED
-from wattsweep.axes import POWER_LIMIT, SETTINGS
+from wattsweep.axes import SETTINGS
 from wattsweep.samples import channels
 from wattsweep.samples.record import Marks, Sample, SensorInfo, Series
 
@@ -59,23 +59,24 @@ def run_row(sample: Sample, method: str) -> dict[str, Any]:
 
 def sample_flags(sample: Sample, power_w: float) -> Iterator[Flag]:
     marks, readings = sample.marks, sample.readings
-    yield from run_flags(readings, marks, sample.sensor)
+    yield from run_flags(readings, marks, sample.sensor, power_w)
     yield from Flag.PYTHON_LOOP.when(sample.interpreted)
     yield from Flag.UNCHECKED.when(not sample.checked_elements)
     yield from Flag.VALUES_LOST.when(sample.values_lost)
     seen = conditions.observed(readings, sample.sensor, marks.start_s, marks.end_s)
     for axis, asked in sample.configuration.settings.items():
         yield from Flag.SETTING_MISSED.when(conditions.is_off(seen[axis], int(asked)))
-    if channels.CLOCK_EVENT_REASONS not in readings:  # only NVML gives its reasons
-        yield from Flag.POWER_CAPPED.when(power_w >= conditions.NEAR_THE_LIMIT * seen[POWER_LIMIT])
 
 
-def run_flags(readings: Mapping[str, Series], marks: Marks, sensor: SensorInfo) -> Iterator[Flag]:
-    """Those that do not come from the power readings."""
+def run_flags(
+    readings: Mapping[str, Series], marks: Marks, sensor: SensorInfo, power_w: float
+) -> Iterator[Flag]:
+    """Those of the run's conditions, whichever reading gave its mean power."""
     yield from conditions.sensor_flags(sensor)
     yield from conditions.clock_events(readings, marks.start_s, marks.end_s)
+    yield from conditions.near_the_cap(readings, sensor, power_w)
     yield from conditions.company(readings, marks.load_start_s, marks.end_s)
     if not marks.settled:
         yield Flag.NOT_SETTLED
-    if marks.launch_s < _LAUNCH_BOUND_BELOW * (marks.empty_launch_s or 0):
+    if marks.host_bound or marks.launch_s < _LAUNCH_BOUND_BELOW * (marks.empty_launch_s or 0):
         yield Flag.LAUNCH_BOUND

@@ -86,7 +86,7 @@ class Framework(ABC):
         """The same values at another address."""
 
     @abstractmethod
-    def loop(self, program: Any, launch: Launch, sets: Sequence[Buffers], sync: Sync) -> Loop:
+    def loop(self, binary: Any, launch: Launch, sets: Sequence[Buffers], sync: Sync) -> Loop:
         """With `event`, each launch waits on the one before and the host stays one event behind.
 
         With `none`, launches are queued with nothing between them. With `graph`, they are replayed
@@ -101,7 +101,7 @@ class Framework(ABC):
     def blas(self) -> Blas:
         """Raises WattsweepError where the library is absent."""
 
-    def resident_blocks(self, program: Any, launch: Launch) -> int | None:
+    def resident_blocks(self, binary: Any, launch: Launch) -> int | None:
         """How many fit on one multiprocessor at once, if the driver can tell."""
         return None
 

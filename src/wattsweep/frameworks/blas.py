@@ -16,6 +16,7 @@ from wattsweep.axes import Precision
 from wattsweep.errors import WattsweepError
 from wattsweep.frameworks import calls
 from wattsweep.frameworks.base import Blas, Buffers, Loop
+from wattsweep.frameworks.programs import rocm_roots
 from wattsweep.kernels.base import DTYPES
 from wattsweep.kernels.problems import Product
 
@@ -58,8 +59,7 @@ def cublas(capability: int, address: Callable[[Any], int], finish: Callable[[], 
 
 
 def hipblas(architecture: str, address: Callable[[Any], int], finish: Callable[[], object]) -> Blas:
-    roots = [os.environ.get("HIP_PATH"), os.environ.get("ROCM_PATH"), "/opt/rocm"]
-    library = _load("hipblas", [f"{root}/lib/libhipblas.so" for root in roots if root])
+    library = _load("hipblas", [f"{root}/lib/libhipblas.so" for root in rocm_roots()])
     # Before version 2, which added that call, GemmEx took other numbers for its types.
     if library is None or not hasattr(library, "hipblasGemmExWithFlags"):
         raise WattsweepError("hipBLAS 2 or later is not installed. It comes with ROCm 6 and later.")

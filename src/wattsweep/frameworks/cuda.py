@@ -103,8 +103,8 @@ class Cuda(Framework):
         copy.data.copy_from_device(buffer.data, buffer.nbytes)
         return copy
 
-    def loop(self, program: Any, launch: Launch, sets: Sequence[Buffers], sync: Sync) -> Loop:
-        cuda, kernel = self._cupy.cuda, program.get_function(launch.entry)
+    def loop(self, binary: Any, launch: Launch, sets: Sequence[Buffers], sync: Sync) -> Loop:
+        cuda, kernel = self._cupy.cuda, binary.get_function(launch.entry)
         arguments = [
             tuple(np.uint64(_address(a)) if isinstance(a, np.ndarray) else a for a in row)
             for row in bind(launch, sets)
@@ -129,8 +129,8 @@ class Cuda(Framework):
         capability = int(cuda.Device().compute_capability)
         return blas.cublas(capability, _address, cuda.Stream.null.synchronize)
 
-    def resident_blocks(self, program: Any, launch: Launch) -> int | None:
-        kernel, threads = program.get_function(launch.entry), math.prod(launch.block)
+    def resident_blocks(self, binary: Any, launch: Launch) -> int | None:
+        kernel, threads = binary.get_function(launch.entry), math.prod(launch.block)
         count = self._cupy.cuda.driver.occupancyMaxActiveBlocksPerMultiprocessor
         return int(count(kernel.ptr, threads, launch.dynamic_shared_bytes))
 

@@ -1,6 +1,7 @@
 """Spans of a GPU's work, timed by its own events and put on the host's clock."""
 
 import ctypes
+import sys
 import threading
 import time
 from array import array
@@ -98,21 +99,30 @@ class EventStopwatch:
         self._calls.wait()
 
     def finish(self) -> tuple["array[int]", "array[float]", "array[float]"]:
-        last, last_s = self._anchor()
-        self._calls.enter()
         try:
-            while self._unread:
-                self._read_oldest()
-            rate = (last_s - self._first_s) / max(self._time_s(last), 1e-9)  # the clocks drift
-            for event in (last, self._base, *self._spare):
-                self._calls.destroy(event)
-        finally:
-            self._calls.leave()
+            rate = self._read_all()
+        except WattsweepError as error:  # as after a kernel's fault, which ends its context
+            print(f"warning: the trace lacks its last tasks: {error}", file=sys.stderr)
+            rate = 1.0
         starts_s, ends_s = (
             array("d", (self._first_s + rate * time_s for time_s in times_s))
             for times_s in (self._starts_s, self._ends_s)
         )
         return self._tags, starts_s, ends_s
+
+    def _read_all(self) -> float:
+        """Gives the host's seconds per second of the GPU, since the clocks drift."""
+        last, last_s = self._anchor()
+        self._calls.enter()
+        try:
+            while self._unread:
+                self._read_oldest()
+            rate = (last_s - self._first_s) / max(self._time_s(last), 1e-9)
+            for event in (last, self._base, *self._spare):
+                self._calls.destroy(event)
+        finally:
+            self._calls.leave()
+        return rate
 
     def _anchor(self) -> tuple[ctypes.c_void_p, float]:
         """An event on an idle device, and the host's time of it."""

@@ -151,14 +151,14 @@ class Hip(Framework):
         self._copy(copy.address, buffer.address, buffer.nbytes)
         return copy
 
-    def loop(self, program: Any, launch: Launch, sets: Sequence[Buffers], sync: Sync) -> Loop:
+    def loop(self, binary: Any, launch: Launch, sets: Sequence[Buffers], sync: Sync) -> Loop:
         library = self._runtime.library
         handles = cuda_loops.Handles(
             functions=native.addresses(library, *_LOOP_FUNCTIONS),
-            kernel=self._kernel(program, launch),
+            kernel=self._kernel(binary, launch),
             stream=0,
             events=self._events,
-            owners=(program, sets),
+            owners=(binary, sets),
         )
         addresses = [{name: np.uint64(_address(b)) for name, b in one.items()} for one in sets]
         return cuda_loops.planned(library, handles, launch, bind(launch, addresses), sync)
@@ -175,8 +175,8 @@ class Hip(Framework):
             raise WattsweepError("hipBLAS is used on AMD's cards only. Use `framework: cuda`.")
         return blas.hipblas(self._architecture, _address, self._finish)
 
-    def resident_blocks(self, program: Any, launch: Launch) -> int | None:
-        blocks, kernel = ctypes.c_int(), c_void_p(self._kernel(program, launch))
+    def resident_blocks(self, binary: Any, launch: Launch) -> int | None:
+        blocks, kernel = ctypes.c_int(), c_void_p(self._kernel(binary, launch))
         block = (math.prod(launch.block), c_size_t(launch.dynamic_shared_bytes))
         self._runtime.call("resident_blocks", byref(blocks), kernel, *block)
         return blocks.value
@@ -184,8 +184,8 @@ class Hip(Framework):
     def is_interpreted(self, sync: Sync) -> bool:
         return False
 
-    def _kernel(self, program: Any, launch: Launch) -> int:
-        return self._runtime.handle("find_kernel", c_void_p(program[0]), launch.entry.encode())
+    def _kernel(self, binary: Any, launch: Launch) -> int:
+        return self._runtime.handle("find_kernel", c_void_p(binary[0]), launch.entry.encode())
 
     def _finish(self) -> None:
         self._runtime.call("finish_stream", None)

@@ -13,6 +13,7 @@ from typing import Any, Self
 from wattsweep.devices import Identity
 from wattsweep.errors import WattsweepError
 from wattsweep.frameworks.events import EventCalls
+from wattsweep.frameworks.programs import rocm_roots
 
 
 class HipDriver:
@@ -88,5 +89,5 @@ def _candidates() -> Iterator[str]:
         maps = Path("/proc/self/maps").read_text(errors="replace")
         yield from re.findall(r" (/.*/libamdhip64[^/\n]*)$", maps, re.MULTILINE)[:1]
     if os.environ.get("HIP_PLATFORM") == "amd" or Path("/dev/kfd").exists():
-        yield f"{os.environ.get('ROCM_PATH') or '/opt/rocm'}/lib/libamdhip64.so"
+        yield from (f"{root}/lib/libamdhip64.so" for root in rocm_roots())
         yield ctypes.util.find_library("amdhip64") or "libamdhip64.so"

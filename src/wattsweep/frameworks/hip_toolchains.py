@@ -13,7 +13,12 @@ from pathlib import Path
 
 from wattsweep.frameworks import builds, cuda, cuda_driver, native
 from wattsweep.frameworks.base import CompileError
-from wattsweep.frameworks.programs import find_program, named_folders
+from wattsweep.frameworks.programs import (
+    ROCM_USUAL_ROOT,
+    ROCM_VARIABLES,
+    find_program,
+    rocm_roots,
+)
 
 PRELUDE = "#include <hip/hip_runtime.h>\n" + cuda.PRELUDE
 
@@ -95,13 +100,13 @@ def for_this_machine() -> Iterator[Toolchain]:
 
 
 def amd() -> Toolchain | None:
-    hipcc = find_program("hipcc", ("HIP_PATH", "ROCM_PATH"), "/opt/rocm")
+    hipcc = find_program("hipcc", ROCM_VARIABLES, ROCM_USUAL_ROOT)
     return Toolchain("amd", hipcc) if hipcc else None
 
 
 def nvidia() -> Toolchain | None:
     nvcc = find_program("nvcc", ("CUDA_PATH", "CUDA_HOME"), "/usr/local/cuda")
-    roots = [*named_folders(("HIP_PATH", "ROCM_PATH")), Path("/opt/rocm"), Path("/usr")]
+    roots = [*rocm_roots(), Path("/usr")]
     if hipcc := shutil.which("hipcc"):
         roots.insert(-2, Path(hipcc).resolve().parents[1])
     headers = next(

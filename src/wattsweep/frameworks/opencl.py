@@ -118,8 +118,8 @@ class OpenCl(Framework):
         self._cl.enqueue_copy(self._queue, copy, buffer)
         return copy
 
-    def loop(self, program: Any, launch: Launch, sets: Sequence[Buffers], sync: Sync) -> Loop:
-        kernel = self._cl.Kernel(program, launch.entry)
+    def loop(self, binary: Any, launch: Launch, sets: Sequence[Buffers], sync: Sync) -> Loop:
+        kernel = self._cl.Kernel(binary, launch.entry)
         stride = opencl_loops.Stride.of(bind(launch, sets))
         has_local = launch.dynamic_shared_bytes and kernel.num_args > len(stride.first)
         local = [self._cl.LocalMemory(launch.dynamic_shared_bytes)] if has_local else []

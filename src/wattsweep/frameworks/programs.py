@@ -1,9 +1,11 @@
-"""Finding a vendor's command-line programs."""
+"""Finding a vendor's programs and libraries."""
 
 import os
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
+
+ROCM_VARIABLES, ROCM_USUAL_ROOT = ("HIP_PATH", "ROCM_PATH"), "/opt/rocm"
 
 
 def find_program(name: str, variables: Sequence[str], usual_root: str) -> Path | None:
@@ -16,3 +18,7 @@ def find_program(name: str, variables: Sequence[str], usual_root: str) -> Path |
 
 def named_folders(variables: Sequence[str]) -> list[Path]:
     return [Path(os.environ[name]).absolute() for name in variables if os.environ.get(name)]
+
+
+def rocm_roots() -> list[Path]:
+    return [*named_folders(ROCM_VARIABLES), Path(ROCM_USUAL_ROOT)]

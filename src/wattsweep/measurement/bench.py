@@ -7,7 +7,6 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 
-from wattsweep.axes import Configuration
 from wattsweep.devices import Device
 from wattsweep.errors import WattsweepError
 from wattsweep.frameworks import FRAMEWORKS
@@ -17,7 +16,7 @@ from wattsweep.measurement import calibrating
 from wattsweep.measurement.batches import Batches
 from wattsweep.measurement.lock import exclusive
 from wattsweep.measurement.meter import BATCH_S
-from wattsweep.measurement.workload import Program, Workload
+from wattsweep.measurement.workload import Workload, plain_program
 from wattsweep.samples.calibration import Calibration
 from wattsweep.samples.record import Series
 from wattsweep.sensors.sampler import Sampler, sampling
@@ -49,8 +48,9 @@ class Bench:
         return self.sampler.collect(), (batches.load_start_s, batches.end_s)
 
     def _step_load(self) -> Loop:
-        load = Configuration("gemm_naive", self.framework.name, "f32", "none", "64", "default")
-        return Workload(Program(self.framework, load), _STEP_LOAD_SIZES[self.device.kind], 0).loop
+        return Workload(
+            plain_program(self.framework, "none"), _STEP_LOAD_SIZES[self.device.kind], 0
+        ).loop
 
 
 @contextmanager
@@ -77,15 +77,3 @@ def _find(framework: str, wanted: Device) -> Device:
             "has one."
         )
     return min(devices, key=lambda device: (not device.is_same(wanted), device.pci_address or ""))
-
-
-@contextmanager
-def framework_errors(framework: str, remedy: str) -> Iterator[None]:
-    """Vendor libraries raise classes of their own, and some raise anything at all."""
-    try:
-        yield
-    except WattsweepError:
-        raise
-    except Exception as error:
-        cause = f"{type(error).__name__}: {error}".strip().rstrip(".")
-        raise WattsweepError(f"{framework} failed ({cause}). {remedy}") from error

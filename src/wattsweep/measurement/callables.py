@@ -2,9 +2,9 @@
 
 import math
 import time
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Literal
 
 import numpy as np
 from pydantic import Field, ValidationError
@@ -15,14 +15,15 @@ from wattsweep.analysis.flags import Flag
 from wattsweep.analysis.runs import run_flags
 from wattsweep.devices import Identity
 from wattsweep.errors import WattsweepError
-from wattsweep.measurement import calibrating, holding, visible
+from wattsweep.measurement import calibrating, visible
 from wattsweep.measurement.lock import exclusive
 from wattsweep.measurement.meter import Meter
 from wattsweep.measurement.observing import observe
 from wattsweep.measurement.python_workload import Calls
-from wattsweep.measurement.visible import Wait
+from wattsweep.measurement.visible import Wait, Wanted
 from wattsweep.samples.calibration import Calibration
 from wattsweep.samples.record import Marks, Series, StoppingRule
+from wattsweep.sensors.controls import ledger
 from wattsweep.sensors.sampler import Sampler, sampling
 
 _DEFAULT = StoppingRule()
@@ -67,7 +68,7 @@ def measure(
     repeats: int = 5,
     once: bool = False,
     warmup: bool = True,
-    device: int | Literal["cpu"] | None = None,
+    device: Wanted = None,
     synchronize: Wait | None = None,
     min_duration_s: float = _DEFAULT.min_duration_s,
     max_duration_s: float = _DEFAULT.max_duration_s,
@@ -102,10 +103,11 @@ def measure(
     identity, wait = visible.device_in_use(device, synchronize, has_run=not once)
     calls = Calls(fn, wait)
     with sampling(identity) as sampler, exclusive(sampler.sensor.device_uuid):
-        holding.warn_of_leftovers(sampler.sensor.device_uuid)
+        ledger.warn_of_leftovers(sampler.sensor.device_uuid)
         wait()
         if once:
             run, idle_power_w = _once(sampler, calls)
+            _warn_if_unused(device, synchronize)
             runs, warmup_s = [run], 0.0
         else:
             meter = Meter(sampler, _calibration(sampler, calls))
@@ -151,14 +153,23 @@ def _calibration(sampler: Sampler, calls: Calls) -> Calibration:
 
 def _analysed(meter: Meter, marks: Marks, readings: dict[str, Series]) -> _Run:
     power = run_power(readings, marks, calibration=meter.calibration)
-    return _Run(marks, power, [*power.flags, *run_flags(readings, marks, meter.sampler.sensor)])
+    doubts = run_flags(readings, marks, meter.sampler.sensor, power.mean_w)
+    return _Run(marks, power, [*power.flags, *doubts])
 
 
 def _once(sampler: Sampler, calls: Calls) -> tuple[_Run, float]:
     (observed,) = observe([sampler], lambda: calls.loop(1))
-    marks = observed.span.marks
-    doubts = [*observed.power.flags, *run_flags(observed.readings, marks, sampler.sensor)]
-    return _Run(marks, observed.power, doubts), observed.idle_power_w
+    marks, power = observed.span.marks, observed.power
+    doubts = run_flags(observed.readings, marks, sampler.sensor, power.mean_w)
+    return _Run(marks, power, [*power.flags, *doubts]), observed.idle_power_w
+
+
+def _warn_if_unused(device: Wanted, synchronize: Wait | None) -> None:
+    """It shows only after the one call, whose result a refusal would throw away."""
+    try:
+        visible.device_in_use(device, synchronize, has_run=True)
+    except WattsweepError as error:
+        warnings.warn(f"this may be the energy of an idle GPU: {error}", stacklevel=3)
 
 
 def _summed_up(

@@ -4,12 +4,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from wattsweep.axes import Configuration
 from wattsweep.devices import Device, DeviceKind
 from wattsweep.errors import WattsweepError
-from wattsweep.frameworks import FRAMEWORKS
-from wattsweep.measurement.bench import framework_errors, open_bench
-from wattsweep.measurement.workload import Program, Workload
+from wattsweep.frameworks import FRAMEWORKS, framework_errors
+from wattsweep.measurement.bench import open_bench
+from wattsweep.measurement.workload import Workload, plain_program
 
 _SYSTEM_ROOT = Path("/")
 _USE_CPU = "To run on the CPU, set `device: cpu`."
@@ -61,7 +60,7 @@ def survey(frameworks: Iterable[str] = FRAMEWORKS) -> Survey:
     found = Survey({}, {})
     for name in frameworks:
         try:
-            with framework_errors(name, FRAMEWORKS[name].remedy):
+            with framework_errors(name):
                 found.devices[name] = FRAMEWORKS[name].devices()
         except WattsweepError as error:
             found.devices[name], found.failures[name] = [], str(error)
@@ -85,12 +84,11 @@ def sign_of_gpu() -> str | None:
 
 def try_framework(framework: str, device: Device) -> dict[str, str]:
     """Compile, run and check a small kernel. Returns the framework's versions."""
-    configuration = Configuration("gemm_naive", framework, "f32", "event", "16", "default")
     with (
-        framework_errors(framework, FRAMEWORKS[framework].remedy),
+        framework_errors(framework),
         open_bench(framework, device) as bench,
     ):
-        workload = Workload(Program(bench.framework, configuration), size=10, seed=0)
+        workload = Workload(plain_program(bench.framework, "event", "16"), size=10, seed=0)
         workload.loop(2)
         workload.verify()
         return bench.framework.versions()

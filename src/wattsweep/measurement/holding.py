@@ -6,7 +6,6 @@ import shutil
 import subprocess
 import sys
 import tempfile
-import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -16,7 +15,6 @@ from wattsweep.axes import CLOCK, MEMORY_CLOCK, POWER_LIMIT
 from wattsweep.errors import WattsweepError
 from wattsweep.measurement.bench import Bench
 from wattsweep.sensors.base import Target
-from wattsweep.sensors.controls import ledger
 
 _TRIAL_S = 0.4
 
@@ -43,30 +41,25 @@ def held(bench: Bench, control: str, settings: Mapping[str, int]) -> Iterator[No
                 )
             return WattsweepError(said)
 
-        with subprocess.Popen(
+        holder = subprocess.Popen(
             command,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=complaints,
             pass_fds=[bench.lock],
             start_new_session=True,
-        ) as holder:
-            assert holder.stdout
-            if is_ready := any(line.rstrip().endswith(b"ready") for line in holder.stdout):
-                yield
+        )
+        try:
+            with holder:
+                assert holder.stdout
+                if is_ready := any(line.rstrip().endswith(b"ready") for line in holder.stdout):
+                    yield
+        except Exception as error:
+            if holder.returncode:  # a card that is left changed is the graver news
+                raise failure() from error
+            raise
         if holder.returncode or not is_ready:
             raise failure()
-
-
-def refuse_leftovers(card: str) -> None:
-    """To be asked under the card's lock, when no guardian can be at work."""
-    if entry := ledger.standing(card):
-        raise WattsweepError(entry.advice())
-
-
-def warn_of_leftovers(card: str) -> None:
-    if entry := ledger.standing(card):
-        warnings.warn(f"the card is not at its own settings: {entry.advice()}", stacklevel=3)
 
 
 def try_setting(bench: Bench, control: str, axis: str, value: int) -> None:

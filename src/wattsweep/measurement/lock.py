@@ -93,5 +93,6 @@ def _open(device_uuid: str) -> int:
         return descriptor
     except OSError as error:
         raise WattsweepError(
-            f"cannot open the lock {path}: {error.strerror}. Make {path.parent} writable."
+            f"cannot open the lock {path}: {error.strerror}. Make {path.parent} writable, or "
+            "name another folder in WATTSWEEP_LOCKS."
         ) from error

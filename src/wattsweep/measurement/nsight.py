@@ -80,4 +80,5 @@ def _reason(output: str) -> str:
             "it with NVreg_RestrictProfilingToAdminUsers=0."
         )
     lines = re.findall(r"==ERROR==\s*(.+)", output) or output.strip().splitlines()[-1:]
-    return f"Nsight Compute failed: {lines[0].strip().rstrip('.') if lines else 'it says nothing'}."
+    cause = lines[0].strip().rstrip(".") if lines else "it says nothing"
+    return f"Nsight Compute failed: {cause}. Try `ncu` by hand, or set `occupancy: false`."

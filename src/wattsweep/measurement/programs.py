@@ -16,10 +16,11 @@ from wattsweep.analysis.flags import Flag
 from wattsweep.analysis.logs import energy_row
 from wattsweep.analysis.methods import ESTIMATED
 from wattsweep.errors import WattsweepError
-from wattsweep.measurement import holding, visible
+from wattsweep.measurement import visible
 from wattsweep.measurement.observing import Observation, observe
 from wattsweep.samples.record import SensorInfo
 from wattsweep.sensors import cpu_estimate, rapl, signals
+from wattsweep.sensors.controls import ledger
 from wattsweep.sensors.sampler import sampling
 
 
@@ -60,7 +61,7 @@ def measure_program(execution: Execution, *, on_cpu: bool) -> list[dict[str, Any
         # Slices and dies of one card share its sensor, which must count once.
         cards = {sampler.sensor.device_uuid: (gpu, sampler) for gpu, sampler in started}.values()
         for _, sampler in cards:
-            holding.warn_of_leftovers(sampler.sensor.device_uuid)
+            ledger.warn_of_leftovers(sampler.sensor.device_uuid)
         observations = observe([sampler for _, sampler in cards], execution)
     return [
         _row(gpu.name, sampler.sensor, observed)
@@ -73,6 +74,7 @@ def _row(name: str, sensor: SensorInfo, observed: Observation) -> dict[str, Any]
     doubts = [
         *conditions.sensor_flags(sensor),
         *conditions.clock_events(readings, 0, duration_s),
+        *conditions.near_the_cap(readings, sensor, observed.power.mean_w),
         # The program may start any number of its own, so only those before it are strangers.
         *conditions.company(readings, -math.inf, 0, own_processes=0),
     ]

@@ -47,7 +47,7 @@ class Calls:
 class PythonWorkload:
     """One size of a user's Python workload, like `Workload`."""
 
-    pass_launches = 1
+    launches_per_pass = 1
     is_interpreted = False  # Python is what is measured, and no stand-in for a loop in C
 
     def __init__(

@@ -1,22 +1,20 @@
 """A configuration on a bench, and its runs as samples."""
 
-import platform
 import time
 from dataclasses import dataclass
-from datetime import UTC, datetime
 
 import numpy as np
 
-from wattsweep import __version__
 from wattsweep.axes import Configuration
 from wattsweep.kernels import KERNELS
 from wattsweep.kernels.base import Kernel
 from wattsweep.kernels.own.python import PythonKernel
+from wattsweep.measurement import provenance
 from wattsweep.measurement.batches import Batches
 from wattsweep.measurement.bench import Bench
 from wattsweep.measurement.meter import Meter
 from wattsweep.measurement.python_workload import PythonWorkload
-from wattsweep.measurement.workload import Program, Workload
+from wattsweep.measurement.workload import Program, Workload, plain_program
 from wattsweep.samples.calibration import Calibration
 from wattsweep.samples.record import Role, Sample, StoppingRule
 
@@ -58,12 +56,13 @@ class Rig:
         self._try_on_random_values(request)
         workload = self._workload(request.size, request.seed)
         warmup_s = self.meter.warm(workload.loop) if request.warm_first else 0.0
-        measured_at = datetime.now(UTC).isoformat(timespec="seconds")
-        marks, readings = self.meter.run(workload.loop, request.rule, workload.pass_launches)
+        measured_at = provenance.now()
+        marks, readings = self.meter.run(workload.loop, request.rule, workload.launches_per_pass)
         if isinstance(workload, PythonWorkload):
-            empty_launch_s = marks.launch_s if workload.is_host_bound else None
+            marks = marks.model_copy(update={"host_bound": workload.is_host_bound})
         else:
             empty_launch_s = self._empty_launch_s * workload.problem.steps
+            marks = marks.model_copy(update={"empty_launch_s": empty_launch_s})
         check, program = workload.verify(), self._program
         return Sample(
             configuration=self._configuration,
@@ -76,19 +75,14 @@ class Rig:
             protocol={"seed": request.seed, **request.rule.model_dump()},
             device=self._bench.device,
             sensor=self._bench.sampler.sensor,
-            versions={
-                "wattsweep": __version__,
-                "python": platform.python_version(),
-                "numpy": np.__version__,
-                **workload.versions(),
-            },
+            versions=provenance.versions() | workload.versions(),
             compiler_options=program.framework.compiler_options if program else (),
             interpreted=workload.is_interpreted,
-            sets=workload.pass_launches,
+            sets=workload.launches_per_pass,
             calibration=self.meter.calibration,
             idle_power_w=self._idle_power_w,
             warmup_s=round(warmup_s, 3),
-            marks=marks.model_copy(update={"empty_launch_s": empty_launch_s}),
+            marks=marks,
             checked_elements=check.elements,
             worst_error=check.worst_error,
             values_lost=check.values_lost,
@@ -120,9 +114,7 @@ def _time_empty_launch_s(program: Program) -> float:
     A user's kernel need not work at that size, so a built-in one stands in.
     """
     if program.kernel.name not in KERNELS:
-        own = program.configuration
-        stand_in = Configuration("gemm_naive", own.framework, "f32", own.sync, "64", "default")
-        program = Program(program.framework, stand_in)
+        program = plain_program(program.framework, program.configuration.sync)
     workload = Workload(program, size=1, seed=0, plain=True)
     workload.loop(1)
     batches = Batches(workload.loop, _EMPTY_BATCH_S, time.monotonic)

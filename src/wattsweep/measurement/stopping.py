@@ -55,9 +55,10 @@ class Judge:
         if self.is_capped:
             return self._capped(batches, energy_j, passes, first, later) if is_last else None
         if first == len(passes) - 1:  # a single launch
+            is_steady = _change(batches, part, delay_s) <= precision
             if batches.next_s < self.rule.min_duration_s:
-                return Window(first) if is_last else None
-            return Window(first) if _change(batches, part, delay_s) <= precision else None
+                return Window(first, settled=is_steady) if is_last else None
+            return Window(first) if is_steady else None
 
         # What is still decaying hides more than it shows.
         most_drift = precision / 2 if self._has_drifted else precision

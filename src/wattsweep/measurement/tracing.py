@@ -1,7 +1,6 @@
 """`wattsweep.trace`: the tasks of a Python program, with the sampler beside it."""
 
 import os
-import platform
 import sys
 import threading
 import time
@@ -14,22 +13,22 @@ from typing import Any, Literal
 
 import numpy as np
 
-from wattsweep import __version__, files
+from wattsweep import files
 from wattsweep.devices import Identity
 from wattsweep.errors import WattsweepError
 from wattsweep.frameworks.events import EventStopwatch, HostStopwatch, Stopwatch
-from wattsweep.measurement import holding, streams, visible
+from wattsweep.measurement import provenance, streams, visible
 from wattsweep.measurement.batches import Batches
 from wattsweep.measurement.lock import exclusive
 from wattsweep.measurement.meter import BATCH_S
 from wattsweep.measurement.python_workload import Calls, library_versions
+from wattsweep.measurement.visible import Wanted
 from wattsweep.samples import task_traces
 from wattsweep.samples.record import SensorInfo
 from wattsweep.samples.task_traces import Solo, Tasks, TaskTrace, Track
 from wattsweep.sensors import signals
+from wattsweep.sensors.controls import ledger
 from wattsweep.sensors.sampler import Sampler, sampling
-
-Wanted = int | Literal["cpu"] | None
 
 _REST_S = 0.7  # around the tasks, so that the sensor sees the device idle
 
@@ -54,7 +53,7 @@ class Tracer:
 
     def __init__(self, lanes: Sequence[_Lane]) -> None:
         self._lanes, self._lock = {lane.key: lane for lane in lanes}, threading.Lock()
-        self._measured_at = datetime.now(UTC).isoformat(timespec="seconds")
+        self._measured_at = provenance.now()
         self._origin_s = time.monotonic()
         self._has_tasks = self._has_ended = False
         self._open: set[object] = set()
@@ -152,11 +151,10 @@ class Tracer:
             )
             for lane, own in zip(self._lanes.values(), tasks, strict=True)
         ]
-        versions = {"wattsweep": __version__, "python": platform.python_version()}
         return TaskTrace(
             title=_printable(title),
             measured_at=self._measured_at,
-            versions=versions | {"numpy": np.__version__} | library_versions(),
+            versions=provenance.versions() | library_versions(),
             tracks=tracks,
         )
 
@@ -185,7 +183,7 @@ def tracing(
         samplers = [stack.enter_context(sampling(device)) for device in found]
         for card in sorted({sampler.sensor.device_uuid for sampler in samplers}):
             stack.enter_context(exclusive(card))
-            holding.warn_of_leftovers(card)
+            ledger.warn_of_leftovers(card)
         lanes = [
             _Lane(gpu[1], device, sampler, EventStopwatch(gpu[0].event_calls(gpu[1])))
             if gpu

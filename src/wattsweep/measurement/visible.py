@@ -12,6 +12,8 @@ from wattsweep.frameworks.hip_driver import HipDriver
 from wattsweep.measurement import discovery
 
 Wait = Callable[[], object]
+Wanted = int | Literal["cpu"] | None
+"""A CUDA or HIP index, the CPU, or whichever GPU is in use."""
 
 
 def cpu() -> Identity:
@@ -42,7 +44,7 @@ def wait_for(device: Identity) -> Wait | None:
 
 
 def chosen_gpu(
-    wanted: int | Literal["cpu"] | None,
+    wanted: Wanted,
 ) -> tuple[CudaDriver | HipDriver, int] | None:
     """The one asked for or in use, by its driver and index. None stands for the CPU."""
     driver = None if wanted == "cpu" else driver_or_none('pass device="cpu"')
@@ -65,7 +67,7 @@ def chosen_gpu(
 
 
 def device_in_use(
-    wanted: int | Literal["cpu"] | None, synchronize: Wait | None, *, has_run: bool
+    wanted: Wanted, synchronize: Wait | None, *, has_run: bool
 ) -> tuple[Identity, Wait]:
     """The device that this process works on, and how to wait for it."""
     if (chosen := chosen_gpu(wanted)) is None:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from wattsweep.axes import Configuration
+from wattsweep.axes import DEFAULT, Configuration, Sync
 from wattsweep.errors import WattsweepError
 from wattsweep.frameworks import calls
 from wattsweep.frameworks.base import Blas, CompileError, Framework, Loop
@@ -77,7 +77,7 @@ class Workload:
             | {name: framework.duplicate(self.buffers[name]) for name in problem.strided}
             for _ in range(0 if plain else problem.sets(configuration.input_sets) - 1)
         ]
-        self.pass_launches = len(self.sets)
+        self.launches_per_pass = len(self.sets)
         self._loop = self._operation_loop()
 
     def loop(self, passes: int) -> None:
@@ -159,3 +159,9 @@ class Workload:
         chunk = np.tile(pattern.astype(array.dtype), copies)
         for first in range(0, elements, len(chunk)):
             framework.write(buffer, first, chunk[: elements - first])
+
+
+def plain_program(framework: Framework, sync: Sync, block_size: str = "64") -> Program:
+    """A kernel that any device runs, for where only a load or a launch is needed."""
+    configuration = Configuration("gemm_naive", framework.name, "f32", sync, block_size, DEFAULT)
+    return Program(framework, configuration)

@@ -9,14 +9,16 @@ from pathlib import Path
 
 from wattsweep import files
 from wattsweep.errors import WattsweepError
+from wattsweep.frameworks import framework_errors
 from wattsweep.measurement import deadline, holding
-from wattsweep.measurement.bench import Bench, framework_errors, open_bench
+from wattsweep.measurement.bench import Bench, open_bench
 from wattsweep.measurement.rig import Request, Rig
 from wattsweep.pipeline.orders import Order, write_mark
 from wattsweep.pipeline.sitting import Sitting
 from wattsweep.samples import channels
 from wattsweep.samples.calibration import Calibration
 from wattsweep.samples.record import write_sample
+from wattsweep.sensors.controls import ledger
 from wattsweep.study.campaign import Campaign, refuse_other_sensor
 from wattsweep.study.plan import definition_hash
 from wattsweep.study.runs import Run
@@ -36,33 +38,29 @@ def measure(sitting: Sitting) -> None:
         != order.runs[0].definition
     ):
         raise WattsweepError("a kernel's file has changed since this round began. Run again.")
-    failure = None
     with ExitStack() as stack:
         stack.enter_context(deadline.limited(study.timeout_s + _SETUP_S))
         stack.enter_context(framework_errors(order.framework, _RUN_REMEDY))
         with redirect_stderr(sys.stdout):  # a wait for the card is news
             bench = stack.enter_context(open_bench(order.framework, order.device))
         card = bench.sampler.sensor.device_uuid
-        holding.refuse_leftovers(card)
+        ledger.refuse_leftovers(card)
         refuse_other_sensor(study.campaign, order.estimated, bench.sampler.sensor)
         calibration = _calibration(sitting.campaign, bench)
         settings = {axis: int(value) for axis, value in configuration.settings.items()}
         last_use = sitting.folder / f"{card}.used"
         with holding.held(bench, study.clock_control, settings):
             rig = Rig(bench, study.catalogue[configuration.kernel], configuration, calibration)
+            if study.warmup == "sitting" and _is_cold(last_use):
+                _warm(rig, order, sitting)
+                _note_use(last_use)
             try:
-                if study.warmup == "sitting" and _is_cold(last_use):
-                    _warm(rig, order, sitting)
-                    _note_use(last_use)
                 for index, run in enumerate(order.runs):
                     if not run.path.exists():  # under the lock, for another pipeline was here
                         with _attempt(order, index, sitting):
                             _make(rig, run, order, sitting)
-            except WattsweepError as error:
-                failure = error  # which must not hide one in restoring the card
-        _note_use(last_use)
-    if failure:
-        raise failure
+            finally:
+                _note_use(last_use)
 
 
 @contextmanager

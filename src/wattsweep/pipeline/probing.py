@@ -5,16 +5,16 @@ from collections.abc import Iterator
 from wattsweep import files
 from wattsweep.devices import Device
 from wattsweep.errors import WattsweepError
-from wattsweep.frameworks import FRAMEWORKS, frameworks_for, native
+from wattsweep.frameworks import FRAMEWORKS, framework_errors, frameworks_for, native
 from wattsweep.measurement import cards, deadline, discovery, holding
-from wattsweep.measurement.bench import framework_errors, open_bench
+from wattsweep.measurement.bench import open_bench
 from wattsweep.measurement.cards import Card
 from wattsweep.measurement.lock import exclusive
 from wattsweep.pipeline import rehearsing
 from wattsweep.pipeline.sitting import Probed, Sitting
 from wattsweep.samples.record import SensorInfo
 from wattsweep.sensors import rapl
-from wattsweep.sensors.controls import CONTROLS
+from wattsweep.sensors.controls import CONTROLS, ledger
 from wattsweep.sensors.sampler import sampling
 from wattsweep.study import anchors, outline, settings
 from wattsweep.study.campaign import Hardware, refuse_other_sensor
@@ -100,7 +100,7 @@ def _cards(study: Study, device: Device, survey: discovery.Survey) -> list[Card]
 def _sensor_at_rest(device: Device) -> SensorInfo:
     """Read again under the lock, since another job's clocks can change what a card offers."""
     with sampling(device) as first, exclusive(first.sensor.device_uuid):
-        holding.refuse_leftovers(first.sensor.device_uuid)
+        ledger.refuse_leftovers(first.sensor.device_uuid)
         with sampling(device) as second:
             return second.sensor
 
@@ -131,7 +131,7 @@ def _refuse_settings(plan: Plan, missing: list[Run]) -> dict[str, list[str]]:
 def _try_settings(control: str, asked: dict[str, list[str]], framework: str, view: Device) -> None:
     """Each axis at its lowest value, which is the likeliest to differ from the card's own."""
     with (
-        framework_errors(framework, FRAMEWORKS[framework].remedy),
+        framework_errors(framework),
         open_bench(framework, view) as bench,
     ):
         for axis, values in asked.items():

@@ -9,9 +9,9 @@ from pydantic import TypeAdapter
 from wattsweep.axes import Configuration
 from wattsweep.devices import Device
 from wattsweep.errors import WattsweepError
-from wattsweep.frameworks import FRAMEWORKS
+from wattsweep.frameworks import FRAMEWORKS, framework_errors
 from wattsweep.measurement import deadline, nsight, occupancy
-from wattsweep.measurement.bench import framework_errors, open_bench
+from wattsweep.measurement.bench import open_bench
 from wattsweep.measurement.workload import Program
 from wattsweep.pipeline.launching import JOB
 from wattsweep.pipeline.sitting import Sitting

@@ -6,10 +6,10 @@ from contextlib import suppress
 from wattsweep.axes import Configuration
 from wattsweep.devices import Device
 from wattsweep.errors import WattsweepError
-from wattsweep.frameworks import FRAMEWORKS
+from wattsweep.frameworks import FRAMEWORKS, framework_errors
 from wattsweep.kernels.own.python import PythonKernel
 from wattsweep.measurement import deadline
-from wattsweep.measurement.bench import framework_errors, open_bench
+from wattsweep.measurement.bench import open_bench
 from wattsweep.measurement.discovery import Survey
 from wattsweep.measurement.python_workload import PythonWorkload
 from wattsweep.measurement.workload import Program
@@ -26,7 +26,7 @@ def find_blas(plan: Plan, survey: Survey) -> dict[str, BlasSupport]:
     for name in {run.configuration.framework for run in runs} & survey.seeing(device):
         try:
             view = survey.view(name, device)
-            with framework_errors(name, FRAMEWORKS[name].remedy), open_bench(name, view) as bench:
+            with framework_errors(name), open_bench(name, view) as bench:
                 blas = bench.framework.blas()
             found[name] = BlasSupport(precisions=blas.precisions, text=blas.name)
         except WattsweepError as error:
@@ -70,7 +70,7 @@ def _try(plan: Plan, configuration: Configuration, size: int, views: Mapping[str
     limit_s = plan.study.timeout_s
     words = deadline.explanation(f"the trial of {configuration.key} at size {size}", limit_s)
     with (
-        framework_errors(name, FRAMEWORKS[name].remedy),
+        framework_errors(name),
         open_bench(name, views[name]) as bench,
         deadline.limited(limit_s, words),
     ):

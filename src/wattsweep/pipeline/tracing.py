@@ -4,10 +4,12 @@ from contextlib import suppress
 
 from wattsweep.errors import WattsweepError
 from wattsweep.kernels.own import expressions
-from wattsweep.measurement import deadline, holding, python_workload, visible
-from wattsweep.measurement.tracing import Wanted, tracing
+from wattsweep.measurement import deadline, python_workload, visible
+from wattsweep.measurement.tracing import tracing
+from wattsweep.measurement.visible import Wanted
 from wattsweep.pipeline.sitting import Sitting
 from wattsweep.samples.task_traces import Origin, TaskTrace, write_trace
+from wattsweep.sensors.controls import ledger
 from wattsweep.study.campaign import Hardware, refuse_other_sensor
 
 
@@ -26,7 +28,7 @@ def trace(sitting: Sitting, name: str, repeat: int) -> None:
         tracing([_first_device(plan.hardware)], name, made.append) as tracer,
     ):
         (sensor,) = tracer.sensors
-        holding.refuse_leftovers(sensor.device_uuid)
+        ledger.refuse_leftovers(sensor.device_uuid)
         refuse_other_sensor(study.campaign, plan.hardware.estimated, sensor)
         run, check = function.with_check(function(offered))
         tracer.rest()

@@ -18,4 +18,4 @@ class Response(BaseModel):
 
 
 Calibration = dict[str, Response]
-"""By channel. One that did not follow the step load is absent."""
+"""By channel. One that did not follow the step load is assumed, and has no `r2`."""

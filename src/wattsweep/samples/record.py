@@ -52,6 +52,7 @@ class Marks(_Part):
     end_s: float
     launches: PositiveInt  # between start_s and end_s
     empty_launch_s: float | None = None  # the same loop with next to nothing to compute
+    host_bound: bool = False  # a Python workload's calls, and not the device, set the pace
     scatter: float | None = None  # what the stopping rule saw; never an interval
     settled: bool = True
 

@@ -29,15 +29,15 @@ def address_of(target: Target) -> str:
     return target.pci_address
 
 
-class Card:
-    """One die: what HIP and OpenCL call a device."""
+class Die:
+    """What HIP and OpenCL call a device."""
 
     def __init__(self, smi: Any, handle: Any) -> None:
         self.smi, self.handle = smi, handle
         self.address: str = smi.amdsmi_get_gpu_device_bdf(handle).lower()
 
     @classmethod
-    def find(cls, target: Target) -> "Card":
+    def find(cls, target: Target) -> "Die":
         address = address_of(target)
         try:
             import amdsmi
@@ -57,8 +57,8 @@ class Card:
             "groups render and video."
         )
 
-    def others(self) -> list["Card"]:
-        cards = (Card(self.smi, handle) for handle in self.smi.amdsmi_get_processor_handles())
+    def others(self) -> list["Die"]:
+        cards = (Die(self.smi, handle) for handle in self.smi.amdsmi_get_processor_handles())
         return [card for card in cards if card.address != self.address]
 
     def ask(self, function: str, *arguments: Any) -> Any:

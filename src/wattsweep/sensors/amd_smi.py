@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from wattsweep.axes import CLOCK, MEMORY_CLOCK
 from wattsweep.errors import WattsweepError
 from wattsweep.samples import channels
-from wattsweep.sensors.amd_cards import Card, number
+from wattsweep.sensors.amd_cards import Die, number
 from wattsweep.sensors.base import Reading, Sensor, Target
 
 # By PCI device id.
@@ -26,7 +26,7 @@ class AmdSmi(Sensor):
     poll_interval_s = 0.01
 
     def __init__(self, target: Target) -> None:
-        self._die = die = Card.find(target)
+        self._die = die = Die.find(target)
         model = _device_id(die)
         self._has_counter = model not in _MI100
         self._board = die if _gives_power(die) or model not in _MI250 else _first_die(die)
@@ -60,7 +60,7 @@ class AmdSmi(Sensor):
             yield channel, number(clock.get("clk", clock.get("cur_clk")))  # renamed in ROCm 6.2
 
     def _temperature_c(self) -> float | None:
-        """The junction's, as in the thesis."""
+        """The junction's, or else the edge's."""
         smi = self._die.smi
         for place in (smi.AmdSmiTemperatureType.HOTSPOT, smi.AmdSmiTemperatureType.EDGE):
             value = self._die.ask("get_temp_metric", place, smi.AmdSmiTemperatureMetric.CURRENT)
@@ -69,7 +69,7 @@ class AmdSmi(Sensor):
         return None
 
 
-def _energy_j(card: Card) -> float | None:
+def _energy_j(card: Die) -> float | None:
     counter = card.facts("get_energy_count")
     count = number(counter.get("energy_accumulator", counter.get("power")))  # an older name
     unit_uj = number(counter.get("counter_resolution"))
@@ -78,21 +78,21 @@ def _energy_j(card: Card) -> float | None:
     return count * (_TRUE_UNIT_UJ if abs(unit_uj - _REPORTED_UNIT_UJ) < 0.01 else unit_uj) / 1e6
 
 
-def _gives_power(card: Card) -> bool:
+def _gives_power(card: Die) -> bool:
     return any(number(card.facts("get_power_info").get(key)) for key in _POWER_KEYS.values())
 
 
-def _device_id(card: Card) -> int | None:
+def _device_id(card: Die) -> int | None:
     try:
         return int(str(card.facts("get_gpu_asic_info").get("device_id")), 0)
     except ValueError:
         return None
 
 
-def _first_die(second: Card) -> Card:
+def _first_die(second: Die) -> Die:
     """Only a board's serial number pairs them: neighbouring addresses may be on two boards."""
 
-    def serial(card: Card) -> str:
+    def serial(card: Die) -> str:
         return str(card.facts("get_gpu_board_info").get("product_serial", "")).strip()
 
     twins = [card for card in second.others() if serial(card) == serial(second)]

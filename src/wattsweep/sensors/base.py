@@ -1,6 +1,7 @@
 """What a sensor does for the sampler."""
 
 import os
+import socket
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -55,3 +56,8 @@ class Sensor(ABC):
     def call_times_s(self) -> dict[str, float]:
         """The median time that recent calls for each channel took."""
         return {}
+
+
+def cpu_uuid() -> str:
+    """Whichever sensor reads it, since this also names its lock."""
+    return f"CPU-{socket.gethostname()}"

@@ -2,13 +2,12 @@
 
 import ctypes
 import os
-import socket
 import time
 from collections.abc import Iterator
 
 from wattsweep.errors import WattsweepError
 from wattsweep.samples import channels
-from wattsweep.sensors.base import Reading, Sensor, Target
+from wattsweep.sensors.base import Reading, Sensor, Target, cpu_uuid
 
 # Round figures for a server's logical CPU, calibrated to no machine.
 IDLE_W_PER_CPU = 1.0
@@ -37,7 +36,7 @@ class CpuEstimate(Sensor):
         # As inherited. OpenCL pins the target to one CPU after another while it starts.
         self._cpus = len(os.sched_getaffinity(0))
         self._last = self._times_s()
-        self.device_uuid = f"CPU-{socket.gethostname()}"
+        self.device_uuid = cpu_uuid()
         self.details = {
             "power_model": f"{IDLE_W_PER_CPU:g} W idle to {BUSY_W_PER_CPU:g} W busy on each of "
             f"{self._cpus} logical CPUs"

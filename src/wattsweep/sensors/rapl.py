@@ -1,7 +1,6 @@
 """RAPL, through Linux's powercap folder: the energy of the host's packages and DRAM."""
 
 import os
-import socket
 import time
 from collections import Counter
 from collections.abc import Iterator
@@ -10,7 +9,7 @@ from pathlib import Path
 
 from wattsweep.errors import WattsweepError
 from wattsweep.samples import channels
-from wattsweep.sensors.base import Reading, Sensor, Target
+from wattsweep.sensors.base import Reading, Sensor, Target, cpu_uuid
 
 _MOST_ZONE_POWER_W = 5000  # a step that claims more is a restart, and no wrap-around
 _SHORTEST_STEP_S = 1.0
@@ -86,7 +85,7 @@ class Rapl(Sensor):
 
     def __init__(self, target: Target) -> None:
         self._zones = Zones()
-        self.device_uuid = f"CPU-{socket.gethostname()}"
+        self.device_uuid = cpu_uuid()
         self.shared = len(os.sched_getaffinity(0)) < (os.cpu_count() or 0)
         counts = self._zones.counts
         self.details = {

@@ -1,13 +1,12 @@
 """Clocks and the power cap of an AMD card."""
 
-from contextlib import suppress
 from typing import Any
 
 from wattsweep.axes import CLOCK, MEMORY_CLOCK, POWER_LIMIT
 from wattsweep.errors import WattsweepError
-from wattsweep.sensors.amd_cards import Card
+from wattsweep.sensors.amd_cards import Die
 from wattsweep.sensors.base import Target
-from wattsweep.sensors.controls.base import NEEDS_ROOT, Control
+from wattsweep.sensors.controls.base import NEEDS_ROOT, Control, HalfChanged
 
 _DOMAINS = {CLOCK: "sclk", MEMORY_CLOCK: "mclk"}
 _NO_PERMISSION = 10
@@ -20,7 +19,7 @@ class AmdControl(Control):
     serves = "amd"
 
     def __init__(self, target: Target) -> None:
-        self._card = Card.find(target)
+        self._card = Die.find(target)
         self._was_automatic = self._is_automatic()
         self._ceilings_set: set[str] = set()
         self.earlier = {}
@@ -44,9 +43,11 @@ class AmdControl(Control):
             )
         try:
             self._change_clock(axis, value)
-        except WattsweepError:
-            with suppress(WattsweepError):  # the level turns manual before the clock is set
-                self.restore(axis)
+        except WattsweepError as error:
+            try:
+                self.restore(axis)  # the level turns manual before the clock is set
+            except WattsweepError:
+                raise HalfChanged(str(error)) from error
             raise
 
     def restore(self, axis: str) -> None:

@@ -3,9 +3,14 @@
 from abc import ABC, abstractmethod
 from typing import ClassVar
 
+from wattsweep.errors import WattsweepError
 from wattsweep.sensors.base import Target
 
 NEEDS_ROOT = "That needs root. Run as root or, on a cluster, use `clock_control: slurm`."
+
+
+class HalfChanged(WattsweepError):
+    """A change that failed, and left something behind that is still to be restored."""
 
 
 class Control(ABC):

@@ -14,7 +14,7 @@ from wattsweep.errors import WattsweepError
 from wattsweep.sensors import signals
 from wattsweep.sensors.base import Target
 from wattsweep.sensors.controls import CONTROLS, ledger
-from wattsweep.sensors.controls.base import Control
+from wattsweep.sensors.controls.base import Control, HalfChanged
 
 
 def guard(name: str, card: str, target: Target, settings: dict[str, int], replies: int) -> None:
@@ -29,6 +29,9 @@ def guard(name: str, card: str, target: Target, settings: dict[str, int], replie
             changed.append(axis)
         os.write(replies, b"ready\n")
         sys.stdin.buffer.read()
+    except HalfChanged:
+        changed.append(axis)
+        raise
     finally:
         _restore(control, changed, entry)
 

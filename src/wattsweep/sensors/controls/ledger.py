@@ -9,6 +9,7 @@ import os
 import re
 import shlex
 import socket
+import warnings
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import asdict, dataclass
@@ -86,6 +87,17 @@ def entries() -> Iterator[Entry]:
 def standing(card: str) -> Entry | None:
     """What is changed on a card of this host right now."""
     return next((e for e in entries() if e.card == card and e.is_of_this_boot), None)
+
+
+def refuse_leftovers(card: str) -> None:
+    """To be asked under the card's lock, when no guardian can be at work."""
+    if entry := standing(card):
+        raise WattsweepError(entry.advice())
+
+
+def warn_of_leftovers(card: str) -> None:
+    if entry := standing(card):
+        warnings.warn(f"the card is not at its own settings: {entry.advice()}", stacklevel=3)
 
 
 def _read(path: Path) -> Entry | None:
