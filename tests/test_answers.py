@@ -1,6 +1,7 @@
 """What a campaign says as a whole, on made-up ones whose answers are known."""
 
 import re
+import shutil
 
 import pytest
 from browsers import browser_page
@@ -73,7 +74,53 @@ def test_kernels_and_directions_that_do_other_work_are_no_alternatives():
 
 def test_the_choice_keeps_to_the_limits():
     found = contents({}, max_power_w=105, max_slowdown="5%")
-    assert found.overview["choices"].rows[0][1] == "cuda (from n=10), within the limits"
+    (row,) = found.overview["choices"].rows
+    assert row[0].endswith("(power of at most 105 W and at most 5% slower than the fastest)")
+    assert (row[1], row[3]) == ("cuda", "")  # OpenCL is beyond them, and so no runner-up
+
+
+def test_limits_that_nothing_keeps_to_are_said_and_other_experiments_have_their_own_row():
+    free = {"kernel": "gemm_naive", "size": [10, 20], "baseline": {"framework": "opencl"}}
+    found = contents({"max_power_w": 50}, more={"free": free})
+    assert [row[1] for row in found.overview["choices"].rows] == [
+        "cuda (from n=10), though none keeps to the limits",
+        "cuda (from n=10)",
+    ]
+    assert "at most 50 W), no configuration is known" in next(found.answers.headlines())
+
+
+def test_a_baseline_that_is_missing_gives_way_to_the_runner_up():
+    sitting = campaign({"sync": ["event", "none"], "baseline": {"framework": "opencl"}})
+    for path in ROOT.glob("samples/*opencl*/*20*"):
+        shutil.rmtree(path) if path.is_dir() else path.unlink()
+    analyse(sitting)
+    assert list(read_results(ROOT / "choices.csv").reference_is) == ["runner-up"]
+
+
+def test_with_anchors_a_later_sittings_level_changes_no_rank():
+    """The later sitting draws a fifth more, and its clock saves a tenth."""
+    options = {"cost": {"1005": 0.9, "1200": 0.95}, "clock_control": "nvml", "anchor": True}
+    campaign({"framework": "cuda", "clock_mhz": [1410, 1200]}, **options)
+    swept = {"framework": "cuda", "clock_mhz": [1410, 1200, 1005]}
+    found = contents(swept, sitting="then", level=lambda _: 1.2, **options)
+    assert set(found.answers.factors.best) == {"clock=1005"}
+    assert set(found.answers.factors.worst) == {"clock=1410"}
+    assert list(found.answers.factors.most_saving) == pytest.approx([0.1] * 2, abs=0.003)
+    assert list(found.answers.choices.holds_from_size) == [10]
+    assert set(read_results(ROOT / "optima.csv").clock_mhz) == {"1005"}
+
+
+def test_no_factor_matters_most_by_chance():
+    found = contents(GEMMS | {"framework": "cuda", "sync": ["event", "none"]})
+    assert len(found.answers.factors) == 4
+    assert not [line for line in found.answers.headlines() if "matters most" in line]
+
+
+def test_the_terminal_warns_of_drift_however_many_experiments_there_are(capsys):
+    more = {f"e{n}": {"kernel": "gemm_naive", "size": [n]} for n in (11, 12, 13)}
+    analyse(campaign({}, more=more, level=lambda repeat: 1 + repeat / 20))
+    print_rankings()
+    assert "e13. Drift: whole rounds differ" in capsys.readouterr().out
 
 
 def test_one_round_gives_no_verdict_and_says_what_to_distrust():

@@ -147,7 +147,7 @@ def test_the_page_shows_the_calibration_idle_power_and_compiler_options():
     assert "40.0 to 40.0 W" in html
     assert "cuda options --ftz=false" in html
     summary = analyse(sitting).summary.query("framework == 'cuda' and size == 10")
-    assert summary.energy_above_idle_j.item() == pytest.approx(0.6, rel=0.005)
+    assert summary.energy_above_idle_per_launch_j.item() == pytest.approx(0.6, rel=0.005)
 
 
 def test_a_configuration_whose_baseline_cannot_run_is_not_compared_or_called_a_baseline():

@@ -105,6 +105,11 @@ def given_axes(columns: Collection[str]) -> list[str]:
     return [axis for axis in ("input", f"{PARAMETER}direction") if axis in columns]
 
 
+def problem_axes(columns: Collection[str]) -> list[str]:
+    """Those that a user settles before asking which way costs least, beside kernel and size."""
+    return ["precision", "input_sets", *given_axes(columns)]
+
+
 def axes_among(columns: Collection[str]) -> list[str]:
     """The axes in one of wattsweep's tables, with a column per parameter."""
     own = [column for column in columns if column.startswith(PARAMETER)]

@@ -1,7 +1,7 @@
 """For each problem of a campaign, the configuration to choose: the rows of choices.csv."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import pandas as pd
@@ -10,12 +10,13 @@ from wattsweep.analysis import flags
 from wattsweep.analysis.runs import ENERGY, TIME
 from wattsweep.analysis.savings import SAVING_COLUMNS, Pool
 from wattsweep.analysis.summary import interval_column
-from wattsweep.analysis.tradeoffs import Limits, weigh_points
-from wattsweep.axes import AXES, CONFIGURATION_AXES, axes_among, given_axes, label
+from wattsweep.analysis.tradeoffs import Limits, weigh_points, within
+from wattsweep.axes import AXES, CONFIGURATION_AXES, axes_among, label, problem_axes
 
 _COLUMNS = [
-    *("problem", *AXES, "label", "objective", "configurations", ENERGY, interval_column(ENERGY)),
-    *(TIME, "holds_from_size", "ties", "reference", "reference_is", *SAVING_COLUMNS),
+    *("problem", *AXES, "label", "objective", "max_power_w", "max_slowdown", "configurations"),
+    *(ENERGY, interval_column(ENERGY), TIME),
+    *("holds_from_size", "ties", "reference", "reference_is", *SAVING_COLUMNS),
 ]
 
 
@@ -29,22 +30,24 @@ class Aim:
 
 
 def choice_table(pool: Pool, aims: Sequence[Aim]) -> pd.DataFrame:
-    """A precision is not for wattsweep to choose, so each has a row of its own."""
-    keys = ["problem", "precision", "input_sets", *given_axes(pool.points.columns)]
-    rows = [
-        _choice(pool, points, [aim for aim in aims if aim.kernels & set(points["kernel"])])
-        for _, points in pool.points.groupby(keys, sort=False)
-    ]
+    """A precision is not for wattsweep to choose, so each has a row, as do limits."""
+    keys = ["problem", *problem_axes(pool.points.columns)]
+    rows = []
+    for _, points in pool.points.groupby(keys, sort=False):
+        own = [aim for aim in aims if aim.kernels & set(points["kernel"])]
+        for limits in dict.fromkeys(aim.limits for aim in own):
+            rows.append(_choice(pool, points, own, limits) | asdict(limits))
     return pd.DataFrame(rows, columns=_COLUMNS)
 
 
-def _choice(pool: Pool, points: pd.DataFrame, aims: Sequence[Aim]) -> dict[Any, Any]:
+def _choice(
+    pool: Pool, points: pd.DataFrame, aims: Sequence[Aim], limits: Limits
+) -> dict[Any, Any]:
     """At the largest size where there is anything to choose."""
     counts = points["size"].value_counts()
     rivals = points[
         points["size"] == (counts[counts > 1] if counts.max() > 1 else counts).index.max()
     ]
-    limits = next((aim.limits for aim in aims if aim.limits.objectives), Limits())
     weighing = weigh_points(pool.runs[pool.runs["point"].isin(rivals.index)], pool.criteria, limits)
     objective = "energy_within_limits" if "energy_within_limits" in weighing.choices else "energy"
     choice = weighing.choices[objective]
@@ -55,11 +58,12 @@ def _choice(pool: Pool, points: pd.DataFrame, aims: Sequence[Aim]) -> dict[Any, 
         "objective": objective,
         "configurations": len(rivals),
     }
-    if len(rivals) == 1:
-        return row
     reference, role = _baseline(rivals, aims), "baseline"
-    if reference == choice.best:
-        reference, role = rivals[ENERGY].drop(choice.best).idxmin(), "runner-up"
+    if reference in (None, choice.best):
+        allowed = weighing.points if objective == "energy" else within(weighing.points, limits)
+        if len(allowed) == 1:
+            return row
+        reference, role = allowed["energy_j"].drop(choice.best).idxmin(), "runner-up"
     row |= pool.saving(choice.best, reference, max(len(rivals) - 1 - choice.untested, 1))
     is_tied = row["verdict"] != "lower" and row["saving"] >= 0
     is_tied &= not flags.split([row["flags"]]) & flags.UNTESTED
@@ -73,10 +77,18 @@ def _choice(pool: Pool, points: pd.DataFrame, aims: Sequence[Aim]) -> dict[Any, 
 
 
 def _baseline(rivals: pd.DataFrame, aims: Sequence[Aim]) -> Any:
-    """The first of those that have the most of the values which experiments name as baselines."""
-    named = {pair for aim in aims for pair in aim.baseline.items() if pair[0] in rivals}
-    scores = sum((rivals[axis] == value for axis, value in named), pd.Series(0, rivals.index))
-    return scores.idxmax()
+    """The first of those that have the most of the values which experiments name as baselines.
+
+    There is none unless it is some experiment's baseline in all that tells the rivals apart.
+    """
+    varying = {axis for axis in axes_among(rivals.columns) if rivals[axis].nunique() > 1}
+    named = [{pair for pair in aim.baseline.items() if pair[0] in varying} for aim in aims]
+    shown = {
+        point: {(axis, row[axis]) for axis in varying}
+        for point, row in rivals.to_dict("index").items()
+    }
+    baselines = [point for point, own in shown.items() if any(one and one <= own for one in named)]
+    return max(baselines, key=lambda point: len(shown[point] & set().union(*named)), default=None)
 
 
 def _holds_from(points: pd.DataFrame, chosen: Mapping[Any, Any], margin: float) -> int:

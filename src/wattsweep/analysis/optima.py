@@ -11,6 +11,7 @@ import pandas as pd
 
 from wattsweep.analysis import flags
 from wattsweep.analysis.comparison import ROUND_COLUMNS, Criteria, Design, compare
+from wattsweep.analysis.points import levelled_summary
 from wattsweep.analysis.power_model import PowerModel, fit_power_model
 from wattsweep.analysis.runs import ENERGY, OBSERVED, POWER, TIME
 from wattsweep.analysis.savings import SAVING_COLUMNS, saving_of
@@ -43,7 +44,8 @@ def setting_optima(runs: pd.DataFrame, summary: pd.DataFrame, criteria: Criteria
     runs_of = runs[runs["role"] != "control"].groupby(keys)
     for key, rows in summary[summary[ENERGY].notna()].groupby(keys, sort=False):
         if len(rows) > 1:
-            found += _optima_among(rows, runs_of.get_group(key), criteria)
+            own = runs_of.get_group(key)
+            found += _optima_among(levelled_summary(rows, own), own, criteria)
     return pd.DataFrame(found, columns=_OPTIMA_COLUMNS)
 
 

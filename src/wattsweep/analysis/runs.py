@@ -15,7 +15,7 @@ from wattsweep.samples.record import Marks, Sample, SensorInfo, Series
 
 ENERGY, TIME, POWER = METRICS = ("energy_per_launch_j", "time_per_launch_s", "mean_power_w")
 PEAK = "peak_power_w"
-ABOVE_IDLE = "energy_above_idle_j"
+ABOVE_IDLE = "energy_above_idle_per_launch_j"
 HOST_ENERGY = "host_energy_per_launch_j"
 OBSERVED = {axis: f"observed_{axis}" for axis in SETTINGS}
 

@@ -8,8 +8,8 @@ from typing import Any
 import pandas as pd
 
 from wattsweep.analysis.comparison import ROUND_COLUMNS, Criteria, Design, compare
+from wattsweep.analysis.points import levelled_summary, with_points
 from wattsweep.analysis.runs import ENERGY
-from wattsweep.analysis.tradeoffs import with_points
 from wattsweep.axes import AXES
 
 SAVING_COLUMNS = ("saving", "saving_ci_low", "saving_ci_high", "slowdown", "verdict", "flags")
@@ -32,7 +32,7 @@ class Pool:
     """A campaign's runs and means, each once. A round holds all experiments, so any two pair."""
 
     runs: pd.DataFrame
-    points: pd.DataFrame  # rows of summary.csv that have an energy, by `point`
+    points: pd.DataFrame  # rows of summary.csv that have an energy, levelled, by `point`
     criteria: Criteria
 
     @classmethod
@@ -41,6 +41,7 @@ class Pool:
         fullest = summary.dropna(subset=ENERGY).sort_values("runs", ascending=False, kind="stable")
         numbers = runs.drop_duplicates("point")[[*AXES, "point"]]
         points = fullest.drop_duplicates(list(AXES)).merge(numbers, on=list(AXES))
+        points = levelled_summary(points, runs)
         return cls(runs, points.set_index("point").sort_index(), criteria)
 
     def saving(self, point: int, reference: int, among: int) -> dict[str, Any]:

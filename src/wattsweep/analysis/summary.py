@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from wattsweep.analysis import flags, statistics
-from wattsweep.analysis.runs import ABOVE_IDLE, HOST_ENERGY, METRICS, OBSERVED, PEAK
+from wattsweep.analysis.runs import ABOVE_IDLE, ENERGY, HOST_ENERGY, METRICS, OBSERVED, PEAK
 from wattsweep.axes import AXES
 
 _WITH_INTERVALS = (*METRICS, PEAK, ABOVE_IDLE, HOST_ENERGY)
@@ -27,7 +27,8 @@ def summarise(runs: pd.DataFrame, level: float) -> pd.DataFrame:
     texts = {name: counted[name].to_numpy() for name in ("source", "flags")}
     groups, rows = counted.groupby(keys, sort=False).indices, []
     for setting, places in sorted(groups.items(), key=lambda group: group[1][0]):
-        row = {**dict(zip(keys, setting, strict=True)), "runs": len(places)}
+        row = dict(zip(keys, setting, strict=True))
+        row["runs"] = np.count_nonzero(~np.isnan(columns[ENERGY][places]))
         for name, column in columns.items():
             values = column[places][~np.isnan(column[places])]
             row[name] = values.mean() if len(values) else math.nan

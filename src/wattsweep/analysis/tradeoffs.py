@@ -4,17 +4,16 @@ The best is always one that was measured, and never comes from a fit.
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from wattsweep.analysis import flags
 from wattsweep.analysis.comparison import ROUND_COLUMNS, Criteria, Design, compare
+from wattsweep.analysis.points import levelled
 from wattsweep.analysis.runs import ENERGY, PEAK, TIME
-from wattsweep.axes import AXES, given_axes
 
 OBJECTIVES = {
     "energy": "energy",
@@ -28,8 +27,6 @@ FRONTS = {"time": "time_front", "peak_power": "peak_power_front"}  # each agains
 
 _SCORES = {"energy": "energy_j", "edp": "edp_js", "time": "time_s", "peak_power": PEAK}
 _MEANS = ("energy_j", "time_s", "mean_power_w", PEAK)
-_COLUMNS = ("experiment", *AXES, "objective", "standing", ENERGY, TIME, PEAK, "edp_js")
-_COLUMNS += ("excess", "untested", "flags")
 
 
 @dataclass(frozen=True)
@@ -42,6 +39,12 @@ class Limits:
         """Under a slowdown alone, the fastest is still the fastest."""
         has_any = self.max_power_w is not None or self.max_slowdown is not None
         return ["energy_within_limits"] * has_any + ["time_within_limits"] * bool(self.max_power_w)
+
+    def __str__(self) -> str:
+        parts = [f"power of at most {self.max_power_w:g} W"] if self.max_power_w else []
+        if self.max_slowdown is not None:
+            parts.append(f"at most {100 * self.max_slowdown:g}% slower than the fastest")
+        return " and ".join(parts)
 
 
 @dataclass(frozen=True)
@@ -62,15 +65,14 @@ def weigh(
     runs: pd.DataFrame, rounds: Sequence[str], criteria: Criteria, limits: Limits
 ) -> Weighing:
     """`runs` has a row per run: its `point`, `role`, `flags`, `rounds` and the four measures."""
-    levelled = _levelled(runs) if (runs["role"] == "anchor").any() else runs
-    counted = levelled[levelled["role"] == "run"].groupby("point")
-    points = counted[list(_MEANS)].mean().assign(runs=counted.size())
+    counted = levelled(runs, _MEANS).groupby("point")
+    points = counted[list(_MEANS)].mean().assign(runs=counted["energy_j"].count())
     points["flags"] = counted["flags"].agg(flags.join)
     points, runs = (
         table.assign(edp_js=table["energy_j"] * table["time_s"]) for table in (points, runs)
     )
     fields = {objective: (objective, points) for objective in _SCORES}
-    fields |= {o: (o.partition("_")[0], _within(points, limits)) for o in limits.objectives}
+    fields |= {o: (o.partition("_")[0], within(points, limits)) for o in limits.objectives}
     choices = {
         objective: _choose(rivals, runs, _SCORES[score], rounds, criteria)
         for objective, (score, rivals) in fields.items()
@@ -80,18 +82,7 @@ def weigh(
     return Weighing(points, choices, fronts)
 
 
-def _levelled(runs: pd.DataFrame) -> pd.DataFrame:
-    """Each sitting at the level of the latest, by the points that they have in common."""
-    levelled, known = runs.copy(), pd.DataFrame(columns=list(_MEANS), dtype=float)
-    for _, own in reversed(list(runs.groupby("sitting"))):
-        means = own.groupby("point")[list(_MEANS)].mean()
-        shift = np.exp(np.log(known / means).mean()).fillna(1)
-        levelled.loc[own.index, list(_MEANS)] *= shift
-        known = known.combine_first(means * shift)
-    return levelled
-
-
-def _within(points: pd.DataFrame, limits: Limits) -> pd.DataFrame:
+def within(points: pd.DataFrame, limits: Limits) -> pd.DataFrame:
     fastest_s = points["time_s"].min()
     if limits.max_power_w is not None:
         capped = PEAK if points[PEAK].notna().any() else "mean_power_w"
@@ -126,39 +117,7 @@ def pareto_front(energy_j: pd.Series, other: pd.Series) -> list[Any]:
     return list(ordered.index[ties.isin(ties[front.index])])
 
 
-def with_points(runs: pd.DataFrame) -> pd.DataFrame:
-    """Rows of runs.csv but for controls, with a number for each configuration and size."""
-    runs = runs[runs["role"] != "control"]
-    return runs.assign(point=runs.groupby(list(AXES), sort=False).ngroup())
-
-
 def weigh_points(runs: pd.DataFrame, criteria: Criteria, limits: Limits) -> Weighing:
     named = runs.rename(columns={ENERGY: "energy_j", TIME: "time_s"})
     needed = named[["point", "role", "flags", *ROUND_COLUMNS, *_MEANS]]
     return weigh(needed, ROUND_COLUMNS, criteria, limits)
-
-
-def tradeoff_table(runs: pd.DataFrame, criteria: Criteria, limits: Limits) -> pd.DataFrame:
-    """The rows of tradeoffs.csv, from one experiment's of runs.csv."""
-    rows = []
-    runs = with_points(runs)
-    for _, own in runs.groupby(["kernel", *given_axes(runs.columns), "size"], sort=False):
-        if own["point"].nunique() > 1:
-            weighing = weigh_points(own, criteria, limits)
-            firsts = own.drop_duplicates("point").set_index("point")
-            names = firsts[["experiment", *AXES]].to_dict("index")
-            points = weighing.points.rename(columns={"energy_j": ENERGY, "time_s": TIME})
-            means = points.to_dict("index")
-            rows += [names[p] | means[p] | standing for p, standing in _standings(weighing)]
-    return pd.DataFrame(rows, columns=list(_COLUMNS))
-
-
-def _standings(weighing: Weighing) -> Iterator[tuple[Any, dict[str, Any]]]:
-    for objective, choice in weighing.choices.items():
-        yield choice.best, {"objective": objective, "standing": "best", "untested": choice.untested}
-        for point, excess in choice.ties.items():
-            yield point, {"objective": objective, "standing": "tied", "excess": excess}
-    for name, front in weighing.fronts.items():
-        for point in (*front, *weighing.points.index.difference(front)):
-            standing = "front" if point in front else "behind"
-            yield point, {"objective": FRONTS[name], "standing": standing}

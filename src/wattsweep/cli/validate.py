@@ -50,7 +50,7 @@ def validate(
         read[name.removesuffix(task_traces.SUFFIX)] = (path, task_traces.read_trace(path, text))
     solving.refuse_empty_groups(choices, [trace for _, trace in read.values()])
     runs = {name: attribute_all(trace, choices, path) for name, (path, trace) in read.items()}
-    if not (rows := list(prediction_rows(runs, runs))):
+    if not task_tables.on_other_runs(rows := list(prediction_rows(runs, runs))):
         raise WattsweepError("the traces have no device in common. Give traces of one program.")
     if heat_map:
         from wattsweep.report.task_figures import save_heat_map

@@ -8,6 +8,8 @@ from flask.typing import ResponseReturnValue
 from wattsweep.dashboard import comments, site, trash
 from wattsweep.errors import WattsweepError
 from wattsweep.report.answers import Answers
+from wattsweep.report.gaps import count_runs
+from wattsweep.samples.result_tables import read_results
 from wattsweep.study.packs import latest_outline
 
 pages = Blueprint("listing", __name__)
@@ -25,11 +27,12 @@ def home() -> str:
 @pages.get("/campaign/<path:path>")
 def campaign(path: str) -> str:
     entry = site.entry_at(path, "campaign")
-    folder, choices = site.file_of(entry), None
+    folder, choices, missing = site.file_of(entry), None, 0
     with suppress(WattsweepError, ValueError, KeyError):  # absent, or edited beyond use
         outline = latest_outline(folder)
         level = outline.settings["significance_level"]
         choices = Answers.read(folder, level, estimated=bool(outline.estimated)).choice_grid()
+        missing = count_runs([read_results(folder / "missing.csv")])
     traces = [one for one in site.index().search(kind="trace") if one.path.startswith(f"{path}/")]
     traces.sort(key=lambda one: (len(one.path), one.path))
     programs: dict[str, list[str]] = {}
@@ -39,6 +42,7 @@ def campaign(path: str) -> str:
         "campaign.html",
         entry=entry,
         choices=choices,
+        missing=missing,
         traces=traces,
         programs=programs,
         has_report=(folder / "report.html").is_file(),

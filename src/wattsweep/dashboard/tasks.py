@@ -110,7 +110,8 @@ def compare() -> str:
             if entry is chosen[0]:
                 break
     source = dict(list(runs.items())[:1])
-    if len(runs) < 2 or not (predictions := list(rows.prediction_rows(source, runs))):
+    if not (predictions := task_tables.on_other_runs(rows.prediction_rows(source, runs))):
+        problems += ["These traces have no device in common."] * (len(runs) > 1)
         return render_template("compare.html", **page, problems=problems)
     return render_template(
         "compare.html",

@@ -17,8 +17,9 @@ from wattsweep.analysis.performance import rates
 from wattsweep.analysis.problems import problem_names
 from wattsweep.analysis.runs import ENERGY, METRICS, TIME
 from wattsweep.analysis.savings import Pool
+from wattsweep.analysis.standings import tradeoff_table
 from wattsweep.analysis.summary import summarise
-from wattsweep.analysis.tradeoffs import Limits, tradeoff_table
+from wattsweep.analysis.tradeoffs import Limits
 from wattsweep.axes import AXES, Configuration, label
 from wattsweep.samples.occupancy import Occupancy, read_occupancy
 from wattsweep.samples.result_tables import read_results, write_results

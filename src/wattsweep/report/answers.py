@@ -1,7 +1,7 @@
 """What a campaign says as a whole, for the terminal and the page alike."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +9,7 @@ import pandas as pd
 
 from wattsweep.analysis.runs import ENERGY
 from wattsweep.analysis.summary import interval_column
+from wattsweep.analysis.tradeoffs import Limits
 from wattsweep.axes import DEFAULTS, PARAMETER, given_axes, label, short_size
 from wattsweep.errors import listed
 from wattsweep.report import formatting
@@ -43,19 +44,27 @@ class Answers:
         return "estimated energy" if self.estimated else "energy"
 
     def headlines(self) -> Iterator[str]:
-        compared = self.choices[self.choices["reference_is"] != ""]
+        rows = self.choices.to_dict("records")
+        for row in filter(_breaks_limits, rows):
+            yield f"For {_problem(row)}, no configuration is known to keep to the limits."
+        compared = self.choices.loc[
+            [bool(row["reference_is"]) and not _breaks_limits(row) for row in rows]
+        ]
         gains = compared.query("reference_is == 'baseline' and verdict == 'lower'")
         if len(gains):
             row = gains.sort_values("saving").iloc[-1].to_dict()
             yield (
                 f"For {_problem(row)}, {row['label']} saves {formatting.saving(row)} of the "
-                f"{self._energy} of {row['reference']}."
-            ) + f" In all, {len(gains)} of {len(compared)} baselines are beaten." * (
-                len(compared) > 1
+                f"{self._energy} of {row['reference']}"
+                + f" (flagged {formatting.flag_list([row['flags']])})" * bool(row["flags"])
+                + "."
+                + f" In all, {len(gains)} of {len(compared)} baselines are beaten."
+                * (len(compared) > 1)
             )
         elif len(compared):
             yield f"No configuration is shown to take less {self._energy} than its baseline."
-        if len(typical := self.factors.query("case == 'typical'").to_dict("records")) > 1:
+        typical = self.factors.query("case == 'typical'").to_dict("records")
+        if len(typical) > 1 and typical[0]["verdict"] == "lower":
             most, least = (
                 f"{_factor(row)} ({formatting.share(row['saving'])})"
                 for row in (typical[0], typical[-1])
@@ -108,14 +117,23 @@ class Answers:
 
 def _problem(row: Mapping[Any, Any]) -> str:
     given = [a for a in ("input_sets", *given_axes(row)) if row[a] != DEFAULTS.get(a)]
-    return f"{row['problem']} {label(row, ['precision', *given, 'size'])}"
+    name, limits = f"{row['problem']} {label(row, ['precision', *given, 'size'])}", _limits(row)
+    return f"{name} ({limits})" if limits.objectives else name
+
+
+def _limits(row: Mapping[Any, Any]) -> Limits:
+    return Limits(*(None if pd.isna(row[f.name]) else row[f.name] for f in fields(Limits)))
+
+
+def _breaks_limits(row: Mapping[Any, Any]) -> bool:
+    return bool(_limits(row).objectives) and row["objective"] == "energy"
 
 
 def _chosen(row: Mapping[Any, Any]) -> str:
     name = row["label"] or "(only one was measured)"
     if row["holds_from_size"] < row["size"]:
         name += f" (from n={short_size(int(row['holds_from_size']))})"
-    return str(name + ", within the limits" * (row["objective"] != "energy"))
+    return str(name + ", though none keeps to the limits" * _breaks_limits(row))
 
 
 def _against(row: Mapping[Any, Any]) -> list[str]:

@@ -37,7 +37,7 @@ def equivalence_grid(experiments: Sequence[Results]) -> Grid:
     note = (
         f"Equivalent: {energy} is shown to lie within "
         f"±{formatting.percent(experiments[0].criteria.margin)} of the baseline's. An undecided "
-        "case needs more repeats."
+        "case needs more repeats or, if it is flagged not_interleaved, an anchor."
     )
     header = ["pair", "equivalent", "where", "different", "undecided"]
     return Grid("What is equivalent", header, rows, {"pair", "where"}, [note])

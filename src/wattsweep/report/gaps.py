@@ -31,9 +31,9 @@ class Gaps:
 
     @property
     def notice(self) -> str | None:
-        if not (lacking := _count([self.missing])):
+        if not (lacking := count_runs([self.missing])):
             return None
-        planned = lacking + _count(results.runs for results in self.experiments)
+        planned = lacking + count_runs(results.runs for results in self.experiments)
         empty = [name for name in self.swept if all(r.name != name for r in self.experiments)]
         among = f", among them all of {', '.join(empty)}" if empty else ""
         return (
@@ -61,5 +61,5 @@ class Gaps:
         return found
 
 
-def _count(tables: Iterable[pd.DataFrame]) -> int:
+def count_runs(tables: Iterable[pd.DataFrame]) -> int:
     return len({name for table in tables for name in table["sample"][table["role"] != "anchor"]})

@@ -61,13 +61,22 @@ def noise_floor(results: Results) -> str | None:
     if energy.empty:
         return None
     row = energy.sort_values("size").iloc[-1].to_dict()
-    text = (
+    return (
         f"Noise floor: against itself at n={short_size(row['size'])}, the baseline's energy is "
         f"{formatting.change_with_interval(row)} ({formatting.verdict(row)})."
     )
-    if false := control["verdict"].isin(["lower", "higher"]).sum():
-        text += (
-            f" {false} of the control's {len(control)} tests found a difference where there is "
-            "none: distrust verdicts of that size."
-        )
-    return text
+
+
+def control_notice(results: Results) -> str | None:
+    if not (false := results.control["verdict"].isin(["lower", "higher"]).sum()):
+        return None
+    return (
+        f"{false} of the control's {len(results.control)} tests found a difference where there "
+        "is none: distrust verdicts of that size."
+    )
+
+
+def warnings(results: Results) -> list[str]:
+    """Those that no summary may leave out. Experiments with the same runs drift alike."""
+    notices = (control_notice(results), None if results.same_runs_as else drift_notice(results))
+    return list(filter(None, notices))

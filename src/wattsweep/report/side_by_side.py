@@ -17,7 +17,7 @@ from wattsweep import __version__
 from wattsweep.analysis import flags
 from wattsweep.analysis.runs import ENERGY, POWER, TIME
 from wattsweep.analysis.summary import interval_column
-from wattsweep.axes import AXES, axes_among, label
+from wattsweep.axes import AXES, axes_among, label, problem_axes
 from wattsweep.report import formatting
 from wattsweep.report.layout import STYLES
 from wattsweep.report.page import template
@@ -25,8 +25,6 @@ from wattsweep.report.results import Results
 from wattsweep.report.size_figures import size_axis
 from wattsweep.report.text_table import Grid, explain_flags, print_grid
 from wattsweep.report.theme import DPI, palette, theme
-
-_PROBLEM_AXES = ("precision", "input")  # beside kernel and size
 
 
 @dataclass(frozen=True)
@@ -71,7 +69,8 @@ class Section:
         axes = axes_among(self._rows.columns)[:-1]
         self._rows[axes] = self._rows[axes].fillna("")
         self._varying = [axis for axis in axes if self._rows[axis].nunique() > 1]
-        self._problem = [axis for axis in _PROBLEM_AXES if axis in self._varying]
+        self._given = problem_axes(axes)
+        self._problem = [axis for axis in self._given if axis in self._varying]
         self.sizes = sorted(self._rows["size"].unique(), reverse=True)
 
     @property
@@ -101,7 +100,7 @@ class Section:
 
     def draw(self, figure: Figure) -> None:
         """Least energy over size."""
-        problems = self._leading.sort_values("size").groupby([*_PROBLEM_AXES])
+        problems = self._leading.sort_values("size").groupby(self._given)
         colours = palette(len(self._columns))
         named: dict[str, Any] = {}
         panel = figure.add_subplot(xlabel="Size n", title=self.kernel)
@@ -130,7 +129,7 @@ class Section:
     @cached_property
     def _leading(self) -> pd.DataFrame:
         ranked = self._rows.dropna(subset=ENERGY).sort_values(ENERGY, kind="stable")
-        return ranked.drop_duplicates(["place", *_PROBLEM_AXES, "size"]).sort_index()
+        return ranked.drop_duplicates(["place", *self._given, "size"]).sort_index()
 
     def _table(self, rows: pd.DataFrame, row_axes: list[str], cell_axes: list[str]) -> Table:
         found: dict[str, list[Cell]] = {}

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import count
 from typing import Any
@@ -43,6 +43,8 @@ def watts(power_w: float, half_width_w: float) -> str:
     if not math.isfinite(power_w):
         return formatting.ABSENT
     decimals = 0 if abs(power_w) >= 100 else 1 if abs(power_w) >= 1 else 3
+    if 0 < half_width_w < 1:  # or it would read as 0
+        decimals = max(decimals, min(-math.floor(math.log10(half_width_w)), 3))
     spread = f" ± {half_width_w:.{decimals}f}" if math.isfinite(half_width_w) else ""
     return f"{power_w:.{decimals}f}{spread} W"
 
@@ -103,9 +105,13 @@ def _metric(row: Row, key: str) -> str:
     return format(row[key], _METRICS[key][1]) if math.isfinite(row[key]) else formatting.ABSENT
 
 
+def on_other_runs(predictions: Iterable[Row]) -> list[Row]:
+    return [row for row in predictions if row["solution"] != row["run"]]
+
+
 def prediction_grid(title: str, predictions: Sequence[Row]) -> Grid:
     """Less each solution on its own run, which is no test."""
-    others = [row for row in predictions if row["solution"] != row["run"]]
+    others = on_other_runs(predictions)
     rows = [
         [
             *(str(row["solution"]), str(row["run"]), *(_metric(row, key) for key in _METRICS)),

@@ -7,13 +7,12 @@ import pandas as pd
 
 from wattsweep.analysis.comparison import Criteria
 from wattsweep.axes import label
-from wattsweep.report import formatting
+from wattsweep.report import formatting, remarks
 from wattsweep.report.contents import Contents
 from wattsweep.report.gaps import Gaps
 from wattsweep.report.optima_table import settings_grid
 from wattsweep.report.performance_table import block_grids
 from wattsweep.report.ranking import largest_sizes, ranking, ranking_grid
-from wattsweep.report.remarks import card_notice, drift_notice, noise_floor
 from wattsweep.report.results import Results
 from wattsweep.report.task_results import TaskResults
 from wattsweep.report.task_tables import device_grid
@@ -21,7 +20,7 @@ from wattsweep.report.text_table import explain_flags, print_grid, print_table
 from wattsweep.report.tradeoff_table import tradeoff_grids
 
 _MOST_ROWS, _MOST_EXPERIMENTS = 50, 3
-_REMARKS = (noise_floor, card_notice, drift_notice)
+_REMARKS = (remarks.noise_floor, remarks.control_notice, remarks.card_notice, remarks.drift_notice)
 
 
 def print_contents(contents: Contents) -> None:
@@ -35,7 +34,14 @@ def print_contents(contents: Contents) -> None:
         for name in ("factors", "choices"):
             print_grid(contents.overview[name], _MOST_ROWS)
         explain_flags([*answers.choices["flags"], *answers.factors["flags"]] if is_brief else [])
+    _print_warnings(contents.experiments if is_brief else ())
     print_gaps(contents.gaps)
+
+
+def _print_warnings(experiments: Sequence[Results]) -> None:
+    for results in experiments:
+        for warning in remarks.warnings(results):
+            print(f"\n{results.name}. {warning}")
 
 
 def print_ranking(results: Results) -> None:

@@ -65,12 +65,9 @@ def tie_text(ties: Iterable[tuple[str, float]], untested: float) -> str:
 
 
 def limit_notes(limits: Limits, found: Iterable[str]) -> list[str]:
-    parts = [f"power of at most {limits.max_power_w:g} W"] if limits.max_power_w else []
-    if limits.max_slowdown is not None:
-        parts.append(f"at most {100 * limits.max_slowdown:g}% slower than the fastest")
     is_met = set(limits.objectives).intersection(found)
     outcome = "" if is_met else " No configuration is known to stay within them."
-    return [f"Limits: {' and '.join(parts)}.{outcome}"] * bool(parts)
+    return [f"Limits: {limits}.{outcome}"] * bool(limits.objectives)
 
 
 def front_notes(fronts: dict[str, list[str]]) -> list[str]:
