@@ -11,8 +11,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from wattsweep.analysis.comparison import ROUND_COLUMNS, Criteria, Design, compare
+from wattsweep.analysis.comparison import Criteria, Design, compare
 from wattsweep.analysis.runs import ENERGY, METRICS, POWER, TIME
+from wattsweep.axes import ROUND_COLUMNS
 
 REPEATS = 5
 NOISE = 0.004

@@ -256,3 +256,17 @@ def test_saved_traces_predict_each_other(attribute, tmp_path, wattsweep_command)
     assert all(row["r2"] > 0.999 and row["mape_pct"] < 0.3 for row in rows)
     assert (tmp_path / "map.png").read_bytes().startswith(b"\x89PNG")
     assert "--save" in wattsweep_command("validate", paths[0], tmp_path / "log")[2]
+
+
+def test_events_without_an_end_are_counted_in_a_warning(attribute):
+    trace = json.loads(chrome())
+    last = trace["traceEvents"][-3]
+    trace["traceEvents"] += [last | {"ph": "B"}, last | {"dur": -1}]
+    with pytest.warns(UserWarning, match="2 of its events have no end"):
+        found = attribute(dated_log(), json.dumps(trace))
+    assert powers_w(found) == pytest.approx(POWERS_W, rel=0.005)
+
+
+def test_dated_runs_alone_are_refused_beside_a_log_without_dates(attribute, tmp_path):
+    (tmp_path / "alone").write_text(f"label,start_s,end_s\ngemm,{EPOCH_S},{EPOCH_S + 5}\n")
+    assert "has dates, and" in attribute(LOG, CSV, "--alone", tmp_path / "alone")

@@ -190,3 +190,19 @@ def test_tasks_as_short_as_their_timing_are_flagged():
     rows = [(n, s, s + 5e-5 if n == "potrf" else e, w) for n, s, e, w in ROWS]
     tasks = solved(rows, counter(energy_curve(ROWS))).solution.tasks
     assert [name for name, task in tasks.items() if "short_task" in task.flags] == ["potrf"]
+
+
+def test_a_counter_that_froze_gives_way_to_another_reading():
+    times_s, energy_j = energy_curve(ROWS)
+    polls_s = np.arange(0.1, times_s[-1], 0.02)
+    at_j = np.interp([polls_s - 0.02, polls_s], times_s, energy_j)
+    stuck_j = at_j[1] - (
+        np.interp(polls_s.clip(5, 7), times_s, energy_j) - np.interp(5, times_s, energy_j)
+    )
+    readings = {
+        "energy_j": series(polls_s, stuck_j.round(3)),
+        "power_w": series(polls_s, (at_j[1] - at_j[0]) / 0.02),
+    }
+    found = solved(ROWS, readings)
+    assert (found.source, "counter_frozen" in found.flags) == ("sample_buffer", True)
+    assert powers_w(found) == pytest.approx(POWERS_W, rel=0.005)

@@ -220,3 +220,10 @@ def test_a_straight_line_gets_no_ridge_and_few_clocks_no_model():
     assert (math.isnan(model.ridge_mhz), model.static_w) == (True, pytest.approx(40, abs=0.5))
     assert fit_power_model(CLOCKS_MHZ[:5], 40 + 0.06 * CLOCKS_MHZ[:5]) is None
     assert fit_power_model(1500 + NOISE_W, 100 + NOISE_W) is None
+
+
+def test_rows_pasted_twice_are_no_repeats(best):
+    rows = "".join(f"{block},{block + 10}\n" for block in range(1, 7))
+    with pytest.warns(UserWarning, match="6 of 12 rows repeat"):
+        (group,) = best("block,energy_j\n" + 2 * rows)
+    assert group["runs"] == 6

@@ -7,8 +7,9 @@ from statsmodels.stats.multitest import multipletests
 from statsmodels.stats.weightstats import ttost_paired
 
 from wattsweep.analysis import statistics
-from wattsweep.analysis.comparison import ROUND_COLUMNS, Criteria, Design, compare
+from wattsweep.analysis.comparison import Criteria, Design, compare
 from wattsweep.analysis.runs import ENERGY, METRICS, POWER, TIME
+from wattsweep.axes import ROUND_COLUMNS
 from wattsweep.report import formatting
 
 # The first worked example of Wikipedia's "Welch's t-test": t = -2.46, df = 25.0, p = 0.021.

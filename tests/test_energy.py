@@ -125,3 +125,10 @@ def test_without_the_cards_reasons_power_near_its_limit_counts_as_capped(power_w
 def test_a_python_kernel_whose_calls_set_the_pace_is_flagged():
     marks = sample().marks.model_copy(update={"host_bound": True})
     assert run_row(sample(marks=marks), "auto")["flags"] == "launch_bound"
+
+
+@pytest.mark.parametrize(("gap_s", "flag"), [(0.7, "too_few_samples"), (1.5, "no_reading")])
+def test_the_papers_trapezoid_does_not_pass_over_a_gap(gap_s, flag):
+    times_s = EVERY_20_MS[(EVERY_20_MS < 2.2) | (2.2 + gap_s < EVERY_20_MS)]
+    readings = {"power_logged_w": series(times_s, 100 + times_s)}
+    assert run_power(readings, MARKS, "trapezoid").flags == (flag,)

@@ -134,3 +134,11 @@ def test_bad_input_is_named_with_its_remedy(energy, log, runs, message):
     code, out, err = energy(log, runs)
     assert (code, out) == (2, "")
     assert message in err
+
+
+@pytest.mark.parametrize("failed_w", [0, 65535])
+def test_a_failed_reading_is_no_part_of_a_busy_period(energy, failed_w):
+    powers_w = [50] * 200 + [300] * 100 + [failed_w] + [300] * 99 + [50] * 200
+    log = "".join(f"{at / 50},power_w,{power_w}\n" for at, power_w in enumerate(powers_w))
+    (row,) = json.loads(energy("time_s,channel,value\n" + log, None, "--active", "--json")[1])
+    assert (row["energy_j"], row["peak_power_w"]) == (pytest.approx(1200, rel=0.002), 300)

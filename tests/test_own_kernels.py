@@ -4,12 +4,15 @@ import shutil
 from contextlib import nullcontext
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 import yaml
 from builders import CPU, ROOT, gpu, keys
 from projects import SETTINGS, Project
 
+from wattsweep.analysis.performance import rates
+from wattsweep.devices import Chip
 from wattsweep.errors import WattsweepError
 from wattsweep.measurement.python_workload import PythonWorkload
 from wattsweep.measurement.workload import Program, Workload
@@ -313,3 +316,30 @@ def test_own_kernels_are_swept_like_built_in_ones(tmp_path, wattsweep_command):
     source.write_text(source.read_text().replace("/ 4", "/ oops"))
     assert "'oops'" in project.call("wattsweep", "run", status=1).stderr
     assert project.samples() == before
+
+
+def test_a_helper_in_a_plain_folder_counts(planned):
+    Path("my study/own_tools").mkdir(parents=True)
+    files = {"w.py": "from own_tools.sizes import N\ndef scale(n): ..."}
+    one, two = (
+        planned(files=files | {"own_tools/sizes.py": f"N = {n}"}, base={"source": "w.py"}).runs[0]
+        for n in (1, 2)
+    )
+    assert one.path != two.path
+
+
+def test_an_input_that_overflows_is_refused_beside_initial_values(planned, cpu_framework):
+    np.save("large.npy", np.array([1e60]))
+    kernel = {"arguments": "const float x[n], float y[n], float by = 2, int n", "initial": "r.py"}
+    files = {"r.py": FILES["r.py"] + "def initial(n):\n    return {'y': [0] * n}"}
+    with pytest.raises(WattsweepError, match="overflows f32"):
+        checked(planned(kernel, files, {"input": "large.npy"}), cpu_framework)
+
+
+def test_a_kernel_of_integers_is_not_held_against_a_floating_point_peak(planned):
+    kernel = {"arguments": "const int x[n], int y[n], float by = 2, int n", "flops": "n"}
+    plan = planned(kernel, {"k.cl": SOURCE.replace("float *", "int *")})
+    configuration = plan.runs[0].configuration
+    work = plan.kernel(configuration).work(configuration, 300)
+    found = rates(work, 1, configuration.precision, Chip("sm_90", 132, 1980), 1, 1)
+    assert (found["flops_per_launch"], np.isnan(found["compute_share"])) == (300, True)

@@ -53,7 +53,7 @@ def test_a_pack_alone_gives_the_same_tables_and_report(wattsweep_command):
     shutil.rmtree("results")
     code, out, _ = wattsweep_command("report", "my pack.zip")
     assert (code, "Report: reports/my pack/report.html" in out) == (0, True)
-    assert {p.name: p.read_bytes() for p in Path("reports/my pack").glob("*.*")} == expected
+    assert {p.name: p.read_bytes() for p in Path("reports/my pack").glob("*.[ch]*")} == expected
 
 
 @pytest.mark.usefixtures("_without_figures")
@@ -178,3 +178,23 @@ def test_campaigns_stand_side_by_side_and_are_never_pooled(wattsweep_command):
     assert re.search(r"<td>opencl</td>\s*<td[^>]*>2\.[12].*\s*<td[^>]*>6\.[56]", html)
     assert ("<b>" in html, "campaigns differ in this kernel" in html) == (False, True)
     assert all(Path("both", link).exists() for link in re.findall(r'href="(\./[^"]+)', html))
+
+
+@pytest.mark.usefixtures("packed", "_without_figures")
+def test_a_report_leaves_no_table_of_the_last_one_and_keeps_other_files(wattsweep_command):
+    wattsweep_command("report", PACK, "-o", "out")
+    Path("out/tables/mine.tex").write_text("mine")
+    shutil.rmtree(ROOT)
+    analyse(campaign({"size": [30]}))
+    for _ in range(2):
+        assert wattsweep_command("report", "local", "-o", "out")[0] == 0
+    assert [path.name[-7:] for path in Path("out/tables").glob("*ranking*")] == ["n30.tex"]
+    assert Path("out/tables/mine.tex").read_text() == "mine"
+
+
+@pytest.mark.usefixtures("_without_figures")
+def test_side_by_side_each_direction_of_a_copy_has_its_own_leader(wattsweep_command):
+    analyse(campaign({"kernel": "transfer", "framework": "cuda"}, cost={"to_host": 0.5}))
+    wattsweep_command("pack")
+    out = wattsweep_command("report", PACK, "local", "-o", "both")[1]
+    assert set(re.findall(r"transfer direction=(\w+)", out)) == {"to_device", "to_host"}

@@ -159,3 +159,21 @@ def test_a_plan_over_the_limit_is_refused_without_being_listed():
     with pytest.raises(ValidationError, match=r"40,000,000 runs.*250,000.*200 clock_mhz x 200"):
         study(axes | {"framework": "cuda", "size": 8}, clock_control="nvml")
     assert study({"framework": "cuda", "size": list(range(1, 251))}, repeats=1000)
+
+
+def test_a_failure_is_no_reason_once_its_configuration_has_got_through():
+    run = campaign({}).plan().runs[0]
+    failure = Failure(key=run.entrant.key, folder=run.folder, sizes=[run.size], reason="oh")
+    write_round(ROOT / "sittings/a", Round(repeat=run.repeat, failures=[failure]))
+    later = Round(repeat=run.repeat, run_s={run.folder: 1}, is_finished=True)
+    write_round(ROOT / "sittings/b", later)
+    assert gaps.reasons(ROOT, [run]) == [gaps.NOT_YET]
+
+
+def test_the_tables_of_an_earlier_studys_traces_do_not_stay():
+    sitting = campaign({})
+    (ROOT / "attribution").mkdir()
+    for name in ("summary.csv", "mine.csv"):
+        (ROOT / "attribution" / name).write_text("old")
+    analyse(sitting)
+    assert [path.name for path in ROOT.glob("attribution/*")] == ["mine.csv"]

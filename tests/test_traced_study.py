@@ -84,6 +84,7 @@ def test_only_a_broken_trace_is_made_again_and_a_wrong_result_is_not_kept(projec
     assert "the output is wrong" in ended.stderr
     assert "wrong lacks the trace of repeat 1, 2" in (project.results / "report.html").read_text()
     assert len(pd.read_csv(project.results / "runs.csv")) == 2
+    assert "the output is wrong" in (project.results / "attribution" / "missing.csv").read_text()
 
 
 def test_a_file_of_traces_replaces_the_default_experiments():

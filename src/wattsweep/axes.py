@@ -98,6 +98,7 @@ def _short_name(path: str) -> str:
 CONFIGURATION_AXES = tuple(field.name for field in fields(Configuration))
 AXES = (*CONFIGURATION_AXES, "size")
 COMMON_AXES = CONFIGURATION_AXES[:-1]
+ROUND_COLUMNS = ("repeat", "sitting", "device_uuid")  # what the runs of a round have in common
 
 
 def given_axes(columns: Collection[str]) -> list[str]:

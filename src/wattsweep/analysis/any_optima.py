@@ -9,9 +9,10 @@ from typing import Any
 import pandas as pd
 
 from wattsweep.analysis import optima, tradeoffs
-from wattsweep.analysis.comparison import ROUND_COLUMNS, Criteria
+from wattsweep.analysis.comparison import Criteria
 from wattsweep.analysis.power_model import fit_power_model
 from wattsweep.analysis.tradeoffs import Limits
+from wattsweep.axes import ROUND_COLUMNS
 from wattsweep.samples.column_roles import CLOCK_NAMES, SETTING_NAMES
 from wattsweep.samples.configurations import Configurations
 

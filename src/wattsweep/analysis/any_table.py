@@ -9,7 +9,7 @@ import pandas as pd
 from wattsweep.analysis.comparison import RESULT_COLUMNS, Criteria, Design, compare
 from wattsweep.analysis.methods import SOURCE_NAMES
 from wattsweep.analysis.runs import ENERGY, TIME
-from wattsweep.axes import PARAMETER, axes_among
+from wattsweep.axes import PARAMETER, ROUND_COLUMNS, axes_among
 from wattsweep.errors import WattsweepError, unknown
 from wattsweep.samples import numbers
 from wattsweep.samples.slips import plain, spellings, without_pasted
@@ -86,7 +86,7 @@ def _round_columns(table: Table, by: str, within: Sequence[str]) -> list[str]:
     number = next(filter(table.has, ("round", "repeat")), None)
     if number is None or number in (by, *within):
         return []
-    return [c for c in (number, "sitting", "device_uuid") if table.has(c) and c != by]
+    return [c for c in (number, *ROUND_COLUMNS[1:]) if table.has(c) and c != by]
 
 
 def _check_rows(runs: pd.DataFrame, table: Table, by: str, metrics: Sequence[str]) -> None:

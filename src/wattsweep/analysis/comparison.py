@@ -14,8 +14,6 @@ from wattsweep.analysis.runs import ENERGY, TIME
 from wattsweep.analysis.statistics import Ratio, Welch
 from wattsweep.analysis.updates import Array
 
-ROUND_COLUMNS = ("repeat", "sitting", "device_uuid")
-
 RESULT_COLUMNS = (
     *("metric", "ratio", "ci_low", "ci_high", "t", "df", "p", "test", "p_adjusted", "verdict"),
     *("p_equivalence", "repeats_needed", "time_ratio", "power_ratio"),

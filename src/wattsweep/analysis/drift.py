@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from wattsweep.analysis.comparison import ROUND_COLUMNS, Criteria
+from wattsweep.analysis.comparison import Criteria
 from wattsweep.analysis.runs import ENERGY, POWER, TIME
-from wattsweep.axes import AXES, CONFIGURATION_AXES
+from wattsweep.axes import AXES, CONFIGURATION_AXES, ROUND_COLUMNS
 
 RATIOS = {ENERGY: "energy_ratio", TIME: "time_ratio", POWER: "power_ratio"}
 COLUMNS = (*ROUND_COLUMNS, "runs", "temperature_c", *RATIOS.values(), "p", "drifts")

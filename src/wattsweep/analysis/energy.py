@@ -143,11 +143,13 @@ def papers_estimate(trace: Trace, times_s: Array, power_w: Array, marks: Marks) 
     """Everything between the marks, whether or not the reading lags."""
     duration_s = marks.end_s - marks.start_s
     covered_s = min(times_s[-1], marks.end_s) - max(times_s[0], marks.start_s)
-    if covered_s < (1 - MOST_UNSEEN_SHARE) * duration_s:
+    unseen_s = max(duration_s - covered_s, trace.unseen_s(marks.start_s, marks.end_s))
+    if unseen_s > MOST_UNSEEN_SHARE * duration_s:
         return None
     mean_w = trapezoid_j(times_s, power_w, marks.start_s, marks.end_s) / duration_s
     # The weight of earlier power in a moving mean falls linearly, so its share is a triangle.
     rise_s = trace.response.rise_s
     stale_s = max(marks.load_start_s + rise_s - marks.start_s, 0)
     lagging = stale_s**2 > _TOLERATED_STALE_SHARE * 2 * rise_s * duration_s
-    return Estimate(trace.channel, mean_w, Flag.LAGGING_READING.when(lagging))
+    thin = Flag.TOO_FEW_SAMPLES.when(unseen_s > _FLAGGED_UNSEEN_SHARE * duration_s)
+    return Estimate(trace.channel, mean_w, (*Flag.LAGGING_READING.when(lagging), *thin))

@@ -80,8 +80,8 @@ EXPLANATIONS: dict[str, tuple[str, str]] = {
         "and choose with energy_method.",
     ),
     Flag.COUNTER_FROZEN: (
-        "The energy counter stood still for several of its periods, so it was not used and "
-        "nothing checked the power reading.",
+        "The energy counter stood still for several of its periods, so nothing checked the power "
+        "reading. Only a trace of tasks that has no other reading still uses it.",
         "Update the driver. Some cards and virtual machines have no working counter.",
     ),
     Flag.NOT_SETTLED: (

@@ -69,7 +69,12 @@ def polled_row(device: str, readings: Mapping[str, Series], method: str) -> Row:
 
 
 def active_rows(
-    device: str, readings: Mapping[str, Series], method: str, by: str | float, split_s: float
+    device: str,
+    readings: Mapping[str, Series],
+    method: str,
+    by: str | float,
+    split_s: float,
+    known: Sequence[Flag] = (),
 ) -> Iterator[Row]:
     unknown = {"start_s": math.nan, "end_s": math.nan, "found_by": None}
     if not (polls := Polls.best(readings, method)):
@@ -81,6 +86,7 @@ def active_rows(
         start_s, end_s = period.start_s, period.end_s
         power = polls.power(start_s, end_s, period.energy_j)
         doubts = [
+            *known,
             *Flag.OPEN_ENDED.when(period.is_open_ended),
             *Flag.HAS_PAUSES.when(period.has_pauses),
             *Flag.LIGHT_LOAD.when(period.omits_light_load),

@@ -10,12 +10,12 @@ import numpy as np
 import pandas as pd
 
 from wattsweep.analysis import flags
-from wattsweep.analysis.comparison import ROUND_COLUMNS, Criteria, Design, compare
+from wattsweep.analysis.comparison import Criteria, Design, compare
 from wattsweep.analysis.points import levelled_summary
 from wattsweep.analysis.power_model import PowerModel, fit_power_model
 from wattsweep.analysis.runs import ENERGY, OBSERVED, POWER, TIME
 from wattsweep.analysis.savings import SAVING_COLUMNS, saving_of
-from wattsweep.axes import AXES, CLOCK, DEFAULT, SETTINGS, label
+from wattsweep.axes import AXES, CLOCK, DEFAULT, ROUND_COLUMNS, SETTINGS, label
 
 _UNRESTRICTED = (DEFAULT, "auto", "none", "off", "max", "unlimited", "0", "")
 _UNSET_AXES = [axis for axis in AXES if axis not in SETTINGS]

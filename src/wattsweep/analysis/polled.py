@@ -1,4 +1,4 @@
-"""Energy from another tool's log, which has a value for every poll: its plain integral."""
+"""Energy as the plain integral of polls: of another tool's log, and of busy periods."""
 
 import math
 from collections.abc import Mapping

@@ -7,10 +7,10 @@ from typing import Any
 
 import pandas as pd
 
-from wattsweep.analysis.comparison import ROUND_COLUMNS, Criteria, Design, compare
+from wattsweep.analysis.comparison import Criteria, Design, compare
 from wattsweep.analysis.points import levelled_summary, with_points
 from wattsweep.analysis.runs import ENERGY
-from wattsweep.axes import AXES
+from wattsweep.axes import AXES, ROUND_COLUMNS
 
 SAVING_COLUMNS = ("saving", "saving_ci_low", "saving_ci_high", "slowdown", "verdict", "flags")
 

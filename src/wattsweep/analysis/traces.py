@@ -172,6 +172,16 @@ def power_arrays(series: Series) -> tuple[Array, Array]:
     return times_s[kept], power_w[kept]
 
 
+def without_failures(readings: Mapping[str, Series]) -> dict[str, Series]:
+    """Less the failed readings of power, and the channels that have no others."""
+    kept = dict(readings)
+    for channel in readings.keys() & set(channels.POWER) - {channels.ENERGY}:
+        times_s, power_w = power_arrays(kept.pop(channel))
+        if len(times_s) > 1:
+            kept[channel] = Series(time_s=times_s.tolist(), value=power_w.tolist())
+    return kept
+
+
 def in_force(series: Series, start_s: float, end_s: float) -> Array:
     """The values of a polled reading during a span, with the one that stood at its start."""
     first, last = bisect_right(series.time_s, start_s), bisect_right(series.time_s, end_s)

@@ -11,9 +11,10 @@ from typing import Any
 import pandas as pd
 
 from wattsweep.analysis import flags
-from wattsweep.analysis.comparison import ROUND_COLUMNS, Criteria, Design, compare
+from wattsweep.analysis.comparison import Criteria, Design, compare
 from wattsweep.analysis.points import levelled
 from wattsweep.analysis.runs import ENERGY, PEAK, TIME
+from wattsweep.axes import ROUND_COLUMNS
 
 OBJECTIVES = {
     "energy": "energy",

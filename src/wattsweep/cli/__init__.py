@@ -12,7 +12,8 @@ from wattsweep.cli.attribute import attribute
 from wattsweep.cli.best import best
 from wattsweep.cli.compare import compare
 from wattsweep.cli.doctor import doctor
-from wattsweep.cli.energy import energy, execute
+from wattsweep.cli.energy import energy
+from wattsweep.cli.execute import execute
 from wattsweep.cli.model import model
 from wattsweep.cli.packs import pack, report
 from wattsweep.cli.serve import serve

@@ -97,7 +97,8 @@ def attribute(
     record = whole_record(attribute_all(trace, choices, tasks or log), powers)
     if save:
         task_traces.write_trace(save, trace)
-        print(f"Saved {save}.", file=sys.stderr)
+        without = f" It lacks the powers in {alone}: a trace keeps only runs." * bool(powers)
+        print(f"Saved {save}.{without}", file=sys.stderr)
     if as_json:
         print_json(record | {"offset_s": offset_s})
     else:
@@ -181,7 +182,11 @@ def _with_alone(
             f"{path}: its labels ({listed(sorted(names), 4)}) name no type of task "
             f"({listed(track.tasks.names, 4)}). Spell them alike."
         )
-    by_s = offset_s if clock.kind == "plain" else log.clock.offset_s(clock) or 0
+    by_s = offset_s if clock.kind == "plain" else log.clock.offset_s(clock)
+    if by_s is None:
+        raise WattsweepError(
+            f"{path} has dates, and {log.path} has none. Give its times in seconds, as the tasks'."
+        )
     moved = [
         r.model_copy(update={"start_s": r.start_s + by_s, "end_s": r.end_s + by_s}) for r in runs
     ]

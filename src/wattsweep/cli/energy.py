@@ -1,9 +1,7 @@
-"""`wattsweep energy` and `wattsweep exec`."""
+"""`wattsweep energy`."""
 
-import contextlib
 import math
 import re
-import sys
 import warnings
 from collections.abc import Iterator
 from dataclasses import replace
@@ -13,10 +11,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from wattsweep.cli import log_options as given
-from wattsweep.cli.options import AsJson, Decimal, check_choice, print_json
+from wattsweep.cli.options import AsJson, Decimal, check_choice, print_energy_rows
 from wattsweep.errors import WattsweepError, listed
 
 if TYPE_CHECKING:
+    from wattsweep.analysis.flags import Flag
     from wattsweep.samples.logs.base import Log
     from wattsweep.samples.spans import LoggedRun
 
@@ -82,7 +81,7 @@ def energy(
         rows = list(_rows(found, _placed(runs, found, origin, decimal) if runs else [], method))
     if found.is_polled:
         _warn_of_readings(found, rows)
-    _show(rows, as_json)
+    print_energy_rows(rows, as_json)
 
 
 def _sign(text: str) -> str | float:
@@ -114,13 +113,12 @@ def _placed(path: Path, log: "Log", origin: str | None, decimal: str | None) -> 
 
 
 def _rows(log: "Log", runs: list["LoggedRun"], method: str) -> Iterator[Row]:
-    from wattsweep.analysis import conditions, logs
+    from wattsweep.analysis import logs
     from wattsweep.samples.record import Sample
 
     sample = log.record if isinstance(log.record, Sample) else None
     for device, readings in log.devices.items():
-        sensor = log.sensor_of(device)
-        doubts = list(conditions.sensor_flags(sensor)) if sensor else []
+        doubts = _sensor_flags(log, device)
         if runs:
             calibration = sample.calibration if sample else None
             yield from logs.run_rows(device, readings, runs, method, calibration, doubts)
@@ -132,14 +130,19 @@ def _rows(log: "Log", runs: list["LoggedRun"], method: str) -> Iterator[Row]:
             yield logs.whole_row(device, readings, method, doubts)
 
 
-def _active_rows(log: "Log", method: str, by: str | float, split_s: float) -> list[Row]:
-    from wattsweep.analysis import flags, logs
+def _sensor_flags(log: "Log", device: str) -> list["Flag"]:
+    from wattsweep.analysis.conditions import sensor_flags
 
-    rows = [
-        row
-        for device, readings in log.devices.items()
-        for row in logs.active_rows(device, readings, method, by, split_s)
-    ]
+    return list(sensor_flags(sensor)) if (sensor := log.sensor_of(device)) else []
+
+
+def _active_rows(log: "Log", method: str, by: str | float, split_s: float) -> list[Row]:
+    from wattsweep.analysis import flags, logs, traces
+
+    rows: list[Row] = []
+    for device, readings in log.devices.items():
+        good = readings if log.is_polled else traces.without_failures(readings)
+        rows += logs.active_rows(device, good, method, by, split_s, _sensor_flags(log, device))
     if all(row["flags"] == flags.Flag.NOT_ACTIVE for row in rows):
         cause, remedy = flags.EXPLANATIONS[flags.Flag.NOT_ACTIVE]
         if by == "pstate":
@@ -164,41 +167,3 @@ def _warn_of_readings(log: "Log", rows: list[Row]) -> None:
         if spans := [row for row in rows if flag in row["flags"]]:
             names = listed((row.get("label", row["device"]) for row in spans), 4)
             warnings.warn(f"{log.path}: the run of {names} {words}.", stacklevel=2)
-
-
-def execute(
-    command: Annotated[list[str], typer.Argument(metavar="-- COMMAND", show_default=False)],
-    cpu: Annotated[
-        bool,
-        typer.Option(
-            "--cpu", help="Give the CPU's energy (RAPL, or an estimate), and read no GPU."
-        ),
-    ] = False,
-    as_json: AsJson = False,
-) -> None:
-    """Run a program, give the energy of each GPU that it can see, and exit as it did.
-
-    With --json, the program's own output goes to stderr, so that stdout holds the JSON alone.
-    """
-    from wattsweep.measurement.programs import CannotStart, Execution, measure_program
-
-    execution = Execution(command, stdout=sys.stderr.fileno() if as_json else None)
-    try:
-        rows = measure_program(execution, on_cpu=cpu)
-    except WattsweepError as error:
-        print(f"error: {error}", file=sys.stderr)
-        raise typer.Exit(
-            error.status if isinstance(error, CannotStart) else execution.status or 2
-        ) from None
-    with contextlib.suppress(BrokenPipeError):
-        _show(rows, as_json)
-    raise typer.Exit(execution.status or 0)
-
-
-def _show(rows: list[dict[str, Any]], as_json: bool) -> None:
-    if as_json:
-        print_json(rows)
-    else:
-        from wattsweep.report.energy_table import print_energies
-
-        print_energies(rows)

@@ -55,3 +55,12 @@ def _finite(value: Any) -> Any:
     if isinstance(value, list):
         return list(map(_finite, value))
     return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def print_energy_rows(rows: list[dict[str, Any]], as_json: bool) -> None:
+    if as_json:
+        print_json(rows)
+    else:
+        from wattsweep.report.energy_table import print_energies
+
+        print_energies(rows)

@@ -97,6 +97,16 @@ class FileInputs(HostInputs):
     def pattern(self, buffer: str) -> NDArray[Any]:
         return self.file.values(buffer)
 
+    def overflow(self, buffer: str, dtype: np.dtype[Any]) -> str | None:
+        """What to say if the buffer cannot hold its values."""
+        values, is_real = self.pattern(buffer), dtype.kind == "f"
+        limits = np.finfo(dtype) if is_real else np.iinfo(dtype)
+        is_inside = int(limits.min) <= values.min().item() <= values.max().item() <= int(limits.max)
+        if is_inside and (is_real or values.dtype.kind != "f" or not (values % 1).any()):
+            return None
+        kind = f"f{8 * dtype.itemsize}" if is_real else dtype
+        return f"overflows {kind}; scale its values, or round them."
+
 
 def fill_source(dtype: np.dtype[Any]) -> str:
     if dtype.kind == "f" and dtype != np.float16:

@@ -70,6 +70,10 @@ class Workload:
         self.problem = problem = program.kernel.problem(configuration, size)
         self.inputs = inputs.inputs_for(inputs.RANDOM if plain else configuration.input, seed)
         self._initial = problem.initial(seed) if problem.initial else {}
+        if isinstance(self.inputs, inputs.FileInputs):  # planning cannot tell what `initial` fills
+            for name in problem.arrays.keys() - self._initial.keys():
+                if overflow := self.inputs.overflow(name, problem.arrays[name].dtype):
+                    raise WattsweepError(f"{configuration.input} {overflow}")
         self.buffers = {name: self._allocated(array) for name, array in problem.arrays.items()}
         self.refill()
         self.sets = [self.buffers] + [

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from wattsweep.analysis.choices import Aim, choice_table
-from wattsweep.analysis.comparison import ROUND_COLUMNS, Criteria, Design
+from wattsweep.analysis.comparison import Criteria, Design
 from wattsweep.analysis.comparison import compare as compare_runs
 from wattsweep.analysis.drift import find_drift
 from wattsweep.analysis.factors import factor_table
@@ -20,7 +20,7 @@ from wattsweep.analysis.savings import Pool
 from wattsweep.analysis.standings import tradeoff_table
 from wattsweep.analysis.summary import summarise
 from wattsweep.analysis.tradeoffs import Limits
-from wattsweep.axes import AXES, Configuration, label
+from wattsweep.axes import AXES, ROUND_COLUMNS, Configuration, label
 from wattsweep.samples.occupancy import Occupancy, read_occupancy
 from wattsweep.samples.result_tables import read_results, write_results
 from wattsweep.study.outline import Outline, Question

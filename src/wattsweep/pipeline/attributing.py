@@ -49,7 +49,7 @@ def _tables_of(outline: Outline, traced: Traced) -> Tables:
         place = path.relative_to(outline.root).as_posix()
         try:
             if not path.exists():
-                raise WattsweepError(gaps.NOT_YET)
+                raise WattsweepError(gaps.trace_reason(outline.root, traced.name, repeat))
             trace = fit_trace(path, repeat, outline.device.name, outline.estimated)
             names.update(dict.fromkeys(trace.tracks[0].tasks.names))
             if choices.auto_group:  # the first repeat's groups serve all

@@ -11,7 +11,7 @@ from wattsweep.pipeline import progress
 from wattsweep.pipeline.schedule import Schedule
 from wattsweep.pipeline.sitting import Sitting
 from wattsweep.samples.rounds import read_rounds
-from wattsweep.study import screening
+from wattsweep.study import gaps, screening
 from wattsweep.study.outline import NAME, read_outline
 
 _TRIAL_BYTES = 100_000
@@ -67,7 +67,8 @@ def set_aside_unfit(schedule: Schedule) -> None:
     if plan := schedule.earlier_plan:
         for run, place in screening.set_aside(plan, schedule.unfit, schedule.sitting.name):
             _say(f"warning: {run.path}: {schedule.unfit[run]}. It is now {place}.")
-        for path, reason in schedule.unfit_traces.items():
+        # Read again, since another pipeline may have mended them.
+        for path, reason in (screening.unfit_traces(plan) if schedule.unfit_traces else {}).items():
             place = screening.move_aside(plan, path, schedule.sitting.name)
             _say(f"warning: {path}: {reason}. It is now {place}.")
 
@@ -103,9 +104,7 @@ def show_failed_measurements(sitting: Sitting) -> int:
             place = f"{failure.key} in round {record.repeat}{size}"
             failures.setdefault(failure.reason, []).append(place)
     for status in sorted(sitting.folder.glob("*/*.status")):
-        if (code := status.read_text().strip()) != "0":
-            log = status.with_suffix(".log").read_text(errors="replace").strip()
-            message = log if code == "2" else f"{log}\nThe job ended with status {code}.".strip()
+        if (message := gaps.job_failure(status)) is not None:
             failures.setdefault(message, []).append(f"{status.parent.name} of {status.stem}")
     for message, places in failures.items():
         more = f" and {len(places) - 1} more" if len(places) > 1 else ""

@@ -7,13 +7,14 @@ from typing import Any
 
 import pandas as pd
 
+from wattsweep import files
 from wattsweep.analysis.runs import run_row
 from wattsweep.axes import AXES
 from wattsweep.pipeline.sitting import Sitting, nothing_measured
 from wattsweep.pipeline.workers import mapped
 from wattsweep.samples.record import UnfitSample
-from wattsweep.samples.result_tables import write_results
-from wattsweep.study import gaps
+from wattsweep.samples.result_tables import RUN_TABLES, write_results
+from wattsweep.study import gaps, programs
 from wattsweep.study.outline import NAME, Outline, write_outline
 from wattsweep.study.runs import Run, absent, existing
 from wattsweep.study.screening import fit_sample
@@ -27,6 +28,11 @@ def gather(sitting: Sitting, cores: int = 1) -> None:
     write_outline(outline.root / NAME, outline)
     if outline.experiments:
         integrate(outline, outline.root, cores)
+    # An earlier study's tables would pass for this one's.
+    stale = [] if outline.experiments else [Path(f"{name}.csv") for name in RUN_TABLES]
+    for path in [*stale, *(() if outline.traces else programs.TABLES.values())]:
+        with files.writing(outline.root / path):
+            (outline.root / path).unlink(missing_ok=True)
 
 
 def integrate(outline: Outline, folder: Path, cores: int = 1) -> None:

@@ -20,6 +20,7 @@ from wattsweep.study.outline import Outline
 from wattsweep.study.runs import definition_in
 
 _MOST_CORES = 4
+_OUTPUTS = ("*.csv", "attribution/*", "figures/*", "tables/*")
 
 
 def report_alone(source: Path, folder: Path) -> None:
@@ -73,6 +74,34 @@ def _refuse_campaign(folder: Path) -> None:
 
 
 @contextmanager
+def _in_place_of_the_last(folder: Path) -> Iterator[None]:
+    """Removes the figures and tables that the last report wrote here, and no other file."""
+
+    def stamps() -> set[tuple[str, int]]:
+        paths = (path for pattern in _OUTPUTS for path in folder.glob(pattern) if path.is_file())
+        return {(str(path.relative_to(folder)), path.stat().st_mtime_ns) for path in paths}
+
+    record = folder / ".written"
+    earlier = files.read_text(record).splitlines() if record.is_file() else []
+    with files.writing(folder):
+        for name in dict(stamps()).keys() & set(earlier):
+            (folder / name).unlink()
+    others = stamps()
+    yield
+    files.replace(record, "".join(f"{name}\n" for name, _ in sorted(stamps() - others)))
+
+
+def _write_report(outline: Outline, folder: Path) -> None:
+    if outline.experiments:
+        for stage in (integrating.integrate, analysing.aggregate, analysing.compare):
+            stage(outline, folder)
+    if outline.traces:
+        attributing.attribute(outline, folder)
+    reporting.plot(outline, folder, min(len(os.sched_getaffinity(0)), _MOST_CORES))
+    reporting.render(outline, folder)
+
+
+@contextmanager
 def _analysed(source: Path, folder: Path) -> Iterator[Outline]:
     _refuse_campaign(folder)
     with files.writing(folder):
@@ -82,13 +111,8 @@ def _analysed(source: Path, folder: Path) -> Iterator[Outline]:
         try:
             is_pack = not source.is_dir()
             outline = packs.extract(source, Path(root)) if is_pack else packs.latest_outline(source)
-            if outline.experiments:
-                for stage in (integrating.integrate, analysing.aggregate, analysing.compare):
-                    stage(outline, folder)
-            if outline.traces:
-                attributing.attribute(outline, folder)
-            reporting.plot(outline, folder, min(len(os.sched_getaffinity(0)), _MOST_CORES))
-            reporting.render(outline, folder)
+            with _in_place_of_the_last(folder):
+                _write_report(outline, folder)
         except Unwritable:
             raise
         except WattsweepError as error:

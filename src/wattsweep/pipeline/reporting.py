@@ -17,20 +17,9 @@ from wattsweep.report.contents import Contents
 from wattsweep.report.gaps import Gaps
 from wattsweep.report.results import Results
 from wattsweep.report.task_results import TaskResults
-from wattsweep.samples.result_tables import read_results
+from wattsweep.samples.result_tables import EXPERIMENT_TABLES, read_results
 from wattsweep.study.outline import Outline
 from wattsweep.study.programs import TABLES
-
-_TABLES = (
-    "runs",
-    "summary",
-    "comparisons",
-    "control",
-    "drift",
-    "optima",
-    "power_model",
-    "tradeoffs",
-)
 
 
 def plot(outline: Outline, folder: Path, cores: int = 1) -> None:
@@ -90,7 +79,7 @@ def experiments(outline: Outline, folder: Path) -> list[Results]:
     """Those that have any runs."""
     if not outline.experiments:
         return []
-    tables = [read_results(folder / f"{name}.csv") for name in _TABLES]
+    tables = [read_results(folder / f"{name}.csv") for name in EXPERIMENT_TABLES]
     own_axes = [c for c in tables[0] if c.startswith(PARAMETER)]  # a table has only those it uses
     tables = [table.assign(**{c: "" for c in own_axes if c not in table}) for table in tables]
     found = [

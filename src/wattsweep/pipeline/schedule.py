@@ -125,7 +125,9 @@ class Schedule:
                     status = path.stat()  # a copy that keeps its older date counts as a change
                     digest.update(f"{path} {status.st_size} {status.st_mtime_ns}".encode())
             digest.update(repr(gaps.reasons(plan.campaign.root, absent(plan.runs, found))).encode())
-        code = [resources.PACKAGE / "__init__.py"]
+            for case in plan.untraced():
+                digest.update(gaps.trace_reason(plan.campaign.root, *case).encode())
+        code = sorted(resources.PACKAGE.glob("*.py"))
         for package in _ANALYSIS_PACKAGES:
             code += sorted((resources.PACKAGE / package).rglob("*"))
         for path in code:

@@ -12,6 +12,7 @@ from wattsweep.errors import listed
 
 ABSENT = "n/a"
 _TIMES, _TIMES_FROM = "\N{MULTIPLICATION SIGN}", 10
+_MOST_SIZES = 12
 _PREFIXES = {3: "k", 0: "", -3: "m", -6: "\N{MICRO SIGN}", -9: "n"}
 
 
@@ -79,8 +80,8 @@ def saving_verdict(row: Mapping[Any, Any]) -> str:
     return verdict({**row, **ratios})
 
 
-def sizes(values: Iterable[object], most: int = 12) -> str:
-    return listed(map(short_size, values), most)
+def sizes(values: Iterable[object]) -> str:
+    return listed(map(short_size, values), _MOST_SIZES)
 
 
 def parts(comparison: Mapping[Any, Any]) -> str:

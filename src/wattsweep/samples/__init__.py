@@ -1,1 +1,1 @@
-"""The sample file, and readers of tables."""
+"""The files that wattsweep writes, and readers of users' logs, tasks and tables."""

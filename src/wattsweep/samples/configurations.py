@@ -9,10 +9,11 @@ from pathlib import Path
 
 import pandas as pd
 
-from wattsweep.axes import PARAMETER, axes_among
+from wattsweep.axes import PARAMETER, ROUND_COLUMNS, axes_among
 from wattsweep.errors import WattsweepError, unknown
 from wattsweep.files import read_text
 from wattsweep.samples.column_roles import PROBLEM_NAMES, guess_naming_columns, names_in
+from wattsweep.samples.slips import without_pasted
 from wattsweep.samples.tables import Table, normalised, read_table
 from wattsweep.samples.tuning_cache import read_cache
 
@@ -40,7 +41,6 @@ _STEMS = {
 _KERNEL_TUNERS = {"energy": ("nvml_energy", "ps_energy"), "power": ("nvml_power", "ps_power")}
 _COLUMNS = {"energy": "energy_j", "time": "time_s", "power": "mean_power_w"}
 _COLUMNS |= {"peak_power": "peak_power_w"}
-_ROUNDS = ("repeat", "sitting", "device_uuid")
 
 _OBSERVED_CLOCKS = ("observed_clock_mhz", "core_freq")
 _MOST_MISMATCH = 1.5  # between energy and power times time
@@ -69,7 +69,7 @@ def read_configurations(
     is_own = all(map(table.has, ("experiment", "source", "flags", "sync")))
     if is_own and table.has("role"):
         table = table.where([role != "control" for role in table.texts("role")])
-    table = _without_failures(_without_summary_rows(table))
+    table = without_pasted(_without_failures(_without_summary_rows(table)))
     observers = (name for names in _KERNEL_TUNERS.values() for name in names)
     is_tuners = tuned is not None or any(map(table.has, observers))
     found = _find_quantities(table, named, is_tuners)
@@ -98,7 +98,7 @@ def read_configurations(
     values = _values(table, found)
     values["flags"] = table.texts("flags") if is_own else ""
     values["role"] = table.texts("role") if is_own and table.has("role") else "run"
-    for column in _ROUNDS if is_own and all(map(table.has, _ROUNDS)) else ():
+    for column in ROUND_COLUMNS if is_own and all(map(table.has, ROUND_COLUMNS)) else ():
         values[column] = table.texts(column)
     names = pd.DataFrame({c: names_in(table, c) for c in (*within, *by)}, index=table.lines)
     if (lost := values["energy_j"].isna()).all():

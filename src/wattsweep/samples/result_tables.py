@@ -9,6 +9,12 @@ import pandas as pd
 from wattsweep import files
 from wattsweep.axes import CONFIGURATION_AXES, PARAMETER, parameter_axes
 
+EXPERIMENT_TABLES = (
+    *("runs", "summary", "comparisons", "control"),
+    *("drift", "optima", "power_model", "tradeoffs"),
+)
+RUN_TABLES = (*EXPERIMENT_TABLES, "missing", "choices", "factors")
+
 _TEXT_COLUMNS = {
     *CONFIGURATION_AXES,
     *("experiment", "label", "baseline", "metric", "test", "verdict"),

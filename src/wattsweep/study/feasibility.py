@@ -2,10 +2,8 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from wattsweep.axes import Configuration
 from wattsweep.devices import Device, Limits
@@ -44,9 +42,8 @@ def _obstacles(
     inputs = inputs_for(configuration.input, seed=0)
     if isinstance(inputs, FileInputs) and not problem.initial:
         for name, array in problem.arrays.items():
-            if not _fit(inputs.pattern(name), array.dtype):
-                kind = configuration.precision if array.dtype.kind == "f" else array.dtype
-                yield f"{configuration.input} overflows {kind}; scale its values, or round them."
+            if overflow := inputs.overflow(name, array.dtype):
+                yield f"{configuration.input} {overflow}"
     if not limits.fp64 and any(array.dtype == np.float64 for array in problem.arrays.values()):
         yield "there is no fp64 support; use `precision: f32`."
     memory = list(_memory_obstacles(configuration, size, problem, limits))
@@ -58,12 +55,6 @@ def _obstacles(
                 f"size {size} needs too many blocks of block_size {configuration.block_size}; use "
                 "larger ones."
             )
-
-
-def _fit(values: NDArray[Any], dtype: np.dtype[Any]) -> bool:
-    limits = np.finfo(dtype) if dtype.kind == "f" else np.iinfo(dtype)
-    is_inside = int(limits.min) <= values.min().item() <= values.max().item() <= int(limits.max)
-    return is_inside and (dtype.kind == "f" or values.dtype.kind != "f" or not (values % 1).any())
 
 
 def _block_obstacles(

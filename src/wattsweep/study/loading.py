@@ -147,6 +147,6 @@ def _explain(problem: ErrorDetails) -> str:
         return str(problem["ctx"]["error"])
     if kind == "missing":
         return "this key is required. Add it."
-    if kind in ("model_type", "dict_type", "too_short"):
+    if kind in ("model_type", "dict_type"):
         return NO_EXPERIMENTS
     return f"{problem['msg']}, not {problem['input']!r}."

@@ -40,7 +40,7 @@ def best_shifts_s(tasks: Tasks, trace: Trace) -> list[float]:
 
     ones = np.ones(len(grid_s))
     spread = slid(power_w**2, ones) - slid(power_w, ones) ** 2 / len(ones)
-    explained = sum(slid(power_w, column) ** 2 for column in basis.T) + 0 * spread
+    explained = sum((slid(power_w, column) ** 2 for column in basis.T), np.zeros_like(spread))
     # A flat stretch is explained as fully as the right one, and a large step explains as much.
     r2 = np.minimum(explained / np.maximum(spread, 1e-6 * spread.max() + 1e-12), 1)
     scores, shifts_s = r2**4 * explained, times_s[: len(r2)] - grid_s[0]

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from wattsweep.analysis import conditions
+from wattsweep.analysis import conditions, cross_check
 from wattsweep.analysis.attribution import grouping
 from wattsweep.analysis.attribution.choices import Choices
 from wattsweep.analysis.attribution.solution import Solution, solve
@@ -16,6 +16,7 @@ from wattsweep.analysis.flags import Flag
 from wattsweep.analysis.methods import ESTIMATED, SOURCE_NAMES
 from wattsweep.analysis.traces import Trace, traces_of
 from wattsweep.errors import WattsweepError, unknown
+from wattsweep.samples import channels
 from wattsweep.samples.task_traces import TaskTrace, Track
 
 _MOST_TYPES = 400
@@ -68,6 +69,7 @@ def attribute(track: Track, choices: Choices) -> Attribution:
     if choices.auto_group:
         solution = grouping.separable(solution.system, solved)
     doubts = [*solution.flags, *_conditions(track, solution.system)]
+    doubts += Flag.COUNTER_FROZEN.when(_has_frozen_counter(track))
     return Attribution(
         track, found[overlap].system, solution, choices, overlap, tuple(dict.fromkeys(doubts))
     )
@@ -88,15 +90,24 @@ def attribute_all(trace: TaskTrace, choices: Choices, place: object) -> list[Att
 
 
 def chosen_trace(track: Track, reading: str) -> Trace:
-    """A counter comes first, since it alone misses nothing between two updates."""
+    """A counter comes first, since it alone misses nothing between two updates, unless it froze."""
     traces = {SOURCE_NAMES[c]: trace for c, trace in traces_of(track.readings, {}).items()}
     if not traces:
         raise WattsweepError("it has no readings of power that change or last. Log for longer.")
     if reading == "auto":
-        return min(traces.values(), key=lambda trace: not trace.is_counter)
+        is_sound = not _has_frozen_counter(track)
+        return min(traces.values(), key=lambda trace: trace.is_counter != is_sound)
     if reading not in traces:
         raise WattsweepError(unknown("--reading", reading, ["auto", *traces]))
     return traces[reading]
+
+
+def _has_frozen_counter(track: Track) -> bool:
+    tasks = track.tasks
+    counter = {c: series for c, series in track.readings.items() if c == channels.ENERGY}
+    return len(tasks) > 0 and cross_check.is_frozen(
+        counter, traces_of(counter, {}), float(tasks.start_s.min()), float(tasks.end_s.max())
+    )
 
 
 def _refuse_thin(types: int, intervals: int, span_s: tuple[float, float], trace: Trace) -> None:

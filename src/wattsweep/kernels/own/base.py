@@ -5,7 +5,7 @@ import math
 from wattsweep.axes import Configuration
 from wattsweep.kernels.base import Kernel, Work
 from wattsweep.kernels.own import expressions
-from wattsweep.kernels.own.declarations import REAL
+from wattsweep.kernels.own.declarations import REAL, TYPES
 from wattsweep.kernels.own.description import Description
 
 
@@ -28,6 +28,11 @@ class OwnKernel(Kernel):
             (expressions.count(text, names, least=0) if text else 0) or math.nan
             for text in (self.description.flops, self.description.bytes)
         )
-        types = {argument.type_name for argument in self.description.declared if argument.shape}
-        precision = None if REAL in types or not types else "f64" if "double" in types else "f32"
-        return Work(flops, moved_bytes, False, self.description.is_python, precision)
+        return Work(flops, moved_bytes, False, self.description.is_python, self._precision())
+
+    def _precision(self) -> str | None:
+        """Its widest array's, unless the axis says. Integers and halves have no known peak."""
+        types = {TYPES[one.type_name] for one in self.description.declared if one.shape}
+        if REAL in types or not types:
+            return None
+        return "f64" if "float64" in types else "f32" if "float32" in types else "other"

@@ -15,7 +15,7 @@ IDENTIFIER = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,47}")
 CUDA, OPENCL, PYTHON = ".cu", ".cl", ".py"
 
 _TAKEN_NAMES = {*AXES, *expressions.BUILT_IN_NAMES, "real", "seed", "baseline", "anchor", "control"}
-_TAKEN_NAMES |= {"occupancy", "max_power_w", "max_slowdown"}
+_TAKEN_NAMES |= {"repeats", "occupancy", "max_power_w", "max_slowdown"}
 _FOR_COMPILED = (
     "arguments",
     "grid",

@@ -40,7 +40,7 @@ class Function:
         while waiting:
             for name in _imported(waiting.pop()):
                 folder = self.path.parent / name
-                package = folder.rglob("*.py") if (folder / "__init__.py").is_file() else ()
+                package = folder.rglob("*.py")  # which needs no __init__.py
                 for path in sorted([folder.with_suffix(".py"), *package]):
                     if path.is_file() and path not in (*found, self.path):
                         waiting.append(found.setdefault(path, read_text(path)))

@@ -154,7 +154,10 @@ def _unheaded(path: Path, text: str, heads: dict[str, list[Row]], options: LogOp
         (line, row) for line, row in heads[delimiter] if _is_data(row) and _filled(row) == width
     ]
     if not rows:
-        raise WattsweepError(f"{path}: it has no rows of numbers, so it is no power log.")
+        raise WattsweepError(
+            f"{path}: it has no rows of numbers, so it is no power log. Give one that a tool "
+            "wrote, or a table of time and power."
+        )
     before = [row for line, row in heads[delimiter] if line < rows[0][0]]
     if options.header:
         names = [name.strip() for name in options.header.removeprefix("--query-gpu=").split(",")]

@@ -41,11 +41,18 @@ class _Events:
             first = self._begun[place].pop()
             self._add(first, place, float(event["ts"]) - float(first["ts"]))
 
+    def unended_categories(self) -> list[str]:
+        return [_category(event) for events in self._begun.values() for event in events]
+
     def _add(self, event: dict[str, Any], place: tuple[str, str], length_us: float) -> None:
         self.start_us.append(float(event["ts"]))
         self.length_us.append(length_us)
-        key = (str(event.get("cat", "")).lower(), str(event.get("name", "unnamed")), *place)
+        key = (_category(event), str(event.get("name", "unnamed")), *place)
         self.key.append(self.keys.setdefault(key, len(self.keys)))
+
+
+def _category(event: dict[str, Any]) -> str:
+    return str(event.get("cat", "")).lower()
 
 
 def read_chrome(path: Path, text: str, categories: Sequence[str]) -> TaskList:
@@ -54,9 +61,15 @@ def read_chrome(path: Path, text: str, categories: Sequence[str]) -> TaskList:
     wanted = _categories(path, list(dict.fromkeys(key[0] for key in events.keys)), categories)
     key, start_us, length_us = map(np.array, (events.key, events.start_us, events.length_us))
     kept = np.array([own[0] in wanted for own in events.keys])[key]
+    lost = kept.sum() + sum(category in wanted for category in events.unended_categories())
     kept &= np.isfinite(start_us + length_us) & (length_us >= 0)
     if not kept.any():
         raise WattsweepError(f"{path}: none of its events has a length. Profile again.")
+    if lost := lost - kept.sum():
+        warnings.warn(
+            f"{path}: {lost} of its events have no end after their start, and are left out.",
+            stacklevel=2,
+        )
     key, start_us, length_us = key[kept], start_us[kept], length_us[kept]
     base = _BASE.search(text)
     zero_s = start_us.min() / 1e6 + (int(base[1]) / 1e9 if base else 0)
