@@ -9,7 +9,7 @@ import numpy as np
 
 from wattsweep.analysis.energy import run_power
 from wattsweep.axes import Configuration, pack
-from wattsweep.devices import Chip, Device, Limits
+from wattsweep.devices import Chip, Device, DeviceLimits
 from wattsweep.kernels import KERNELS
 from wattsweep.kernels.base import DTYPES
 from wattsweep.kernels.inputs import fill_source
@@ -25,7 +25,9 @@ TESTS = Path(__file__).parent
 ROOT = TESTS.parent
 H200_SAMPLE = TESTS / "data" / "h200-sample-v1.json"
 
-LIMITS = Limits(80 * 2**30, 20 * 2**30, 49152, 1024, (1024, 1024, 64), (2**31 - 1, 65535), True)
+LIMITS = DeviceLimits(
+    80 * 2**30, 20 * 2**30, 49152, 1024, (1024, 1024, 64), (2**31 - 1, 65535), True
+)
 H200 = Chip("sm_90", 132, 1980, 3201, 6016, 60 * 2**20, 32, 2048, 32, 233_472, 63.02)
 CPU = Device("cpu", "other", "Test CPU", None, None, LIMITS)
 

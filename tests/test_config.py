@@ -1,7 +1,7 @@
 import pytest
 from builders import ROOT, gpu, study
 
-from wattsweep.devices import Choices
+from wattsweep.devices import SettingRange
 from wattsweep.errors import WattsweepError
 from wattsweep.study.campaign import Hardware
 from wattsweep.study.feasibility import refuse_infeasible
@@ -24,7 +24,7 @@ def load(tmp_path):
 @pytest.mark.parametrize("path", sorted(ROOT.glob("workflow/studies/*.yaml")), ids=lambda p: p.stem)
 def test_a_ready_study_fits_a_gpu(path):
     views = dict.fromkeys(("cuda", "opencl", "hip"), gpu())
-    clocks = {"clock_mhz": Choices.among(range(345, 1981, 15))}
+    clocks = {"clock_mhz": SettingRange.among(range(345, 1981, 15))}
     hardware = Hardware(device=gpu(), frameworks=tuple(views), supported=clocks)
     ready = Plan(load_study([path]), hardware)
     refuse_infeasible(ready, ready.runs, views)

@@ -17,7 +17,7 @@ from standins import cards
 
 from wattsweep.analysis.runs import run_row
 from wattsweep.axes import Configuration
-from wattsweep.devices import Choices
+from wattsweep.devices import SettingRange
 from wattsweep.sensors.controls import ledger
 from wattsweep.study.campaign import Hardware
 from wattsweep.study.plan import Plan
@@ -42,8 +42,8 @@ def project_on(gpus, tmp_path):
 
 def planned(experiment):
     supported = {
-        "clock_mhz": Choices.among(range(210, 1411, 15)),
-        "power_limit_w": Choices(100, 250),
+        "clock_mhz": SettingRange.among(range(210, 1411, 15)),
+        "power_limit_w": SettingRange(100, 250),
     }
     hardware = Hardware(device=gpu(), frameworks=("cuda",), supported=supported)
     (sweep,) = Plan(study(experiment, clock_control="nvml"), hardware).sweeps

@@ -101,6 +101,10 @@ COMMON_AXES = CONFIGURATION_AXES[:-1]
 ROUND_COLUMNS = ("repeat", "sitting", "device_uuid")  # what the runs of a round have in common
 
 
+def block_sides(block_size: str) -> tuple[int, ...]:
+    return tuple(map(int, block_size.split("x")))
+
+
 def given_axes(columns: Collection[str]) -> list[str]:
     """Those that say what a kernel is to do, and not how: its input, and a copy's direction."""
     return [axis for axis in ("input", f"{PARAMETER}direction") if axis in columns]

@@ -8,7 +8,7 @@ DeviceKind = Literal["gpu", "cpu"]
 
 
 @dataclass(frozen=True)
-class Limits:
+class DeviceLimits:
     """What one framework allows on one device."""
 
     memory_bytes: int
@@ -38,7 +38,7 @@ class Chip:
 
 
 @dataclass(frozen=True)
-class Choices:
+class SettingRange:
     """What a card takes for a setting: its `levels`, or without any, each whole number."""
 
     low: int
@@ -46,7 +46,7 @@ class Choices:
     levels: tuple[int, ...] = ()
 
     @classmethod
-    def among(cls, levels: Iterable[int]) -> "Choices":
+    def among(cls, levels: Iterable[int]) -> "SettingRange":
         ordered = tuple(sorted(set(levels)))
         return cls(ordered[0], ordered[-1], ordered)
 
@@ -77,7 +77,7 @@ class Identity:
 
 @dataclass(frozen=True)
 class Device(Identity):
-    limits: Limits
+    limits: DeviceLimits
     chip: Chip | None = field(default=None, compare=False)
 
 

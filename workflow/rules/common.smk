@@ -8,7 +8,8 @@ from snakemake_interface_executor_plugins.settings import ExecMode
 from wattsweep.errors import WattsweepError
 from wattsweep.pipeline import console, estimates, launching
 from wattsweep.pipeline.launching import JOB
-from wattsweep.pipeline.schedule import Schedule, begin_sitting
+from wattsweep.pipeline.schedule import Schedule
+from wattsweep.pipeline.starting import begin_sitting
 from wattsweep.pipeline.sitting import Sitting
 from wattsweep.study import programs
 

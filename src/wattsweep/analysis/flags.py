@@ -237,3 +237,10 @@ def split(cells: Iterable[str]) -> set[str]:
 
 def join(cells: Iterable[str]) -> str:
     return ";".join(sorted(split(cells)))
+
+
+def explained(cells: Iterable[str]) -> dict[str, str]:
+    """The cause and remedy of each flag in them, in order of name."""
+    return {
+        name: " ".join(EXPLANATIONS[name]) for name in sorted(split(cells) & EXPLANATIONS.keys())
+    }

@@ -35,13 +35,13 @@ class Processor(_Part):
         """None for one whose rates are unknown."""
         if chip is None or math.isnan(peaks.gflop_per_s(chip, "f64")):
             return None
-        bandwidth = peaks.memory_gb_per_s(chip)
+        memory_gb_per_s = peaks.memory_gb_per_s(chip)
         return cls(
             cores=chip.units,
             lanes_f64=peaks.fmas_per_cycle(chip, "f64"),
             lanes_f32=peaks.fmas_per_cycle(chip, "f32"),
             clock_ghz=chip.clock_mhz / 1e3,
-            memory_gb_per_s=None if math.isnan(bandwidth) else bandwidth,
+            memory_gb_per_s=None if math.isnan(memory_gb_per_s) else memory_gb_per_s,
         )
 
     def gflop_per_s(self, precision: str) -> float:
@@ -67,12 +67,16 @@ class Machine(_Part):
 def predict(machine: Machine, size: int, precision: str, thread_bytes: float) -> dict[str, Any]:
     """What the machine's description leaves open is NaN."""
     cpu, gpu, link = machine.cpu, machine.gpu, machine.link
-    cpu_rate, gpus_rate = (
+    cpu_gflop_per_s, gpus_gflop_per_s = (
         p.count * p.gflop_per_s(precision) if p else math.nan for p in (cpu, gpu)
     )
-    link_rate = link.count * link.gb_per_s if link else math.nan
+    link_gb_per_s = link.count * link.gb_per_s if link else math.nan
     gflop, moved_gb = 2 * size**3 / 1e9, _MATRICES_MOVED * size**2 * _WORD_BYTES[precision] / 1e9
-    cpu_s, gpus_s, transfer_s = gflop / cpu_rate, gflop / gpus_rate, moved_gb / link_rate
+    cpu_s, gpus_s, transfer_s = (
+        gflop / cpu_gflop_per_s,
+        gflop / gpus_gflop_per_s,
+        moved_gb / link_gb_per_s,
+    )
     in_flight_bytes = math.nan
     if gpu and gpu.memory_latency_cycles and gpu.memory_gb_per_s:
         in_flight_bytes = gpu.memory_latency_cycles / gpu.clock_ghz * gpu.memory_gb_per_s
@@ -82,9 +86,9 @@ def predict(machine: Machine, size: int, precision: str, thread_bytes: float) ->
         "machine": machine.model_dump(),
         "size": size,
         "precision": precision,
-        "cpu_gflop_per_s": cpu_rate,
+        "cpu_gflop_per_s": cpu_gflop_per_s,
         "gpu_gflop_per_s": gpu.gflop_per_s(precision) if gpu else math.nan,
-        "all_gpus_gflop_per_s": gpus_rate,
+        "all_gpus_gflop_per_s": gpus_gflop_per_s,
         "cpu_time_s": cpu_s,
         "gpu_time_s": gpus_s,
         "transfer_time_s": transfer_s,

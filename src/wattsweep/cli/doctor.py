@@ -2,14 +2,13 @@
 
 import json
 from dataclasses import asdict
-from typing import Annotated
 
 import typer
 
+from wattsweep.cli.options import AsObject
 
-def doctor(
-    as_json: Annotated[bool, typer.Option("--json", help="Print an object as JSON.")] = False,
-) -> None:
+
+def doctor(as_json: AsObject = False) -> None:
     """Check devices, frameworks, sensors and permissions. Exits 1 if a study could not run."""
     from wattsweep import __version__
     from wattsweep.measurement.diagnosis import diagnose

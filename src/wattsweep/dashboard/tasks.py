@@ -58,10 +58,6 @@ def _attributions(entry: Entry, choices: Choices) -> list[Attribution]:
     return _solved(path, entries.signature(path), entry.title, json.dumps(asdict(choices)))
 
 
-def _explained(cells: list[str]) -> dict[str, str]:
-    return {flag: " ".join(flags.EXPLANATIONS[flag]) for flag in sorted(flags.split(cells))}
-
-
 @pages.get("/trace/<path:path>")
 def trace(path: str) -> str:
     choices = _choices(entry := site.entry_at(path, "trace"))
@@ -83,7 +79,7 @@ def trace(path: str) -> str:
             "Power and energy per type of task", record, one.choices.level
         ),
         charts=charts.solution_charts(one.solution, estimated=is_estimated),
-        doubts=_explained([row[key] for row in tasks for key in ("flags", "alone_flags")]),
+        doubts=flags.explained([row[key] for row in tasks for key in ("flags", "alone_flags")]),
     )
 
 
@@ -119,5 +115,5 @@ def compare() -> str:
         problems=problems,
         grid=task_tables.prediction_grid("The solution on the other runs", predictions),
         charts=[charts.heat_map(list(rows.prediction_rows(runs, runs)))],
-        doubts=_explained([row["flags"] for row in predictions]),
+        doubts=flags.explained([row["flags"] for row in predictions]),
     )

@@ -25,6 +25,7 @@ def _built(path: Path, build: Callable[[Path], object]) -> Path:
     if path.exists() and path.stat().st_size:
         return path
     path.parent.mkdir(parents=True, exist_ok=True)
+    # Unlike `files.replacing`, this keeps the suffix, which compilers go by.
     part = path.with_name(f".{secrets.token_hex(4)}{path.name}")
     try:
         part.touch()

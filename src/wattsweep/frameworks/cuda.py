@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wattsweep.axes import Sync
-from wattsweep.devices import Chip, Device, Limits, pci_address
+from wattsweep.devices import Chip, Device, DeviceLimits, pci_address
 from wattsweep.frameworks import blas, builds, calls, chips, cuda_driver, cuda_loops, native
 from wattsweep.frameworks.base import Blas, Buffers, CompileError, Framework, Loop, bind
 from wattsweep.kernels.problems import Launch
@@ -180,7 +180,7 @@ def _describe(properties: Mapping[str, Any]) -> Device:
         name=properties["name"].decode(),
         uuid=str(uuid.UUID(bytes=raw_uuid)) if len(raw_uuid) == 16 else None,
         pci_address=address,
-        limits=Limits(
+        limits=DeviceLimits(
             memory_bytes=properties["totalGlobalMem"],
             buffer_bytes=properties["totalGlobalMem"],
             shared_bytes=properties["sharedMemPerBlock"],

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wattsweep.axes import Sync
-from wattsweep.devices import Chip, Device, Limits
+from wattsweep.devices import Chip, Device, DeviceLimits
 from wattsweep.errors import WattsweepError
 from wattsweep.frameworks import blas, calls, chips, cuda_loops, hip_toolchains, native
 from wattsweep.frameworks.base import Blas, Buffers, Framework, Loop, bind
@@ -210,7 +210,7 @@ def _device(vendor: str, found: _Description) -> Device:
         name=found.name.decode().strip() or found.architecture.decode(),
         uuid=str(uuid.UUID(bytes=raw_uuid)) if any(raw_uuid) else None,
         pci_address=address,
-        limits=Limits(
+        limits=DeviceLimits(
             memory_bytes=found.memory_bytes,
             buffer_bytes=found.memory_bytes,
             shared_bytes=found.shared_bytes,

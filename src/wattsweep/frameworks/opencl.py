@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wattsweep.axes import Sync
-from wattsweep.devices import Device, Limits, pci_address
+from wattsweep.devices import Device, DeviceLimits, pci_address
 from wattsweep.frameworks import blas, calls, chips, native, opencl_loops
 from wattsweep.frameworks.base import Blas, Buffers, CompileError, Framework, Loop, bind
 from wattsweep.kernels.problems import Launch
@@ -181,7 +181,7 @@ def _describe(handle: Any, *, is_cpu: bool) -> Device:
         name=re.sub(r"^(pthread-|cpu-([a-z0-9_]+-)*)", "", name) if is_cpu else name,
         uuid=str(uuid.UUID(bytes=raw_uuid)) if raw_uuid else None,
         pci_address=None if is_cpu else _pci_address(handle),
-        limits=Limits(
+        limits=DeviceLimits(
             memory_bytes=handle.global_mem_size,
             buffer_bytes=handle.max_mem_alloc_size,
             shared_bytes=handle.local_mem_size,

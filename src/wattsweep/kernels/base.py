@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from wattsweep.axes import DEFAULTS, NONE, Configuration, Precision, unpack
+from wattsweep.axes import DEFAULTS, NONE, Configuration, Precision, block_sides, unpack
 from wattsweep.devices import DeviceKind
 from wattsweep.kernels.checks import Check, Subject
 from wattsweep.kernels.problems import Problem
@@ -70,7 +70,7 @@ class Kernel(ABC):
 
     def block_shape(self, block_size: str) -> tuple[int, ...]:
         """Threads per block along each dimension. Raises ValueError with the remedy."""
-        shape = tuple(int(side) for side in block_size.split("x"))
+        shape = block_sides(block_size)
         if len(shape) > self.dimensions:
             raise ValueError(
                 f"{self.name} has a {self.dimensions}-dimensional grid, so it cannot take "

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from wattsweep.axes import NONE, Configuration
+from wattsweep.axes import NONE, Configuration, block_sides
 from wattsweep.kernels.base import DTYPES, DeviceKernel, Work, definitions, source_text
 from wattsweep.kernels.checks import Check, Inputs, Subject
 from wattsweep.kernels.problems import Array, Launch, Problem, Product, blocks_for
@@ -99,7 +99,7 @@ class Gemm(_Multiplication):
         return {"source": source_text(self.name), "alpha": ALPHA, "beta": BETA}
 
     def block_shape(self, block_size: str) -> tuple[int, ...]:
-        shape = tuple(int(side) for side in block_size.split("x"))
+        shape = block_sides(block_size)
         threads = math.prod(shape)
         side = math.isqrt(threads)
         if len(shape) == 1 and side * side == threads:

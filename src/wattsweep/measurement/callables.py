@@ -58,7 +58,7 @@ class Measurement:
             f"{self.energy_j:.4g} J{interval} per call, {self.time_s:.4g} s at "
             f"{self.mean_power_w:.1f} W on {self.device} ({self.source})"
         )
-        notes = (f"{flag}: {' '.join(flags.EXPLANATIONS[flag])}" for flag in self.flags)
+        notes = (f"{flag}: {text}" for flag, text in flags.explained(self.flags).items())
         return "\n".join([line, *notes])
 
 

@@ -8,7 +8,7 @@ from functools import partial
 from typing import Literal
 
 from wattsweep.axes import SETTINGS
-from wattsweep.devices import Choices, Device
+from wattsweep.devices import Device, SettingRange
 from wattsweep.errors import WattsweepError
 from wattsweep.frameworks import FRAMEWORKS, frameworks_for, native
 from wattsweep.measurement import discovery
@@ -113,7 +113,7 @@ def _host_sensor(device: Device) -> Iterator[Finding]:
         yield Finding("rapl", "ok", "gives the host's energy.")
 
 
-def _choices(supported: dict[str, Choices]) -> Iterator[Finding]:
+def _choices(supported: dict[str, SettingRange]) -> Iterator[Finding]:
     """Whether they may be set shows only in trying, which is left to a study that asks for it."""
     for axis, choices in supported.items():
         levels = f", in {len(choices.levels)} levels" * bool(choices.levels)

@@ -10,20 +10,12 @@ import pandas as pd
 from wattsweep.analysis.runs import ENERGY
 from wattsweep.analysis.summary import interval_column
 from wattsweep.analysis.tradeoffs import Limits
-from wattsweep.axes import DEFAULTS, PARAMETER, given_axes, label, short_size
+from wattsweep.axes import DEFAULTS, given_axes, label, short_size
 from wattsweep.errors import listed
 from wattsweep.report import formatting
 from wattsweep.report.text_table import Grid
 from wattsweep.samples.result_tables import read_results
 
-_FACTOR_NAMES = {
-    "kernel": "algorithm",
-    "block_size": "block size",
-    "clock_mhz": "clock",
-    "memory_clock_mhz": "memory clock",
-    "power_limit_w": "power limit",
-    "input_sets": "input sets",
-}
 _MOST_NAMED_TIES = 3
 
 
@@ -66,7 +58,7 @@ class Answers:
         typical = self.factors.query("case == 'typical'").to_dict("records")
         if len(typical) > 1 and typical[0]["verdict"] == "lower":
             most, least = (
-                f"{_factor(row)} ({formatting.share(row['saving'])})"
+                f"{formatting.axis_name(row['factor'])} ({formatting.share(row['saving'])})"
                 for row in (typical[0], typical[-1])
             )
             yield f"By typical saving, {most} matters most and {least} least."
@@ -85,9 +77,10 @@ class Answers:
             for row in self.choices.to_dict("records")
         ]
         note = (
-            f"The least energy per launch that was measured, with {100 * (1 - self.level):g}% "
-            "intervals. A saving holds only where the verdict is lower. What is tied is not shown "
-            "to cost more. “From n” is the smallest size from which on it stays near the least."
+            f"The least energy per launch that was measured, with "
+            f"{formatting.confidence(self.level)} intervals. A saving holds only where the verdict "
+            "is lower. What is tied is not shown to cost more. “From n” is the smallest size from "
+            "which on it stays near the least."
         )
         left = {"for", "choose", "against", "verdict", "tied with", "flags"}
         spare = ["tied with", "time", "flags"]
@@ -101,7 +94,12 @@ class Answers:
             typical, greatest = own.to_dict("records")
             rows.append(
                 [
-                    *(str(rank), _factor(typical), *_case(typical), _spread(typical)),
+                    *(
+                        str(rank),
+                        formatting.axis_name(typical["factor"]),
+                        *_case(typical),
+                        _spread(typical),
+                    ),
                     *(*_case(greatest), formatting.flag_list(own["flags"])),
                 ]
             )
@@ -143,10 +141,6 @@ def _against(row: Mapping[Any, Any]) -> list[str]:
         formatting.change(1 + row["slowdown"]),
         formatting.saving_verdict(row),
     ]
-
-
-def _factor(row: Mapping[Any, Any]) -> str:
-    return str(_FACTOR_NAMES.get(row["factor"], row["factor"].removeprefix(PARAMETER)))
 
 
 def _spread(row: Mapping[Any, Any]) -> str:

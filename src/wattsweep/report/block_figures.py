@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 from wattsweep.analysis.runs import ENERGY, PEAK, POWER, TIME
 from wattsweep.analysis.summary import interval_column
-from wattsweep.axes import short_size
+from wattsweep.axes import block_sides, short_size
 from wattsweep.report.layout import Layout, Plot, caption
 from wattsweep.report.performance_table import OCCUPANCIES, occupancy_notes
 from wattsweep.report.results import Results
@@ -107,6 +107,6 @@ def _over_blocks(
     caption(figure, results, bottom, heading)
 
 
-def _by_threads(block_size: str) -> tuple[int, list[int]]:
-    sides = list(map(int, block_size.split("x")))
+def _by_threads(block_size: str) -> tuple[int, tuple[int, ...]]:
+    sides = block_sides(block_size)
     return math.prod(sides), sides

@@ -7,11 +7,19 @@ from typing import Any
 
 from wattsweep.analysis import flags
 from wattsweep.analysis.runs import ENERGY, POWER, TIME
-from wattsweep.axes import short_size
+from wattsweep.axes import PARAMETER, short_size
 from wattsweep.errors import listed
 
 ABSENT = "n/a"
 _TIMES, _TIMES_FROM = "\N{MULTIPLICATION SIGN}", 10
+_AXIS_NAMES = {
+    "kernel": "algorithm",
+    "block_size": "block size",
+    "clock_mhz": "clock",
+    "memory_clock_mhz": "memory clock",
+    "power_limit_w": "power limit",
+    "input_sets": "input sets",
+}
 _MOST_SIZES = 12
 _PREFIXES = {3: "k", 0: "", -3: "m", -6: "\N{MICRO SIGN}", -9: "n"}
 
@@ -80,6 +88,10 @@ def saving_verdict(row: Mapping[Any, Any]) -> str:
     return verdict({**row, **ratios})
 
 
+def axis_name(axis: str) -> str:
+    return _AXIS_NAMES.get(axis, axis.removeprefix(PARAMETER))
+
+
 def sizes(values: Iterable[object]) -> str:
     return listed(map(short_size, values), _MOST_SIZES)
 
@@ -95,6 +107,10 @@ def repeats_needed(comparison: Mapping[Any, Any]) -> str:
     if math.isfinite(count := comparison["repeats_needed"]):
         return f"{count:.0f}"
     return "over 1000" if math.isfinite(comparison["p_equivalence"]) else ""
+
+
+def confidence(significance_level: float) -> str:
+    return f"{100 * (1 - significance_level):g}%"
 
 
 def share(fraction: float) -> str:

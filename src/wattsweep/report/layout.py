@@ -135,13 +135,16 @@ def _roles(
     return colour, style, [axis for axis in order if axis in swept and axis not in (colour, style)]
 
 
+def entitle(figure: Figure, title: str) -> None:
+    width = int(figure.get_figwidth() * _TITLE_CHARACTERS_PER_IN)
+    figure.suptitle(textwrap.fill(title, width), fontsize="medium")
+
+
 def caption(figure: Figure, results: Results, x_label: str, y_label: str) -> None:
     facts = [results.device, results.fixed_label]
     if results.estimated:
         facts.append("power and energy estimated from CPU load")
-    title = f"{results.name}: {', '.join(filter(None, facts))}"
-    width = int(figure.get_figwidth() * _TITLE_CHARACTERS_PER_IN)
-    figure.suptitle(textwrap.fill(title, width), fontsize="medium")
+    entitle(figure, f"{results.name}: {', '.join(filter(None, facts))}")
     figure.supxlabel(x_label, fontsize="medium")
     figure.supylabel(
         y_label, fontsize="medium", horizontalalignment="left", multialignment="center"

@@ -14,6 +14,7 @@ from wattsweep.analysis.methods import ESTIMATED
 from wattsweep.analysis.runs import ENERGY
 from wattsweep.analysis.tradeoffs import Limits
 from wattsweep.axes import CONFIGURATION_AXES, DEFAULTS, SETTINGS, axes_among, given_axes, label
+from wattsweep.report import formatting
 
 
 @dataclass(frozen=True)
@@ -98,7 +99,7 @@ class Results:
 
     @property
     def confidence(self) -> str:
-        return f"{100 * (1 - self.criteria.level):g}%"
+        return formatting.confidence(self.criteria.level)
 
     @property
     def baseline_label(self) -> str:

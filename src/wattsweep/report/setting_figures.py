@@ -13,18 +13,18 @@ from wattsweep.analysis.optima import unrestricted
 from wattsweep.analysis.power_model import PowerModel
 from wattsweep.analysis.runs import ENERGY, OBSERVED, POWER
 from wattsweep.analysis.summary import interval_column
-from wattsweep.axes import AXES, CLOCK, MEMORY_CLOCK, POWER_LIMIT, SETTINGS
+from wattsweep.axes import AXES, CLOCK, SETTINGS
+from wattsweep.report.formatting import axis_name
 from wattsweep.report.layout import Layout, Plot, caption
 from wattsweep.report.results import Results
 
-_NAMES = {CLOCK: "clock", MEMORY_CLOCK: "memory clock", POWER_LIMIT: "power limit"}
 _OPTIMUM_MARKS = {"energy": ("*", 170), "edp": ("o", 150)}
 
 
 def setting_plots(results: Results) -> Iterator[Plot]:
     bars = f"Bars are {results.confidence} intervals over repeats."
     for axis in results.swept_settings:
-        name = _NAMES[axis]
+        name = axis_name(axis)
         stem = f"{results.slug}-{name.replace(' ', '-')}"
         fitted = " Thin lines are the fitted model." * (axis == CLOCK and len(results.models) > 0)
         plots = {
@@ -111,4 +111,4 @@ def _lines(
 
 
 def _caption(figure: Figure, results: Results, axis: str, y_label: str) -> None:
-    caption(figure, results, f"{_NAMES[axis].capitalize()} ({SETTINGS[axis]})", y_label)
+    caption(figure, results, f"{axis_name(axis).capitalize()} ({SETTINGS[axis]})", y_label)

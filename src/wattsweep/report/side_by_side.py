@@ -1,8 +1,5 @@
 """Several campaigns in one page. Nothing is averaged or tested across them."""
 
-import base64
-import io
-import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import astuple, dataclass
 from functools import cached_property
@@ -10,8 +7,6 @@ from typing import Any
 from urllib.parse import quote
 
 import pandas as pd
-from matplotlib import ticker
-from matplotlib.figure import Figure
 
 from wattsweep import __version__
 from wattsweep.analysis import flags
@@ -19,12 +14,10 @@ from wattsweep.analysis.runs import ENERGY, POWER, TIME
 from wattsweep.analysis.summary import interval_column
 from wattsweep.axes import AXES, axes_among, label, problem_axes
 from wattsweep.report import formatting
-from wattsweep.report.layout import STYLES
+from wattsweep.report.leader_figure import leaders_png
 from wattsweep.report.page import template
 from wattsweep.report.results import Results
-from wattsweep.report.size_figures import size_axis
 from wattsweep.report.text_table import Grid, explain_flags, print_grid
-from wattsweep.report.theme import DPI, palette, theme
 
 
 @dataclass(frozen=True)
@@ -92,39 +85,11 @@ class Section:
         return self._table(self._rows[self._rows["size"] == size], self._varying or ["kernel"], [])
 
     def figure(self) -> str:
-        """As a PNG in base 64."""
-        with theme():
-            self.draw(figure := Figure(figsize=(9, 5), layout="constrained"))
-            figure.savefig(image := io.BytesIO(), dpi=DPI)
-        return base64.b64encode(image.getvalue()).decode()
-
-    def draw(self, figure: Figure) -> None:
-        """Least energy over size."""
-        problems = self._leading.sort_values("size").groupby(self._given)
-        colours = palette(len(self._columns))
-        named: dict[str, Any] = {}
-        panel = figure.add_subplot(xlabel="Size n", title=self.kernel)
-        for (_, rows), (marker, dashes) in zip(problems, itertools.cycle(STYLES)):
-            for place, line in rows.groupby("place"):
-                name = f"{self._columns[place].title} {label(line.iloc[0], self._problem)}"
-                look = {"color": colours[place], "marker": marker, "linestyle": dashes}
-                bars = line[interval_column(ENERGY)].clip(upper=0.9 * line[ENERGY])
-                named[name] = panel.errorbar(line["size"], line[ENERGY], bars, capsize=2, **look)
-        if self._leading[ENERGY].max() > 10 * self._leading[ENERGY].min():
-            panel.set_yscale("log")
-            panel.yaxis.set_minor_formatter(ticker.NullFormatter())
-        else:
-            panel.set_ylim(bottom=0)
-        panel.yaxis.set_major_formatter(ticker.EngFormatter(unit="J"))
-        is_estimated = any(self._columns[place].first.estimated for place in self._rows["place"])
-        panel.set_ylabel(
-            "Least energy per launch" + ",\nestimated where the legend says so" * is_estimated
+        titles = [column.title for column in self._columns]
+        estimated = any(self._columns[place].first.estimated for place in self._rows["place"])
+        return leaders_png(
+            self._leading, titles, self._problem, self.sizes, estimated=estimated, title=self.kernel
         )
-        size_axis(panel, self.sizes[::-1])
-        if named:  # with a space, since a name that starts with _ would be left out
-            names = [f" {name}" for name in named]
-            figure.legend(named.values(), names, loc="outside lower center", frameon=False)
-            figure.set_figheight(4 + 0.2 * len(names))
 
     @cached_property
     def _leading(self) -> pd.DataFrame:
@@ -151,7 +116,9 @@ def render_page(columns: Sequence[Column]) -> str:
     return template("side_by_side.html.j2").render(
         columns=columns,
         sections=list(_sections(columns)),
-        explanations={flag: flags.EXPLANATIONS[flag] for flag in sorted(_flags(columns))},
+        explanations=flags.explained(
+            cell for column in columns for cell in column.summary["flags"]
+        ),
         version=__version__,
     )
 
@@ -183,7 +150,3 @@ def _most_filled(table: Table) -> int:
 def _sections(columns: Sequence[Column]) -> Iterator[Section]:
     for kernel in dict.fromkeys(k for column in columns for k in column.summary["kernel"]):
         yield Section(kernel, columns)
-
-
-def _flags(columns: Sequence[Column]) -> set[str]:
-    return flags.split(cell for column in columns for cell in column.summary["flags"])

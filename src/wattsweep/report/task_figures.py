@@ -1,6 +1,5 @@
 """Figures of a traced program: its tasks' power, one fit, and each solution on each run."""
 
-import textwrap
 from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
@@ -11,7 +10,7 @@ from matplotlib.figure import Figure
 from wattsweep import files
 from wattsweep.analysis.flags import Flag
 from wattsweep.report import task_tables
-from wattsweep.report.layout import Plot
+from wattsweep.report.layout import Plot, entitle
 from wattsweep.report.task_results import TaskResults
 from wattsweep.report.task_tables import Row
 from wattsweep.report.theme import DPI, theme
@@ -53,10 +52,6 @@ def _title(results: TaskResults) -> str:
     return f"{results.name}: {results.device}" + f", {_ESTIMATED}" * results.estimated
 
 
-def _entitle(figure: Figure, title: str) -> None:
-    figure.suptitle(textwrap.fill(title, int(11 * figure.get_figwidth())), fontsize="medium")
-
-
 def _draw_powers(figure: Figure, results: TaskResults) -> None:
     shown = results.summary.head(_MOST_TYPES)
     figure.set_size_inches(8, 1.6 + 0.45 * len(shown))
@@ -75,7 +70,7 @@ def _draw_powers(figure: Figure, results: TaskResults) -> None:
     panel.set(xlim=(0, min(panel.get_xlim()[1], 2 * peak_w)), ylim=(len(shown) - 0.4, -0.6))
     panel.set_xlabel(f"Power{', estimated' * results.estimated} (W)")
     figure.legend(loc="outside right center", frameon=False)
-    _entitle(figure, _title(results))
+    entitle(figure, _title(results))
 
 
 def _draw_fit(figure: Figure, results: TaskResults) -> None:
@@ -93,7 +88,7 @@ def _draw_fit(figure: Figure, results: TaskResults) -> None:
     panel.set(xlabel="Time (s)", ylabel=f"Power{', estimated' * results.estimated} (W)")
     panel.set_ylim(bottom=0)
     figure.legend(loc="outside right center", frameon=False)
-    _entitle(figure, f"{_title(results)}, trace r{first['repeat']}, R² {first['r2']:.3f}")
+    entitle(figure, f"{_title(results)}, trace r{first['repeat']}, R² {first['r2']:.3f}")
 
 
 def draw_heat_map(figure: Figure, rows: Sequence[Row], title: str) -> None:
@@ -117,7 +112,7 @@ def draw_heat_map(figure: Figure, rows: Sequence[Row], title: str) -> None:
     )
     panel.set(xlabel="On run", ylabel="Solution of")
     panel.tick_params(axis="y", rotation=0)
-    _entitle(figure, title)
+    entitle(figure, title)
 
 
 def save_heat_map(path: Path, rows: Sequence[Row]) -> None:

@@ -47,8 +47,8 @@ class TaskResults:
         idle = task_tables.watts(self.fits["idle_power_w"].mean(), float("nan"))
         notes = [
             "Power is the whole device's while such a task runs; ± is its "
-            f"{100 * (1 - self.level):g}% interval {over}. Counts and energies are per trace. "
-            f"Idle: {idle}."
+            f"{formatting.confidence(self.level)} interval {over}. Counts and energies are per "
+            f"trace. Idle: {idle}."
         ]
         notes += [f"Flags of the traces: {formatting.flag_list([common])}."] * bool(common)
         if len(others := self.validation.query("solution != run")):

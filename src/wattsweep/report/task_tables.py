@@ -90,8 +90,9 @@ def device_grid(title: str, device: Row, level: float) -> Grid:
         for key, unit in zip(_METRICS, ("", " J", " J", "%", "%"), strict=True)
     )
     notes = [
-        f"Power is the whole device's while such a task runs; ± is its {100 * (1 - level):g}% "
-        f"interval. Idle: {idle if math.isfinite(device['idle_power_w']) else 'not seen'}."
+        f"Power is the whole device's while such a task runs; ± is its "
+        f"{formatting.confidence(level)} interval. "
+        f"Idle: {idle if math.isfinite(device['idle_power_w']) else 'not seen'}."
         + _OVERLAPS.get(device["overlap"], ""),
         f"Fit ({device['solver']}) to {device['intervals']} intervals of "
         f"{_amount(device['interval_s'], 's')} from {device['source']}, with a lag of "

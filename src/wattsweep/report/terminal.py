@@ -106,7 +106,8 @@ def print_comparisons(comparisons: pd.DataFrame, within: Sequence[str], criteria
     print_table(header, rows, left, spare=["baseline", "mean"])
     print(
         f"Against {comparisons['baseline'].iloc[0]}. t, df and p are Welch's. The "
-        f"{100 * (1 - criteria.level):g}% interval and Holm's adjusted p come from the test named."
+        f"{formatting.confidence(criteria.level)} interval and Holm's adjusted p come from the "
+        "test named."
     )
     print(_legend(criteria))
     explain_flags(comparisons["flags"])

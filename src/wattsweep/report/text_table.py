@@ -72,5 +72,5 @@ def _style(column: str, cell: str) -> str:
 
 
 def explain_flags(cells: Iterable[str]) -> None:
-    for flag in sorted(flags.split(cells) & flags.EXPLANATIONS.keys()):
-        print(f"{flag}: {' '.join(flags.EXPLANATIONS[flag])}")
+    for flag, text in flags.explained(cells).items():
+        print(f"{flag}: {text}")

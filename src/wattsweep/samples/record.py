@@ -18,7 +18,7 @@ from pydantic import (
 
 from wattsweep import files
 from wattsweep.axes import Configuration
-from wattsweep.devices import Choices, Device
+from wattsweep.devices import Device, SettingRange
 from wattsweep.errors import WattsweepError
 from wattsweep.samples.calibration import Calibration
 
@@ -29,11 +29,11 @@ Role = Literal["run", "anchor", "control"]
 """An anchor repeats a run so that it has a partner. A control is the baseline a second time."""
 
 
-class _Part(BaseModel):
+class Part(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
 
-class Series(_Part):
+class Series(Part):
     time_s: list[float]
     value: list[float]
 
@@ -44,7 +44,7 @@ class Series(_Part):
         return self
 
 
-class Marks(_Part):
+class Marks(Part):
     """Host times. The load is unbroken from `load_start_s` to `end_s`."""
 
     load_start_s: float
@@ -67,7 +67,7 @@ class Marks(_Part):
         return (self.end_s - self.start_s) / self.launches
 
 
-class StoppingRule(_Part):
+class StoppingRule(Part):
     """When a run ends. The durations are of the whole load, lead-in included."""
 
     min_duration_s: float = Field(default=0.3, ge=0.01, le=3600)
@@ -84,17 +84,17 @@ class StoppingRule(_Part):
         return most_s
 
 
-class SensorInfo(_Part):
+class SensorInfo(Part):
     name: str
     device_uuid: str  # the card whose power is read
     estimated: bool
     shared: bool = False
     power_limit_w: float | None = None
-    supported: dict[str, Choices] = {}  # by setting
+    supported: dict[str, SettingRange] = {}  # by setting
     details: dict[str, str]
 
 
-class Sample(_Part):
+class Sample(Part):
     format: Literal["wattsweep-sample"] = FORMAT
     format_version: int = FORMAT_VERSION
     configuration: Configuration

@@ -9,8 +9,6 @@ from typing import Annotated, Any, Final, Literal, Self
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import (
-    BaseModel,
-    ConfigDict,
     Field,
     PlainSerializer,
     PlainValidator,
@@ -20,7 +18,7 @@ from pydantic import (
 from wattsweep import files
 from wattsweep.devices import Device
 from wattsweep.errors import WattsweepError
-from wattsweep.samples.record import SensorInfo, Series, UnfitSample, refuse_newer
+from wattsweep.samples.record import Part, SensorInfo, Series, UnfitSample, refuse_newer
 
 FORMAT: Final = "wattsweep-trace"
 FORMAT_VERSION = 1
@@ -38,11 +36,7 @@ Indices = Annotated[
 ]
 
 
-class _Part(BaseModel):
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
-
-
-class Tasks(_Part):
+class Tasks(Part):
     """A column each. On one worker, a task that starts within another interrupts it."""
 
     names: list[str]  # of the types
@@ -80,7 +74,7 @@ class Tasks(_Part):
         return self.model_copy(update={"start_s": self.start_s + by_s, "end_s": self.end_s + by_s})
 
 
-class Solo(_Part):
+class Solo(Part):
     """A span in which one type of task ran again and again, and nothing else."""
 
     task: str
@@ -89,7 +83,7 @@ class Solo(_Part):
     count: int | None = None
 
 
-class Track(_Part):
+class Track(Part):
     """One device. All of its times are on one clock."""
 
     name: str  # unlike that of any other in the trace
@@ -97,10 +91,10 @@ class Track(_Part):
     sensor: SensorInfo | None = None  # none for another tool's log
     readings: dict[str, Series]
     tasks: Tasks
-    alone: list[Solo] = []
+    alone: list[Solo] = Field(default_factory=list)
 
 
-class Origin(_Part):
+class Origin(Part):
     """Of a trace that the pipeline made."""
 
     program: str
@@ -112,7 +106,7 @@ class Origin(_Part):
     checked: bool
 
 
-class TaskTrace(_Part):
+class TaskTrace(Part):
     format: Literal["wattsweep-trace"] = FORMAT
     format_version: int = FORMAT_VERSION
     title: str

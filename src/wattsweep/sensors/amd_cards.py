@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from wattsweep.axes import CLOCK, MEMORY_CLOCK, POWER_LIMIT
-from wattsweep.devices import Choices
+from wattsweep.devices import SettingRange
 from wattsweep.errors import WattsweepError
 from wattsweep.sensors.base import Target
 
@@ -93,17 +93,17 @@ class Die:
         limits = self.facts("get_clock_info", self.clock_type(CLOCK))
         return int(number(limits.get("min_clk")) or 0), int(number(limits.get("max_clk")) or 0)
 
-    def supported(self) -> dict[str, Choices]:
+    def supported(self) -> dict[str, SettingRange]:
         found, memory_mhz = {}, sorted(set(self.levels_mhz(MEMORY_CLOCK)))
         low_mhz, high_mhz = self._range_mhz()
         if self.has_fixed_levels():
-            found[CLOCK] = Choices.among(self.levels_mhz(CLOCK))
+            found[CLOCK] = SettingRange.among(self.levels_mhz(CLOCK))
         elif low_mhz < high_mhz:  # the driver refuses a ceiling that is not above the floor
-            found[CLOCK], memory_mhz = Choices(low_mhz + 1, high_mhz), memory_mhz[1:]
+            found[CLOCK], memory_mhz = SettingRange(low_mhz + 1, high_mhz), memory_mhz[1:]
         if memory_mhz:
-            found[MEMORY_CLOCK] = Choices.among(memory_mhz)
+            found[MEMORY_CLOCK] = SettingRange.among(memory_mhz)
         if high_w := self.power_cap_w("max_power_cap"):
             # Many cards give 0 as their least, which the driver takes to mean the default.
             low_w = self.power_cap_w("min_power_cap") or high_w / 4
-            found[POWER_LIMIT] = Choices(math.ceil(low_w), int(high_w))
+            found[POWER_LIMIT] = SettingRange(math.ceil(low_w), int(high_w))
         return found

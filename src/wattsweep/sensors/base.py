@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
-from wattsweep.devices import Choices, Identity
+from wattsweep.devices import Identity, SettingRange
 
 
 class Reading(NamedTuple):
@@ -38,7 +38,7 @@ class Sensor(ABC):
 
     device_uuid: str
     shared: bool = False  # it covers more than the device, as a board's does for a MIG slice
-    supported: Mapping[str, Choices] = {}  # by setting
+    supported: Mapping[str, SettingRange] = {}  # by setting
     details: dict[str, str]
 
     @abstractmethod

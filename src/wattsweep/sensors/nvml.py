@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import Any
 
 from wattsweep.axes import CLOCK, MEMORY_CLOCK, POWER_LIMIT
-from wattsweep.devices import Choices
+from wattsweep.devices import SettingRange
 from wattsweep.errors import WattsweepError
 from wattsweep.samples import channels
 from wattsweep.sensors.base import Reading, Sensor, Target
@@ -99,16 +99,16 @@ class Nvml(Sensor):
             drawing = [p.pid for p in nvml.nvmlDeviceGetGraphicsRunningProcesses(handle)]
         return len(computing) + len(set(drawing) - set(computing))
 
-    def _supported(self) -> dict[str, Choices]:
+    def _supported(self) -> dict[str, SettingRange]:
         nvml, handle, found = self._nvml, self._handle, {}
         with suppress(nvml.NVMLError):
             if memory_mhz := nvml.nvmlDeviceGetSupportedMemoryClocks(handle):
-                found[MEMORY_CLOCK] = Choices.among(memory_mhz)
+                found[MEMORY_CLOCK] = SettingRange.among(memory_mhz)
                 if core_mhz := nvml.nvmlDeviceGetSupportedGraphicsClocks(handle, max(memory_mhz)):
-                    found[CLOCK] = Choices.among(core_mhz)
+                    found[CLOCK] = SettingRange.among(core_mhz)
         with suppress(nvml.NVMLError):
             low_mw, high_mw = nvml.nvmlDeviceGetPowerManagementLimitConstraints(handle)
-            found[POWER_LIMIT] = Choices(-(-low_mw // 1000), high_mw // 1000)
+            found[POWER_LIMIT] = SettingRange(-(-low_mw // 1000), high_mw // 1000)
         return found
 
     def _buffered(self) -> Iterator[Reading]:

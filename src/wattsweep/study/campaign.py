@@ -10,7 +10,7 @@ from typing import NamedTuple
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from wattsweep import files
-from wattsweep.devices import Choices, Device
+from wattsweep.devices import Device, SettingRange
 from wattsweep.errors import WattsweepError
 from wattsweep.frameworks import FRAMEWORKS, frameworks_for
 from wattsweep.samples.calibration import Calibration
@@ -31,7 +31,7 @@ class Hardware(BaseModel):
     device: Device
     frameworks: tuple[str, ...]
     estimated: bool | None = None  # its power, where that is known
-    supported: dict[str, Choices] = {}
+    supported: dict[str, SettingRange] = {}
     blas: dict[str, BlasSupport] = {}  # by framework, where a study has asked
 
     def made(self, sample: "Maker") -> bool:

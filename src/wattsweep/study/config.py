@@ -15,7 +15,7 @@ from wattsweep.kernels.own.description import IDENTIFIER, Description
 from wattsweep.samples.record import StoppingRule
 from wattsweep.study import extent, settings, values
 from wattsweep.study.experiments import Experiment, Strict
-from wattsweep.study.programs import Program, Script
+from wattsweep.study.programs import Script, TracedProgram
 from wattsweep.study.values import AUTO
 
 SHAPE_NO_RESULT = {"gpus", "timeout_s"}
@@ -52,7 +52,7 @@ class Study(Strict, StoppingRule):
     max_power_w: values.Watts | None = None
     max_slowdown: values.Slowdown | None = None
     kernels: dict[str, Description] = Field(default_factory=dict)
-    traces: dict[str, Program] = Field(default_factory=dict)
+    traces: dict[str, TracedProgram] = Field(default_factory=dict)
     experiments: dict[str, Experiment] = Field(default_factory=dict, validate_default=True)
 
     @field_validator("stop_precision", "equivalence_margin", "significance_level", mode="before")
@@ -75,7 +75,7 @@ class Study(Strict, StoppingRule):
 
     @field_validator("traces")
     @classmethod
-    def _check_programs(cls, programs: dict[str, Program]) -> Any:
+    def _check_programs(cls, programs: dict[str, TracedProgram]) -> Any:
         for name in programs:
             if not IDENTIFIER.fullmatch(name):
                 raise ValueError(f"{name!r} cannot name a folder. Use letters, digits and _.")

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from wattsweep.axes import Configuration
-from wattsweep.devices import Device, Limits
+from wattsweep.devices import Device, DeviceLimits
 from wattsweep.errors import WattsweepError, listed
 from wattsweep.kernels.base import DeviceKernel
 from wattsweep.kernels.inputs import FileInputs, inputs_for
@@ -37,7 +37,7 @@ def refuse_infeasible(plan: Plan, runs: list[Run], views: Mapping[str, Device]) 
 
 
 def _obstacles(
-    configuration: Configuration, size: int, problem: Problem, limits: Limits
+    configuration: Configuration, size: int, problem: Problem, limits: DeviceLimits
 ) -> Iterator[str]:
     inputs = inputs_for(configuration.input, seed=0)
     if isinstance(inputs, FileInputs) and not problem.initial:
@@ -58,7 +58,7 @@ def _obstacles(
 
 
 def _block_obstacles(
-    block_size: str, launch: Launch, problem: Problem, limits: Limits
+    block_size: str, launch: Launch, problem: Problem, limits: DeviceLimits
 ) -> Iterator[str]:
     if math.prod(launch.block) > limits.block_threads or _exceeds(launch.block, limits.block_shape):
         yield (
@@ -73,7 +73,7 @@ def _block_obstacles(
 
 
 def _memory_obstacles(
-    configuration: Configuration, size: int, problem: Problem, limits: Limits
+    configuration: Configuration, size: int, problem: Problem, limits: DeviceLimits
 ) -> Iterator[str]:
     buffer_bytes = [array.size_bytes for array in problem.arrays.values()]
     sets = problem.sets(configuration.input_sets)

@@ -16,7 +16,7 @@ from wattsweep.kernels.inputs import inputs_for
 from wattsweep.kernels.own.description import Description
 from wattsweep.study.config import NO_EXPERIMENTS, Study
 from wattsweep.study.experiments import Experiment
-from wattsweep.study.programs import Program
+from wattsweep.study.programs import TracedProgram
 
 _OTHER_NAMES = {"alpha": "significance_level", "method": "energy_method", "dtype": "precision"}
 _OTHER_NAMES |= {"duration_s": "min_duration_s", "inputs": "input", "stride": "input_sets"}
@@ -124,7 +124,8 @@ def _explain(problem: ErrorDetails) -> str:
     in_kernels = problem["loc"][0] == "kernels"
     if problem["loc"][0] == "traces":
         if kind == "extra_forbidden":
-            return f"{unknown('key', key, Program.model_fields)} Its arguments go in `parameters`."
+            cause = unknown("key", key, TracedProgram.model_fields)
+            return f"{cause} Its arguments go in `parameters`."
         if kind in ("model_type", "dict_type"):
             return "expected named programs, such as `traces: {mine: {source: mine.py}}`."
     if kind == "extra_forbidden" and in_kernels:

@@ -1,7 +1,5 @@
 """The runs that a study asks for on some hardware: which, in what order, and in which files."""
 
-import hashlib
-import json
 import random
 from collections.abc import Iterator
 from dataclasses import asdict
@@ -13,7 +11,7 @@ from wattsweep.kernels.base import Kernel
 from wattsweep.kernels.inputs import inputs_for
 from wattsweep.study.campaign import Campaign, Hardware
 from wattsweep.study.config import Study
-from wattsweep.study.runs import Entrant, Run
+from wattsweep.study.runs import Entrant, Run, definition_of
 from wattsweep.study.sweeps import Sweep, resolve
 
 
@@ -140,4 +138,4 @@ def definition_hash(kernel: str, input_values: str, study: Study) -> str:
         "warmup": study.warmup,
         **study.rule.model_dump(),
     }
-    return hashlib.sha256(json.dumps(definition, sort_keys=True).encode()).hexdigest()[:8]
+    return definition_of(definition)

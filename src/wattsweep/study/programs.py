@@ -1,7 +1,5 @@
 """One entry of the config's `traces`: a Python program whose tasks are traced."""
 
-import hashlib
-import json
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -15,6 +13,7 @@ from wattsweep.kernels.own.functions import Function
 from wattsweep.samples.task_traces import SUFFIX
 from wattsweep.study import values
 from wattsweep.study.experiments import Strict
+from wattsweep.study.runs import definition_of
 from wattsweep.study.values import AUTO
 
 OFFERED = ("device", "seed", "repeat")
@@ -62,7 +61,7 @@ class Traced(Analysis):
         return Choices(self.solver, level, self.reading, self.overlap, groups, self.groups == AUTO)
 
 
-class Program(Strict, Analysis):
+class TracedProgram(Strict, Analysis):
     source: str
     entry: str | None = None  # by default, the program's name
     parameters: dict[str, str] = {}
@@ -84,7 +83,7 @@ class Program(Strict, Analysis):
 class Script:
     """A program with its file read."""
 
-    def __init__(self, name: str, program: Program, seed: int) -> None:
+    def __init__(self, name: str, program: TracedProgram, seed: int) -> None:
         self.name, self.program, self._seed = name, program, seed
 
     @cached_property
@@ -99,9 +98,8 @@ class Script:
 
     @cached_property
     def definition(self) -> str:
-        """As a sample's hash."""
         parts = [self.function.name, self.function.texts, self.program.parameters, self._seed]
-        return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:8]
+        return definition_of(parts)
 
     @cached_property
     def traced(self) -> Traced:

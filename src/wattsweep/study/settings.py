@@ -6,7 +6,7 @@ from decimal import Decimal
 from typing import Any
 
 from wattsweep.axes import CLOCK, DEFAULT, MEMORY_CLOCK, POWER_LIMIT, SETTINGS
-from wattsweep.devices import Choices
+from wattsweep.devices import SettingRange
 from wattsweep.errors import WattsweepError
 from wattsweep.sensors.controls import CONTROLS
 
@@ -55,12 +55,12 @@ def most_meanings(value: str) -> int:
     return int(value.removesuffix("steps")) if value.endswith("steps") else 1
 
 
-def resolved(values: Iterable[str], choices: Choices | None) -> tuple[str, ...]:
+def resolved(values: Iterable[str], choices: SettingRange | None) -> tuple[str, ...]:
     """Steps descend, so that the highest is the baseline. Without choices, all stays as it is."""
     return tuple(dict.fromkeys(one for value in values for one in _meanings(value, choices)))
 
 
-def _meanings(value: str, choices: Choices | None) -> Iterator[str]:
+def _meanings(value: str, choices: SettingRange | None) -> Iterator[str]:
     if choices is None or not is_relative(value):
         yield value
     elif value in _ENDS:
@@ -72,7 +72,7 @@ def _meanings(value: str, choices: Choices | None) -> Iterator[str]:
 
 
 def refuse_unsupported(
-    asked: Mapping[str, Iterable[str]], supported: Mapping[str, Choices], device: str
+    asked: Mapping[str, Iterable[str]], supported: Mapping[str, SettingRange], device: str
 ) -> None:
     problems = []
     for axis, values in asked.items():

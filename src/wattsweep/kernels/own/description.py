@@ -12,7 +12,7 @@ from wattsweep.kernels.own import declarations, expressions
 from wattsweep.kernels.own.declarations import Declaration
 
 IDENTIFIER = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,47}")
-CUDA, OPENCL, PYTHON = ".cu", ".cl", ".py"
+CUDA, OPENCL, _PYTHON = ".cu", ".cl", ".py"
 
 _TAKEN_NAMES = {*AXES, *expressions.BUILT_IN_NAMES, "real", "seed", "baseline", "anchor", "control"}
 _TAKEN_NAMES |= {"repeats", "occupancy", "max_power_w", "max_slowdown"}
@@ -82,7 +82,7 @@ class Description(BaseModel):
     @classmethod
     def _one_per_language(cls, paths: tuple[str, ...]) -> tuple[str, ...]:
         kinds = sorted(Path(path).suffix.casefold() for path in paths)
-        if kinds not in ([CUDA], [OPENCL], [OPENCL, CUDA], [PYTHON]):
+        if kinds not in ([CUDA], [OPENCL], [OPENCL, CUDA], [_PYTHON]):
             raise ValueError("name a .cu file, a .cl file or one of each; or else a .py file.")
         return paths
 
@@ -167,7 +167,7 @@ class Description(BaseModel):
 
     @property
     def is_python(self) -> bool:
-        return self.source[0].casefold().endswith(PYTHON)
+        return self.source[0].casefold().endswith(_PYTHON)
 
     @cached_property
     def declared(self) -> tuple[Declaration, ...]:

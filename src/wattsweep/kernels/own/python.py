@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import cached_property
 
-from wattsweep.axes import NONE, PYTHON, Configuration, unpack
+from wattsweep.axes import NONE, PYTHON, Configuration, block_sides, unpack
 from wattsweep.errors import WattsweepError
 from wattsweep.kernels.base import DTYPES
 from wattsweep.kernels.own import expressions
@@ -49,7 +49,7 @@ class PythonKernel(OwnKernel):
         if (precision := configuration.precision) != NONE:
             offered |= {"precision": precision, "dtype": DTYPES[precision].name}
         if configuration.block_size != NONE:
-            sides = tuple(map(int, configuration.block_size.split("x")))
+            sides = block_sides(configuration.block_size)
             offered["block_size"] = sides if len(sides) > 1 else sides[0]
         parameters = unpack(configuration.parameters)
         made = self.function(offered | {k: expressions.typed(v) for k, v in parameters.items()})
