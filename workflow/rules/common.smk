@@ -9,8 +9,8 @@ from wattsweep.errors import WattsweepError
 from wattsweep.pipeline import console, estimates, launching
 from wattsweep.pipeline.launching import JOB
 from wattsweep.pipeline.schedule import Schedule
-from wattsweep.pipeline.starting import begin_sitting
 from wattsweep.pipeline.sitting import Sitting
+from wattsweep.pipeline.starting import begin_sitting
 from wattsweep.study import programs
 
 IS_MAIN = workflow.exec_mode == ExecMode.DEFAULT  # else a Snakemake started for one job
