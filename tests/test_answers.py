@@ -1,7 +1,6 @@
 """What a campaign says as a whole, on made-up ones whose answers are known."""
 
 import re
-import shutil
 
 import pytest
 from browsers import browser_page
@@ -92,7 +91,7 @@ def test_limits_that_nothing_keeps_to_are_said_and_other_experiments_have_their_
 def test_a_baseline_that_is_missing_gives_way_to_the_runner_up():
     sitting = campaign({"sync": ["event", "none"], "baseline": {"framework": "opencl"}})
     for path in ROOT.glob("samples/*opencl*/*20*"):
-        shutil.rmtree(path) if path.is_dir() else path.unlink()
+        path.unlink()
     analyse(sitting)
     assert list(read_results(ROOT / "choices.csv").reference_is) == ["runner-up"]
 

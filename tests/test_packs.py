@@ -53,7 +53,8 @@ def test_a_pack_alone_gives_the_same_tables_and_report(wattsweep_command):
     shutil.rmtree("results")
     code, out, _ = wattsweep_command("report", "my pack.zip")
     assert (code, "Report: reports/my pack/report.html" in out) == (0, True)
-    assert {p.name: p.read_bytes() for p in Path("reports/my pack").glob("*.[ch]*")} == expected
+    Path("reports/my pack/.written").unlink()
+    assert {p.name: p.read_bytes() for p in Path("reports/my pack").glob("*.*")} == expected
 
 
 @pytest.mark.usefixtures("_without_figures")

@@ -58,7 +58,7 @@ def _choice(
         "objective": objective,
         "configurations": len(rivals),
     }
-    reference, role = _baseline(rivals, aims), "baseline"
+    reference, role = _baseline(rivals[varying], aims), "baseline"
     if reference in (None, choice.best):
         allowed = weighing.points if objective == "energy" else within(weighing.points, limits)
         if len(allowed) == 1:
@@ -79,14 +79,10 @@ def _choice(
 def _baseline(rivals: pd.DataFrame, aims: Sequence[Aim]) -> Any:
     """The first of those that have the most of the values which experiments name as baselines.
 
-    There is none unless it is some experiment's baseline in all that tells the rivals apart.
+    `rivals` has only the axes that tell them apart, and a baseline is some experiment's in all.
     """
-    varying = {axis for axis in axes_among(rivals.columns) if rivals[axis].nunique() > 1}
-    named = [{pair for pair in aim.baseline.items() if pair[0] in varying} for aim in aims]
-    shown = {
-        point: {(axis, row[axis]) for axis in varying}
-        for point, row in rivals.to_dict("index").items()
-    }
+    named = [{pair for pair in aim.baseline.items() if pair[0] in rivals} for aim in aims]
+    shown = {point: set(row.items()) for point, row in rivals.to_dict("index").items()}
     baselines = [point for point, own in shown.items() if any(one and one <= own for one in named)]
     return max(baselines, key=lambda point: len(shown[point] & set().union(*named)), default=None)
 

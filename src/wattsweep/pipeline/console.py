@@ -68,7 +68,7 @@ def set_aside_unfit(schedule: Schedule) -> None:
         for run, place in screening.set_aside(plan, schedule.unfit, schedule.sitting.name):
             _say(f"warning: {run.path}: {schedule.unfit[run]}. It is now {place}.")
         # Read again, since another pipeline may have mended them.
-        for path, reason in (screening.unfit_traces(plan) if schedule.unfit_traces else {}).items():
+        for path, reason in screening.unfit_traces(plan, schedule.unfit_traces).items():
             place = screening.move_aside(plan, path, schedule.sitting.name)
             _say(f"warning: {path}: {reason}. It is now {place}.")
 

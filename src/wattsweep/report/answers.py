@@ -10,7 +10,7 @@ import pandas as pd
 from wattsweep.analysis.runs import ENERGY
 from wattsweep.analysis.summary import interval_column
 from wattsweep.analysis.tradeoffs import Limits
-from wattsweep.axes import DEFAULTS, given_axes, label, short_size
+from wattsweep.axes import DEFAULTS, label, problem_axes, short_size
 from wattsweep.errors import listed
 from wattsweep.report import formatting
 from wattsweep.report.text_table import Grid
@@ -94,12 +94,8 @@ class Answers:
             typical, greatest = own.to_dict("records")
             rows.append(
                 [
-                    *(
-                        str(rank),
-                        formatting.axis_name(typical["factor"]),
-                        *_case(typical),
-                        _spread(typical),
-                    ),
+                    *(str(rank), formatting.axis_name(typical["factor"])),
+                    *(*_case(typical), _spread(typical)),
                     *(*_case(greatest), formatting.flag_list(own["flags"])),
                 ]
             )
@@ -114,8 +110,8 @@ class Answers:
 
 
 def _problem(row: Mapping[Any, Any]) -> str:
-    given = [a for a in ("input_sets", *given_axes(row)) if row[a] != DEFAULTS.get(a)]
-    name, limits = f"{row['problem']} {label(row, ['precision', *given, 'size'])}", _limits(row)
+    given = [axis for axis in problem_axes(row) if row[axis] != DEFAULTS.get(axis)]
+    name, limits = f"{row['problem']} {label(row, [*given, 'size'])}", _limits(row)
     return f"{name} ({limits})" if limits.objectives else name
 
 

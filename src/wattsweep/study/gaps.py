@@ -35,7 +35,7 @@ def trace_reason(root: Path, program: str, repeat: int) -> str:
     statuses = sorted(root.glob(f"sittings/*/trace/{program}-r{repeat}.status"))
     with suppress(OSError):
         if statuses and (message := job_failure(statuses[-1])):
-            return message.splitlines()[-1].removeprefix("error: ")
+            return message.splitlines()[-1]
     return NOT_YET
 
 

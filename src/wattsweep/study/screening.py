@@ -1,6 +1,6 @@
 """Finds the sample files that cannot count as their runs, and sets them aside."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from pathlib import Path
 
 from wattsweep import files
@@ -43,11 +43,11 @@ def _refuse_other_model(path: Path, maker: Maker, device: str, estimated: bool |
         raise OtherModel(path, f"its power is {kind}, unlike the campaign's")
 
 
-def unfit_traces(plan: Plan) -> dict[Path, str]:
+def unfit_traces(plan: Plan, among: Container[Path] | None = None) -> dict[Path, str]:
     found = {}
     for (_, repeat), path in plan.traces.items():
         try:
-            if path.exists():
+            if (among is None or path in among) and path.exists():
                 fit_trace(path, repeat, plan.hardware.device.name, plan.hardware.estimated)
         except UnfitSample as fault:
             found[path] = fault.reason

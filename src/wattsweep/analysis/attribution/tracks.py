@@ -16,7 +16,6 @@ from wattsweep.analysis.flags import Flag
 from wattsweep.analysis.methods import ESTIMATED, SOURCE_NAMES
 from wattsweep.analysis.traces import Trace, traces_of
 from wattsweep.errors import WattsweepError, unknown
-from wattsweep.samples import channels
 from wattsweep.samples.task_traces import TaskTrace, Track
 
 _MOST_TYPES = 400
@@ -41,7 +40,7 @@ class Attribution:
 
 
 def attribute(track: Track, choices: Choices) -> Attribution:
-    trace = chosen_trace(track, choices.reading)
+    trace, is_frozen = _choose(track, choices.reading)
     tasks = grouping.named_groups(track.tasks, choices.groups)
     if not len(tasks):
         raise WattsweepError("it has no tasks. Put the work inside `with trace.task(NAME):`.")
@@ -69,7 +68,7 @@ def attribute(track: Track, choices: Choices) -> Attribution:
     if choices.auto_group:
         solution = grouping.separable(solution.system, solved)
     doubts = [*solution.flags, *_conditions(track, solution.system)]
-    doubts += Flag.COUNTER_FROZEN.when(_has_frozen_counter(track))
+    doubts += Flag.COUNTER_FROZEN.when(is_frozen)
     return Attribution(
         track, found[overlap].system, solution, choices, overlap, tuple(dict.fromkeys(doubts))
     )
@@ -90,24 +89,26 @@ def attribute_all(trace: TaskTrace, choices: Choices, place: object) -> list[Att
 
 
 def chosen_trace(track: Track, reading: str) -> Trace:
-    """A counter comes first, since it alone misses nothing between two updates, unless it froze."""
-    traces = {SOURCE_NAMES[c]: trace for c, trace in traces_of(track.readings, {}).items()}
+    return _choose(track, reading)[0]
+
+
+def _choose(track: Track, reading: str) -> tuple[Trace, bool]:
+    """With whether the counter froze.
+
+    If not, it comes first, since it alone misses nothing between two updates.
+    """
+    by_channel, tasks = traces_of(track.readings, {}), track.tasks
+    traces = {SOURCE_NAMES[channel]: trace for channel, trace in by_channel.items()}
     if not traces:
         raise WattsweepError("it has no readings of power that change or last. Log for longer.")
+    is_frozen = len(tasks) > 0 and cross_check.is_frozen(
+        track.readings, by_channel, float(tasks.start_s.min()), float(tasks.end_s.max())
+    )
     if reading == "auto":
-        is_sound = not _has_frozen_counter(track)
-        return min(traces.values(), key=lambda trace: trace.is_counter != is_sound)
+        return min(traces.values(), key=lambda trace: trace.is_counter == is_frozen), is_frozen
     if reading not in traces:
         raise WattsweepError(unknown("--reading", reading, ["auto", *traces]))
-    return traces[reading]
-
-
-def _has_frozen_counter(track: Track) -> bool:
-    tasks = track.tasks
-    counter = {c: series for c, series in track.readings.items() if c == channels.ENERGY}
-    return len(tasks) > 0 and cross_check.is_frozen(
-        counter, traces_of(counter, {}), float(tasks.start_s.min()), float(tasks.end_s.max())
-    )
+    return traces[reading], is_frozen
 
 
 def _refuse_thin(types: int, intervals: int, span_s: tuple[float, float], trace: Trace) -> None:

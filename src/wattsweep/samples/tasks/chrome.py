@@ -61,11 +61,11 @@ def read_chrome(path: Path, text: str, categories: Sequence[str]) -> TaskList:
     wanted = _categories(path, list(dict.fromkeys(key[0] for key in events.keys)), categories)
     key, start_us, length_us = map(np.array, (events.key, events.start_us, events.length_us))
     kept = np.array([own[0] in wanted for own in events.keys])[key]
-    lost = kept.sum() + sum(category in wanted for category in events.unended_categories())
+    begun = kept.sum() + sum(category in wanted for category in events.unended_categories())
     kept &= np.isfinite(start_us + length_us) & (length_us >= 0)
     if not kept.any():
         raise WattsweepError(f"{path}: none of its events has a length. Profile again.")
-    if lost := lost - kept.sum():
+    if lost := begun - kept.sum():
         warnings.warn(
             f"{path}: {lost} of its events have no end after their start, and are left out.",
             stacklevel=2,
