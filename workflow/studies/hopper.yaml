@@ -1,5 +1,5 @@
-# The campaign in results/published/: every study but `frequency`, cut down to about a
-# quarter of an hour on an H200. It needs CUDA, OpenCL, HIP and 20 GB on the card.
+# The campaign in results/published/: every study but `frequency`, cut down to 12 minutes
+# on an H100. It needs CUDA, OpenCL, HIP and 20 GB on the card.
 #   snakemake --configfile workflow/studies/hopper.yaml
 # To run it in parts, add `--config repeats=1`, and raise that: only the new rounds are measured.
 campaign: hopper
