@@ -58,6 +58,25 @@ def test_a_difference_by_chance_is_no_saving_and_is_named_equivalent():
     ]
 
 
+def test_a_pair_is_one_row_whichever_side_is_the_baseline():
+    modes = {"framework": "cuda", "sync": ["event", "none"], "baseline": {"sync": "none"}}
+    same = modes | {"kernel": "gemm_naive", "size": [10, 20]}
+    more = {"same": same, "other": same | {"precision": "f32"}}
+    campaign(modes | {"precision": "f32"}, cost={"none": 0.8})
+    found = contents(modes | {"baseline": {"sync": "event"}}, more=more)
+    (row,) = found.overview["equivalents"].rows
+    assert row[:3] == ["sync=none and sync=event", "2 of 4", "gemm_naive f64 at n=10, 20"]
+    assert re.fullmatch(r"2 \(-(19\.9|20\.[01])%.*\)", row[3])
+
+
+def test_a_typical_saving_lies_within_its_range_and_a_tied_choice_says_so():
+    experiment = {"sync": ["event", "none"], "baseline": {"framework": "opencl", "sync": "event"}}
+    found = contents(experiment, level=lambda repeat: repeat)
+    for row in found.answers.factors.itertuples():
+        assert row.least_saving <= row.saving <= row.most_saving
+    assert "It is tied with cuda sync=" in next(found.answers.headlines())
+
+
 def test_kernels_and_directions_that_do_other_work_are_no_alternatives():
     experiment = {"kernel": ["gemm_naive", "vector_add", "transfer"], "framework": "cuda"}
     found = contents(experiment, cost={"to_host": 0.5, "pageable": 2})
@@ -75,7 +94,7 @@ def test_the_choice_keeps_to_the_limits():
     found = contents({}, max_power_w=105, max_slowdown="5%")
     (row,) = found.overview["choices"].rows
     assert row[0].endswith("(power of at most 105 W and at most 5% slower than the fastest)")
-    assert (row[1], row[3]) == ("cuda", "")  # OpenCL is beyond them, and so no runner-up
+    assert (row[1], row[3]) == ("cuda (from n=10)", "")  # OpenCL is beyond them: no runner-up
 
 
 def test_limits_that_nothing_keeps_to_are_said_and_other_experiments_have_their_own_row():
@@ -119,7 +138,9 @@ def test_the_terminal_warns_of_drift_however_many_experiments_there_are(capsys):
     more = {f"e{n}": {"kernel": "gemm_naive", "size": [n]} for n in (11, 12, 13)}
     analyse(campaign({}, more=more, level=lambda repeat: 1 + repeat / 20))
     print_rankings()
-    assert "e13. Drift: whole rounds differ" in capsys.readouterr().out
+    out = capsys.readouterr().out
+    assert "e13. Drift: whole rounds differ" in out
+    assert out.count("Paired verdicts cancel") == 1
 
 
 def test_one_round_gives_no_verdict_and_says_what_to_distrust():
@@ -151,6 +172,10 @@ def test_latex_takes_any_text():
     ]
 
 
+def test_no_change_is_not_negative():
+    assert (formatting.change(0.9999), formatting.share(-0.0001)) == ("+0.0%", "0.0%")
+
+
 def test_a_large_change_is_a_multiple():
     test = {"ratio": 40.81, "ci_low": 39.5, "ci_high": 42.13}
     assert formatting.change_with_interval(test) == "40.8\N{MULTIPLICATION SIGN} [39.5, 42.1]"
@@ -165,6 +190,8 @@ def test_in_a_browser_a_table_sorts_by_value():
             tab.locator("#choices th", has_text="Energy").click()
             values = [float(text.split()[0]) for text in energies.all_inner_texts()]
             assert values == pytest.approx(list(map(float, expected)), rel=0.01)
+        cells = ["12,345", "1,000,000 ± 3 J", "999 mJ", "n=16M", "-3.5% [-4.0, -3.0]"]
+        assert tab.evaluate("cells => cells.map(amount)", cells) == [12345, 1e6, 0.999, 2**24, -3.5]
 
 
 def test_clocks_are_a_factor_and_a_choice():

@@ -6,7 +6,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from builders import TESTS
-from programs import POWERS_W, counter, energy_curve, mix
+from programs import POWERS_W, counter, energy_curve, mix, trace, track
+
+from wattsweep.samples.task_traces import write_trace
 
 REAL = TESTS / "data" / "h200-tasks"
 ROWS, EPOCH_S = mix(), 1_770_000_000
@@ -256,6 +258,14 @@ def test_saved_traces_predict_each_other(attribute, tmp_path, wattsweep_command)
     assert all(row["r2"] > 0.999 and row["mape_pct"] < 0.3 for row in rows)
     assert (tmp_path / "map.png").read_bytes().startswith(b"\x89PNG")
     assert "--save" in wattsweep_command("validate", paths[0], tmp_path / "log")[2]
+
+
+def test_traces_with_no_device_in_common_are_refused(tmp_path, wattsweep_command):
+    for name in "ab":
+        tracks = [track(ROWS).model_copy(update={"name": f"{name}{n}"}) for n in (0, 1)]
+        write_trace(tmp_path / f"{name}.trace.json", trace(*tracks))
+    code, _, error = wattsweep_command("validate", *tmp_path.glob("*.trace.json"))
+    assert (code, "no device in common" in error) == (2, True)
 
 
 def test_events_without_an_end_are_counted_in_a_warning(attribute):

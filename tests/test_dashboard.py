@@ -88,6 +88,18 @@ def test_a_campaigns_page_says_what_to_choose_once_it_is_analysed(root, client):
     assert "What to choose" in client.get(f"/campaign/{CAMPAIGN}").text
 
 
+def test_a_campaigns_page_counts_its_missing_runs(root, client):
+    outline, lost = latest_outline(root / CAMPAIGN), []
+    for deleted in (0, 1):
+        for path in sorted(root.glob(f"{CAMPAIGN}/samples/vector_add*/*.json"))[:deleted]:
+            path.unlink()
+        for stage in (integrating.integrate, analysing.aggregate):
+            stage(outline, root / CAMPAIGN)
+        notice = re.search(r"why (\d+) of its runs", client.get(f"/campaign/{CAMPAIGN}").text)
+        lost.append(int(notice[1]) if notice else 0)
+    assert lost[1] == lost[0] + 1
+
+
 def test_a_folder_that_cannot_hold_an_index_is_served_from_memory(root):
     (root / FILE.parent).touch()
     assert len(found(root)) == 5

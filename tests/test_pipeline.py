@@ -175,6 +175,19 @@ def test_a_wrong_output_is_not_kept_and_fails_the_run_after_the_report(project):
     assert 'class="reason">the output is wrong' in html
 
 
+def test_a_warm_up_that_fails_costs_only_its_own_size(project):
+    project.inject(
+        "from wattsweep.errors import WattsweepError\n"
+        "from wattsweep.measurement.rig import Rig\n"
+        "def warm(rig, size, seed):\n"
+        "    if size == 30: raise WattsweepError('out of memory')\n"
+        "Rig.warm = warm"
+    )
+    project.configure({"sync": "none", "size": [21, 30]}, repeats=1)
+    assert "size 30:\n  out of memory" in project.call("snakemake", "measure", status=1).stderr
+    assert [len(list(project.results.glob(f"samples/*/n{n}-*"))) for n in (21, 30)] == [1, 0]
+
+
 def test_bad_and_impossible_studies_are_refused_before_any_measurement(project):
     before = project.samples()
     project.configure({"precision": "f33"})

@@ -3,9 +3,15 @@
 import zipfile
 
 import pandas as pd
+import pytest
 from builders import ROOT
+from matplotlib.collections import PathCollection
+from matplotlib.figure import Figure
 from projects import Project
 
+from wattsweep.pipeline import analysing, integrating, reporting
+from wattsweep.report import figures
+from wattsweep.study import packs
 from wattsweep.study.campaign import Hardware
 from wattsweep.study.loading import load_study
 from wattsweep.study.outline import Outline
@@ -34,3 +40,40 @@ def test_its_config_still_asks_for_its_samples():
         folders = {name.split("/")[2] for name in pack.namelist() if "/samples/" in name}
     outline = Outline.of(Plan(load_study([STUDIES / "hopper.yaml"]), hardware))
     assert {*outline.configurations, *(traced.folder for traced in outline.traces)} == folders
+
+
+@pytest.fixture(scope="module")
+def experiments(tmp_path_factory):
+    root = tmp_path_factory.mktemp("published")
+    outline = packs.extract(PUBLISHED / "hopper.zip", root)
+    for stage in (integrating.integrate, analysing.aggregate, analysing.compare):
+        stage(outline, root)
+    return {one.name: one for one in reporting.experiments(outline, root)}
+
+
+def plot(results, ending):
+    (found,) = (one for one in figures.plots(results) if one.filename.endswith(f"{ending}.png"))
+    found.draw(figure := Figure())
+    return found.caption, figure.axes[0]
+
+
+def test_a_caption_speaks_only_of_what_its_figure_shows(experiments):
+    assert "launch_bound at n=64, 128." in plot(experiments["frameworks"], "-energy")[0]
+    assert "launch_bound" not in plot(experiments["frameworks"], "-pareto")[0]
+    assert "not_settled at n=256M" in plot(experiments["link"], "-trace")[0]
+    assert "fit in the cache" in plot(experiments["frameworks"], "-roofline")[0]
+    assert "cache" not in plot(experiments["memory"], "-block-bandwidth")[0]
+
+
+def test_points_that_coincide_hide_neither_each_other_nor_their_numbers(experiments):
+    _, panel = plot(experiments["frameworks"], "-energy")
+    sizes = [one.get_sizes()[0] for one in panel.collections if isinstance(one, PathCollection)]
+    assert sizes[0] > sizes[1] > sizes[2]
+    _, panel = plot(experiments["precision"], "gemm_naive-pareto")
+    assert [text.get_text() for text in panel.texts] == ["3, 2, 1"]
+
+
+def test_a_few_long_runs_do_not_squeeze_the_others(experiments):
+    caption, panel = plot(experiments["block_size"], "-trace")
+    assert "beyond the axis" in caption
+    assert panel.get_xlim()[1] < 0.5 < experiments["block_size"].runs["duration_s"].max()

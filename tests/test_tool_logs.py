@@ -344,6 +344,7 @@ def test_pauses_and_open_ends_are_flagged_or_split(energy):
         ("k,4,1.975,5.975", []),
         ("label,launches,start_ms,duration_ms\nk,4,975,4000", ["--origin", "23:59:51"]),
         (f"label,launches,start,end\nk,4,{at(1.975)},{at(5.975)}", []),
+        (f"label,launches,start,end\nk,4,{at(60)},{at(64)}", ["--origin", "23:59:51.975"]),
         ("label;launches;start;end\nk;4;23:59:51,975;23:59:55,975", []),
     ],
 )

@@ -13,7 +13,7 @@ rule trace:
     resources:
         card=all_cards,
         gpu=GPU,
-        runtime=probe_limit_min,
+        runtime=timeout_limit_min,
     params:
         job=device_job,
     shell:

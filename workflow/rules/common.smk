@@ -147,7 +147,8 @@ def within_limit(minutes):
     return min(minutes, most.value) if most and not most.is_evaluable() and most.value else minutes
 
 
-def probe_limit_min(wildcards):
+def timeout_limit_min(wildcards):
+    """For a job whose whole work `timeout_s` bounds."""
     return within_limit(estimates.limit_min(SITTING.study.timeout_s))
 
 

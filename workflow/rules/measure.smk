@@ -9,7 +9,7 @@ checkpoint probe:
     resources:
         card=1,
         gpu=GPU,
-        runtime=probe_limit_min,
+        runtime=timeout_limit_min,
     params:
         job=device_job,
     shell:

@@ -7,11 +7,10 @@ from collections.abc import Sequence
 import pandas as pd
 
 from wattsweep.analysis.comparison import RESULT_COLUMNS, Criteria, Design, compare
-from wattsweep.analysis.methods import SOURCE_NAMES
 from wattsweep.analysis.runs import ENERGY, TIME
 from wattsweep.axes import PARAMETER, ROUND_COLUMNS, axes_among
 from wattsweep.errors import WattsweepError, unknown
-from wattsweep.samples import numbers
+from wattsweep.samples import numbers, own_tables
 from wattsweep.samples.slips import plain, spellings, without_pasted
 from wattsweep.samples.tables import Table
 
@@ -44,10 +43,9 @@ def compare_table(
     rounds = _round_columns(table, by, within) if paired else []
 
     texts = {by, *within, *rounds}
-    if table.has("source") and set(table.texts("source")) & set(SOURCE_NAMES.values()):
-        texts.update(filter(table.has, ("source", "flags", "role")))  # wattsweep's own
-        if table.has("role") and by != "role":
-            table = table.where([role != "control" for role in table.texts("role")])
+    if own_tables.is_own(table):
+        texts.update(filter(table.has, ("source", "flags", "role")))
+        table = table if by == "role" else own_tables.without_controls(table)
     runs = pd.DataFrame({column: table.texts(column) for column in texts}, index=table.lines)
     for metric in metrics:
         runs[metric] = table.numbers(metric)

@@ -58,6 +58,7 @@ def _choice(
         "objective": objective,
         "configurations": len(rivals),
     }
+    row["holds_from_size"] = _holds_from(points, row, pool.criteria.margin)
     reference, role = _baseline(rivals[varying], aims), "baseline"
     if reference in (None, choice.best):
         allowed = weighing.points if objective == "energy" else within(weighing.points, limits)
@@ -72,7 +73,6 @@ def _choice(
         "reference": names[reference],
         "reference_is": role,
         "ties": "; ".join(names[point] for point in ties),
-        "holds_from_size": _holds_from(points, row, pool.criteria.margin),
     }
 
 

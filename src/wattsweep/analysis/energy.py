@@ -8,11 +8,12 @@ import numpy as np
 
 from wattsweep.analysis import cross_check
 from wattsweep.analysis.flags import Flag
-from wattsweep.analysis.methods import ENERGY_METHODS, SOURCE_NAMES
+from wattsweep.analysis.methods import ENERGY_METHODS
 from wattsweep.analysis.traces import Trace, power_arrays, traces_of
 from wattsweep.analysis.updates import Array
 from wattsweep.samples import channels
 from wattsweep.samples.calibration import Calibration
+from wattsweep.samples.channels import SOURCE_NAMES
 from wattsweep.samples.record import Marks, Series
 
 FEWEST_UPDATES = 6

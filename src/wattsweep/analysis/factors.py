@@ -45,16 +45,22 @@ def _rows(pool: Pool, axis: str, axes: list[str]) -> Iterator[dict[str, Any]]:
         differing = [other for other in axes if best[other] != worst[other]]
         rest = (other for other in axes if other not in differing)
         telling = [a for a in rest if a in ("kernel", "size") or _tells(pool.points, best, a)]
+        # Tests pair the runs, so they can order two close cases otherwise than their means do.
+        own, *ends = (
+            pool.saving(one["best"], one["worst"], pairs)
+            for one in (case, among.iloc[0], among.iloc[-1])
+        )
+        savings = pd.Series([test["saving"] for test in (own, *ends)])
         yield {
             "factor": axis,
             "case": name,
             "cases": len(among),
-            "least_saving": 1 - 1 / among["gap"].min(),
-            "most_saving": 1 - 1 / among["gap"].max(),
+            "least_saving": savings.min(),
+            "most_saving": savings.max(),
             "best": label(best, differing),
             "worst": label(worst, differing),
             "at": label(best, telling),
-            **pool.saving(case["best"], case["worst"], pairs),
+            **own,
         }
 
 

@@ -9,12 +9,12 @@ from wattsweep.analysis import conditions, flags
 from wattsweep.analysis.activity import busy_periods
 from wattsweep.analysis.energy import Power, run_power
 from wattsweep.analysis.flags import Flag
-from wattsweep.analysis.methods import ESTIMATED
 from wattsweep.analysis.polled import Polls
 from wattsweep.analysis.runs import sample_flags
 from wattsweep.analysis.spans import Recording, Span
 from wattsweep.analysis.step_response import fit_calibration
 from wattsweep.samples.calibration import Calibration
+from wattsweep.samples.channels import ESTIMATED
 from wattsweep.samples.record import Sample, Series
 from wattsweep.samples.spans import LoggedRun
 

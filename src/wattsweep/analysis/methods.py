@@ -10,15 +10,3 @@ ENERGY_METHODS = {
 
 SOLVERS = ("ols", "bounded")
 OVERLAPS = ("auto", "add", "share")
-
-ESTIMATED = "estimated"
-
-SOURCE_NAMES = {
-    channels.POWER_BUFFER: "sample_buffer",
-    channels.ENERGY: "energy_counter",
-    channels.POWER_INSTANT: "power_instant",
-    channels.POWER_LOGGED: "power_logged",
-    channels.POWER_AVERAGE: "power_average",
-    channels.POWER_ESTIMATED: ESTIMATED,
-}
-"""The `source` column."""

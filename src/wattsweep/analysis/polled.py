@@ -8,10 +8,11 @@ import numpy as np
 
 from wattsweep.analysis.energy import FEWEST_UPDATES, MOST_UNSEEN_SHARE, Power, trapezoid_j
 from wattsweep.analysis.flags import Flag
-from wattsweep.analysis.methods import ENERGY_METHODS, SOURCE_NAMES
+from wattsweep.analysis.methods import ENERGY_METHODS
 from wattsweep.analysis.traces import MOVING_MEAN_S, USUAL_PERIOD_S, arrays
 from wattsweep.analysis.updates import Array
 from wattsweep.samples import channels
+from wattsweep.samples.channels import SOURCE_NAMES
 from wattsweep.samples.record import Series
 
 _WINDOWS_TO_SETTLE = 20  # after which a moving mean's lag costs under 5%

@@ -8,9 +8,9 @@ from typing import Any
 from wattsweep.analysis import conditions, flags
 from wattsweep.analysis.energy import run_power
 from wattsweep.analysis.flags import Flag
-from wattsweep.analysis.methods import ESTIMATED
 from wattsweep.axes import SETTINGS
 from wattsweep.samples import channels
+from wattsweep.samples.channels import ESTIMATED
 from wattsweep.samples.record import Marks, Sample, SensorInfo, Series
 
 ENERGY, TIME, POWER = METRICS = ("energy_per_launch_j", "time_per_launch_s", "mean_power_w")

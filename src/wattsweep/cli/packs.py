@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from wattsweep.errors import WattsweepError, unknown
+from wattsweep.samples import places
 
 _RESULTS = Path("results")
 
@@ -77,7 +78,7 @@ def _usual_campaign() -> str:
 
 def _source(given: str) -> Path:
     path = Path(given)
-    if path.is_file() or (path / "samples").is_dir():
+    if path.is_file() or (path / places.SAMPLES).is_dir():
         return path
     if given in _campaigns():
         return _RESULTS / given

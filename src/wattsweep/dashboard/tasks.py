@@ -13,11 +13,12 @@ from wattsweep.analysis import flags
 from wattsweep.analysis.attribution import rows
 from wattsweep.analysis.attribution.choices import Choices
 from wattsweep.analysis.attribution.tracks import Attribution, attribute_all
-from wattsweep.analysis.methods import ESTIMATED, SOLVERS
+from wattsweep.analysis.methods import SOLVERS
 from wattsweep.dashboard import charts, entries, site
 from wattsweep.dashboard.entries import Entry
 from wattsweep.errors import WattsweepError, unknown
 from wattsweep.report import task_tables
+from wattsweep.samples.channels import ESTIMATED
 from wattsweep.samples.task_traces import read_trace
 from wattsweep.study.packs import latest_outline
 

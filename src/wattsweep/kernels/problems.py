@@ -9,7 +9,9 @@ from numpy.typing import NDArray
 
 from wattsweep.axes import Precision
 
-COLD_BYTES = 256 * 2**20  # several times the last cache of an H100 or H200
+# Several times the last cache of an H100 or H200. It is in no hash, so another value would give
+# `input_sets: auto` another meaning than it has in stored samples.
+COLD_BYTES = 256 * 2**20
 
 Arguments = tuple[str | np.generic, ...]  # a string names an array
 Place = Literal["device", "pinned", "pageable"]

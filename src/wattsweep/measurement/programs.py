@@ -14,10 +14,10 @@ from wattsweep.analysis import conditions
 from wattsweep.analysis.energy import Power
 from wattsweep.analysis.flags import Flag
 from wattsweep.analysis.logs import energy_row
-from wattsweep.analysis.methods import ESTIMATED
 from wattsweep.errors import WattsweepError
 from wattsweep.measurement import visible
 from wattsweep.measurement.observing import Observation, observe
+from wattsweep.samples.channels import ESTIMATED
 from wattsweep.samples.record import SensorInfo
 from wattsweep.sensors import cpu_estimate, rapl, signals
 from wattsweep.sensors.controls import ledger

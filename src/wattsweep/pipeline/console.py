@@ -10,9 +10,10 @@ from wattsweep.errors import Unwritable, WattsweepError
 from wattsweep.pipeline import progress
 from wattsweep.pipeline.schedule import Schedule
 from wattsweep.pipeline.sitting import Sitting
+from wattsweep.samples.places import PLAN
 from wattsweep.samples.rounds import read_rounds
 from wattsweep.study import gaps, screening
-from wattsweep.study.outline import NAME, read_outline
+from wattsweep.study.outline import read_outline
 
 _TRIAL_BYTES = 100_000
 _ROUTINE_EVENTS = {"job_info", "job_started", "job_finished", "progress"}
@@ -91,7 +92,7 @@ def show_results(sitting: Sitting, report: Path) -> None:
     if (sitting.folder / "render.log").exists() and report.exists():
         from wattsweep.pipeline.reporting import print_rankings
 
-        print_rankings(read_outline(report.with_name(NAME), report.parent), report.parent)
+        print_rankings(read_outline(report.with_name(PLAN), report.parent), report.parent)
         print(f"\nReport: {report}", flush=True)
 
 

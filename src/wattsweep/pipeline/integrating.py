@@ -12,10 +12,11 @@ from wattsweep.analysis.runs import run_row
 from wattsweep.axes import AXES
 from wattsweep.pipeline.sitting import Sitting, nothing_measured
 from wattsweep.pipeline.workers import mapped
+from wattsweep.samples import places
 from wattsweep.samples.record import UnfitSample
 from wattsweep.samples.result_tables import RUN_TABLES, write_results
 from wattsweep.study import gaps, programs
-from wattsweep.study.outline import NAME, Outline, write_outline
+from wattsweep.study.outline import Outline, write_outline
 from wattsweep.study.runs import Run, absent, existing
 from wattsweep.study.screening import fit_sample
 
@@ -25,7 +26,7 @@ _MISSING_COLUMNS = ["experiment", *AXES, "repeat", "role", "reason", "sample"]
 
 def gather(sitting: Sitting, cores: int = 1) -> None:
     outline = Outline.of(sitting.plan())
-    write_outline(outline.root / NAME, outline)
+    write_outline(outline.root / places.PLAN, outline)
     if outline.experiments:
         integrate(outline, outline.root, cores)
     # An earlier study's tables would pass for this one's.
@@ -78,4 +79,4 @@ def _missing_row(experiment: str, run: Run, reason: str) -> dict[str, Any]:
 
 
 def _name(run: Run) -> str:
-    return f"samples/{run.folder}/{run.path.name}"
+    return f"{places.SAMPLES}/{run.folder}/{run.path.name}"

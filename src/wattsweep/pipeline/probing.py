@@ -12,11 +12,12 @@ from wattsweep.measurement.cards import Card
 from wattsweep.measurement.lock import exclusive
 from wattsweep.pipeline import rehearsing
 from wattsweep.pipeline.sitting import Probed, Sitting
+from wattsweep.samples import places
 from wattsweep.samples.record import SensorInfo
 from wattsweep.sensors import rapl
 from wattsweep.sensors.controls import CONTROLS, ledger
 from wattsweep.sensors.sampler import sampling
-from wattsweep.study import anchors, outline, settings
+from wattsweep.study import anchors, settings
 from wattsweep.study.campaign import Hardware, refuse_other_sensor
 from wattsweep.study.config import Study
 from wattsweep.study.feasibility import refuse_infeasible
@@ -35,7 +36,7 @@ def probe(sitting: Sitting) -> None:
         probed = _probe(sitting)
     sitting.campaign.record_hardware(probed.hardware)
     # For `wattsweep pack`, should no report follow.
-    write_outline(sitting.folder / outline.NAME, Outline.of(Plan(sitting.study, probed.hardware)))
+    write_outline(sitting.folder / places.PLAN, Outline.of(Plan(sitting.study, probed.hardware)))
     files.replace(sitting.probe_file, probed.model_dump_json(indent=2) + "\n")
 
 

@@ -14,6 +14,7 @@ from wattsweep.errors import Unwritable, WattsweepError
 from wattsweep.pipeline import analysing, attributing, integrating, reporting
 from wattsweep.report import side_by_side
 from wattsweep.report.side_by_side import Column
+from wattsweep.samples import places
 from wattsweep.samples.result_tables import read_results, write_results
 from wattsweep.study import packs
 from wattsweep.study.outline import Outline
@@ -66,7 +67,7 @@ def _distinct_names(sources: Sequence[Path]) -> list[str]:
 
 
 def _refuse_campaign(folder: Path) -> None:
-    if any(folder.glob(packs.SAMPLES)):
+    if any(folder.glob(places.SAMPLE_FILES)):
         raise WattsweepError(
             f"{folder} is a campaign, whose own report would be replaced. Name another folder "
             "with --output."

@@ -9,6 +9,7 @@ from pathlib import Path
 from wattsweep import resources
 from wattsweep.pipeline.estimates import Estimates
 from wattsweep.pipeline.sitting import Sitting
+from wattsweep.samples import places
 from wattsweep.study import anchors, gaps, screening
 from wattsweep.study.config import SHAPE_NO_RESULT
 from wattsweep.study.plan import Plan
@@ -89,7 +90,7 @@ class Schedule:
         if plan := self.probed_plan if self.sitting.probed() else self.earlier_plan:
             digest.update(plan.hardware.model_dump_json().encode())
             digest.update(repr(list(plan.traces.values())).encode())
-            profiles = sorted(plan.campaign.root.glob("occupancy/*/n*.json"))
+            profiles = sorted(plan.campaign.root.glob(places.OCCUPANCY_FILES))
             found = list(existing(plan.runs))
             for path in [*(run.path for run in found), *profiles, *plan.traces.values()]:
                 with suppress(OSError):  # `integrate` names it

@@ -12,6 +12,7 @@ from pydantic import BaseModel, Field
 
 from wattsweep.errors import WattsweepError
 from wattsweep.measurement.cards import Card
+from wattsweep.samples import places
 from wattsweep.study.campaign import Campaign, Hardware
 from wattsweep.study.config import Study
 from wattsweep.study.plan import Plan
@@ -71,7 +72,7 @@ class Sitting(BaseModel):
 
     @property
     def folder(self) -> Path:
-        return self.campaign.root / "sittings" / self.name
+        return self.campaign.root / places.SITTINGS / self.name
 
     @property
     def probe_file(self) -> Path:

@@ -50,6 +50,7 @@ class Answers:
                 f"{self._energy} of {row['reference']}"
                 + f" (flagged {formatting.flag_list([row['flags']])})" * bool(row["flags"])
                 + "."
+                + f" It is tied with {_ties(row)}." * bool(row["ties"])
                 + f" In all, {len(gains)} of {len(compared)} baselines are beaten."
                 * (len(compared) > 1)
             )
@@ -71,7 +72,7 @@ class Answers:
                 *(_problem(row), _chosen(row)),
                 formatting.amount(row[ENERGY], row[interval_column(ENERGY)], "J"),
                 *(_against(row) if row["reference_is"] else [""] * 4),
-                listed(filter(None, row["ties"].split("; ")), _MOST_NAMED_TIES),
+                _ties(row),
                 formatting.flag_list([row["flags"]]),
             ]
             for row in self.choices.to_dict("records")
@@ -128,6 +129,10 @@ def _chosen(row: Mapping[Any, Any]) -> str:
     if row["holds_from_size"] < row["size"]:
         name += f" (from n={short_size(int(row['holds_from_size']))})"
     return str(name + ", though none keeps to the limits" * _breaks_limits(row))
+
+
+def _ties(row: Mapping[Any, Any]) -> str:
+    return listed(filter(None, row["ties"].split("; ")), _MOST_NAMED_TIES)
 
 
 def _against(row: Mapping[Any, Any]) -> list[str]:

@@ -28,18 +28,12 @@ def block_plots(results: Results) -> Iterator[Plot]:
         own, estimated = whole.at_largest_size(), ", estimated" * whole.estimated
         summary, theoretical = own.summary, "theoretical_occupancy_pct"
         notes = "".join(f" {note}" for note in occupancy_notes(own))
+        cached = " Small sizes run from cache." * whole.fits_cache
         figures = [
             (own, "power", POWER, PEAK, f"Power{estimated} (W)", f"{bars} Dashes are peak power."),
             (own, "energy", ENERGY, None, f"Energy per launch{estimated} (J)", bars),
             (own, "time", TIME, None, "Time per launch (s)", bars),
-            (
-                whole,
-                "bandwidth",
-                "gb_per_s",
-                None,
-                "Bandwidth (GB/s)",
-                " Small sizes run from cache.",
-            ),
+            (whole, "bandwidth", "gb_per_s", None, "Bandwidth (GB/s)", cached),
         ]
         achieved, eligible, _ = OCCUPANCIES
         if summary[achieved].notna().any():
@@ -57,12 +51,16 @@ def block_plots(results: Results) -> Iterator[Plot]:
             if not part.summary[column].notna().any():
                 continue
             if left_out := _off_scale(part, column):
-                text += f" Left out, at over {_OFF_SCALE} times the best: {', '.join(left_out)}."
+                text += (
+                    f" Block size {', '.join(left_out)} is left out, at over {_OFF_SCALE} times "
+                    "the best."
+                )
             yield Plot(
                 f"{part.file_stem}-block-{name}.png",
                 f"{summary['kernel'].iloc[0]}: {heading}, over block size.{text}",
                 partial(_over_blocks, part, column, dashed, heading, left_out),
                 is_main=column == ENERGY,
+                shows=part,
             )
 
 
@@ -89,7 +87,7 @@ def _over_blocks(
     data = data.assign(x=data["block_size"].map(blocks.index), bar=bar)
     layout = Layout.of(results, over="block_size")
     for panel, rows in layout.panels(figure, data):
-        for _, line in rows.sort_values("x").groupby(layout.line_axes):
+        for line in layout.lines(rows.sort_values("x")):
             look = layout.look(line.iloc[0].to_dict())
             panel.errorbar(line["x"], line[column], line["bar"].fillna(0), capsize=2, **look)
             if dashed:

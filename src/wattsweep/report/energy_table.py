@@ -4,9 +4,9 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from wattsweep.analysis.methods import ESTIMATED
 from wattsweep.report import formatting
 from wattsweep.report.text_table import explain_flags, print_table
+from wattsweep.samples.channels import ESTIMATED
 
 _AMOUNTS = {
     "start_s": ("from", "s"),

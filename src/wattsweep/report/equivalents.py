@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from wattsweep.analysis.runs import ENERGY
-from wattsweep.axes import AXES, axes_among, label
+from wattsweep.axes import axes_among, label
 from wattsweep.errors import listed
 from wattsweep.report import formatting
 from wattsweep.report.results import Results
@@ -17,11 +17,8 @@ _MOST_PLACES = 6
 
 def equivalence_grid(experiments: Sequence[Results]) -> Grid:
     """A row for each pair of values that is equivalent anywhere, with how it fares elsewhere."""
-    tests = pd.concat([results.comparisons for results in experiments]).fillna({"flags": ""})
-    tests = tests[tests["metric"] == ENERGY]
-    tests = tests.assign(pair=list(map(_pair, tests.to_dict("records"))))
     rows = []
-    for pair, own in tests.drop_duplicates([*AXES, "pair"]).groupby("pair", sort=False):
+    for pair, own in _tests(experiments).groupby("pair", sort=False):
         if (alike := own[own["verdict"] == "equivalent"]).empty:
             continue
         differing = own["ratio"][own["verdict"].isin(["lower", "higher"])]
@@ -36,20 +33,36 @@ def equivalence_grid(experiments: Sequence[Results]) -> Grid:
     energy = "estimated energy" if experiments[0].estimated else "energy"
     note = (
         f"Equivalent: {energy} is shown to lie within "
-        f"±{formatting.percent(experiments[0].criteria.margin)} of the baseline's. An undecided "
-        "case needs more repeats or, if it is flagged not_interleaved, an anchor."
+        f"±{formatting.percent(experiments[0].criteria.margin)} of the baseline's, by two "
+        "one-sided tests, so the two-sided interval can reach a little further. An undecided case "
+        "needs more repeats or, if it is flagged not_interleaved, an anchor. Only tests against "
+        "an experiment's baseline are counted."
     )
     header = ["pair", "equivalent", "where", "different", "undecided"]
     return Grid("What is equivalent", header, rows, {"pair", "where"}, [note])
 
 
-def _pair(test: Mapping[Any, Any]) -> str:
-    """What tells the two sides apart."""
+def _tests(experiments: Sequence[Results]) -> pd.DataFrame:
+    """Each once. A pair keeps the order that it first had, whichever side is a later baseline."""
+    rows, pairs = [], set()
+    for results in experiments:
+        for test in results.comparisons.query(f"metric == '{ENERGY}'").to_dict("records"):
+            sides = _sides(test)
+            if sides[::-1] in pairs:
+                sides, test = sides[::-1], {**test, **results.baseline, "ratio": 1 / test["ratio"]}
+            pairs.add(sides)
+            rows.append(test | {"pair": " and ".join(sides)})
+    tests = pd.DataFrame(rows, columns=[*experiments[0].comparisons.columns, "pair"])
+    return tests.drop_duplicates([*axes_among(tests.columns), "pair"])
+
+
+def _sides(test: Mapping[Any, Any]) -> tuple[str, ...]:
+    """What tells them apart."""
     own, base = test["label"].split(), test["baseline"].split()
-    sides = (
-        [word for word in one if word not in other] for one, other in ((own, base), (base, own))
+    return tuple(
+        " ".join(word for word in one if word not in other)
+        for one, other in ((own, base), (base, own))
     )
-    return " and ".join(map(" ".join, sides))
 
 
 def _places(alike: pd.DataFrame, tests: pd.DataFrame) -> str:

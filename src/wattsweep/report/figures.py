@@ -37,16 +37,15 @@ def plots(results: Results) -> list[Plot]:
         f" Of {results.configurations} configurations, it shows the {few.configurations} with the "
         "least energy for their kernel and precision."
     ) * (few is not results)
+    lined += trace_plots(few) if is_first else ()
+    return [*_captioned(found, results, ""), *_captioned(lined, few, chosen)]
+
+
+def _captioned(found: Iterable[Plot], results: Results, more: str) -> Iterator[Plot]:
     doubts = _doubts(results)
-    return [
-        *_captioned(found, doubts),
-        *_captioned(lined, chosen + doubts),
-        *_captioned(trace_plots(few) if is_first else (), chosen),
-    ]
-
-
-def _captioned(found: Iterable[Plot], more: str) -> Iterator[Plot]:
-    return (replace(plot, caption=plot.caption + more) for plot in found)
+    for plot in found:
+        own = _doubts(plot.shows) if plot.shows else doubts
+        yield replace(plot, caption=plot.caption + more + own)
 
 
 def _doubts(results: Results) -> str:
@@ -54,7 +53,9 @@ def _doubts(results: Results) -> str:
     for size, runs in results.runs.groupby("size"):
         for flag in sorted(flags.split(runs["flags"]) - {flags.Flag.ESTIMATED}):
             sizes.setdefault(flag, []).append(short_size(size))
-    return "".join(f" Runs at n={', '.join(at)} are flagged {flag}." for flag, at in sizes.items())
+    return "".join(
+        f" There are runs flagged {flag} at n={', '.join(at)}." for flag, at in sizes.items()
+    )
 
 
 def save_figure(plot: Plot, folder: Path) -> None:

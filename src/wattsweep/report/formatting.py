@@ -68,12 +68,12 @@ def lone_amount(value: float, unit: str) -> str:
 def change(ratio: float) -> str:
     if not math.isfinite(ratio):
         return ABSENT
-    return f"{100 * (ratio - 1):+.1f}%" if ratio < _TIMES_FROM else f"{number(ratio)}{_TIMES}"
+    return f"{100 * (ratio - 1):+z.1f}%" if ratio < _TIMES_FROM else f"{number(ratio)}{_TIMES}"
 
 
 def change_with_interval(comparison: Mapping[Any, Any]) -> str:
     ratio, *ends = (comparison[column] for column in ("ratio", "ci_low", "ci_high"))
-    texts = [number(end) if ratio >= _TIMES_FROM else f"{100 * (end - 1):+.1f}" for end in ends]
+    texts = [number(end) if ratio >= _TIMES_FROM else f"{100 * (end - 1):+z.1f}" for end in ends]
     return change(ratio) + f" [{', '.join(texts)}]" * math.isfinite(ends[1])
 
 
@@ -114,7 +114,7 @@ def confidence(significance_level: float) -> str:
 
 
 def share(fraction: float) -> str:
-    return f"{100 * fraction:.1f}%" if math.isfinite(fraction) else ABSENT
+    return f"{100 * fraction:z.1f}%" if math.isfinite(fraction) else ABSENT
 
 
 def percent(fraction: float) -> str:

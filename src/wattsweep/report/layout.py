@@ -2,11 +2,13 @@
 
 import textwrap
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import pandas as pd
+from matplotlib import ticker
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis, XAxis
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
@@ -21,6 +23,9 @@ _BY_PREFERENCE = (
 )
 STYLES = [("o", "-"), ("s", "--"), ("^", ":"), ("D", "-."), ("v", (0, (5, 1, 1, 1, 1, 1)))]
 _MOST_PANELS = 12
+# The ticks of a decade, by the most that a logarithmic axis spans with them.
+_STEPS_UP: dict[int, list[float]] = {12: [1, 1.5, 2, 3, 5, 7], 300: [1, 2, 5]}
+_STEPS_ACROSS: dict[int, list[float]] = {12: [1, 2, 5], 300: [1, 3]}
 _PANEL_WIDTH_IN, _PANEL_HEIGHT_IN = 4.6, 3.0
 _LEGEND_WIDTH_IN, _LEGEND_ROWS_PER_IN, _MOST_NAMED_LINES = 1.8, 3.5, 12
 _TITLE_CHARACTERS_PER_IN, _LEGEND_CHARACTERS, _LONGEST_LEGEND_LINE = 11, 22, 30
@@ -32,6 +37,7 @@ class Plot:
     caption: str
     draw: Callable[[Figure], None]
     is_main: bool = False  # shown at once, where the others are folded away
+    shows: Results | None = field(default=None, compare=False)  # if only a part of its experiment
 
     @property
     def pdf_name(self) -> str:
@@ -109,11 +115,18 @@ class Layout:
             handles, names, loc="outside right center", frameon=False, handlelength=3, ncols=across
         )
 
+    def lines(self, rows: pd.DataFrame) -> list[pd.DataFrame]:
+        """The rows of each line, in the legend's order."""
+        found = [line for _, line in rows.groupby(self.line_axes)]
+        return sorted(found, key=lambda line: self._place(line.iloc[0].to_dict()))
+
+    def _place(self, row: Mapping[Any, Any]) -> list[int]:
+        order = [*self.colours, *self.styles]
+        return [order.index(row[axis]) for axis in self.line_axes]
+
     def _legend(self, data: pd.DataFrame) -> list[Line2D]:
         """An entry per line or, where those are many, per colour and per style."""
-        lines = data[self.line_axes].drop_duplicates().to_dict("records")
-        order = [*self.colours, *self.styles]
-        lines.sort(key=lambda line: [order.index(value) for value in line.values()])
+        lines = sorted(data[self.line_axes].drop_duplicates().to_dict("records"), key=self._place)
         if len(lines) <= _MOST_NAMED_LINES or not self.style_axis:
             return [Line2D([], [], label=label(r, self.line_axes), **self.look(r)) for r in lines]
         plain = {
@@ -133,6 +146,15 @@ def _roles(
     colour = swept[0] if swept else "framework"
     style = next((axis for axis in swept[:0:-1] if len(values[axis]) <= len(STYLES)), None)
     return colour, style, [axis for axis in order if axis in swept and axis not in (colour, style)]
+
+
+def log_ticks(axis: Axis) -> None:
+    """Enough of them to read a value by, however few decades a logarithmic axis spans."""
+    low, high = axis.get_view_interval()
+    choices = _STEPS_ACROSS if isinstance(axis, XAxis) else _STEPS_UP
+    steps = next((own for most, own in choices.items() if high < most * low), [1])
+    axis.set_major_locator(ticker.LogLocator(subs=steps))
+    axis.set_minor_locator(ticker.NullLocator())
 
 
 def entitle(figure: Figure, title: str) -> None:

@@ -7,7 +7,6 @@ import jinja2
 import pandas as pd
 
 from wattsweep import __version__
-from wattsweep.analysis.methods import SOURCE_NAMES
 from wattsweep.axes import POWER_LIMIT, label, short_size
 from wattsweep.report import formatting, optima_table, performance_table, remarks
 from wattsweep.report.contents import Contents
@@ -18,6 +17,7 @@ from wattsweep.report.script import sorting_script
 from wattsweep.report.task_figures import task_plots
 from wattsweep.report.tradeoff_table import tradeoff_grids
 from wattsweep.samples.calibration import Calibration
+from wattsweep.samples.channels import SOURCE_NAMES
 from wattsweep.samples.record import read_sample
 
 

@@ -1,5 +1,7 @@
 """What an experiment says about its own steadiness, for the terminal and the page alike."""
 
+from collections.abc import Iterator, Sequence
+
 import pandas as pd
 
 from wattsweep.analysis.drift import RATIOS, two_levels
@@ -10,9 +12,16 @@ from wattsweep.report.formatting import QUANTITIES
 from wattsweep.report.results import Results
 
 _ROUND_WORDS = {"sitting": "of sitting", "device_uuid": "on"}
+_DRIFT_MEANS = (
+    "Paired verdicts cancel what a round has in common; the absolute figures mix the rounds."
+)
 
 
 def drift_notice(results: Results) -> str | None:
+    return (drift := _drift(results)) and f"{drift} {_DRIFT_MEANS}"
+
+
+def _drift(results: Results) -> str | None:
     drift = results.drift
     if drift.empty or not drift["drifts"].iloc[0]:
         return None
@@ -25,10 +34,7 @@ def drift_notice(results: Results) -> str | None:
                 f" {name.capitalize()} has two levels: low in rounds {_named(drift, ~high)} and "
                 f"high in {_named(drift, high)}."
             )
-    return (
-        f"Drift: whole rounds differ by up to {', '.join(spreads)}.{modes} Paired verdicts cancel "
-        "what a round has in common; the absolute figures mix the rounds."
-    )
+    return f"Drift: whole rounds differ by up to {', '.join(spreads)}.{modes}"
 
 
 def card_notice(results: Results) -> str | None:
@@ -76,7 +82,11 @@ def control_notice(results: Results) -> str | None:
     )
 
 
-def warnings(results: Results) -> list[str]:
-    """Those that no summary may leave out. Experiments with the same runs drift alike."""
-    notices = (control_notice(results), None if results.same_runs_as else drift_notice(results))
-    return list(filter(None, notices))
+def warnings(experiments: Sequence[Results]) -> Iterator[list[tuple[Results | None, str]]]:
+    """Those that no summary may leave out, by kind. Experiments with the same runs drift alike."""
+    for results in experiments:
+        if notice := control_notice(results):
+            yield [(results, notice)]
+    distinct = (results for results in experiments if not results.same_runs_as)
+    if drifts := [(results, text) for results in distinct if (text := _drift(results))]:
+        yield [*drifts, (None, _DRIFT_MEANS)]

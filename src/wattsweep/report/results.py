@@ -10,11 +10,12 @@ from typing import Any
 import pandas as pd
 
 from wattsweep.analysis.comparison import Criteria
-from wattsweep.analysis.methods import ESTIMATED
+from wattsweep.analysis.performance import CACHE
 from wattsweep.analysis.runs import ENERGY
 from wattsweep.analysis.tradeoffs import Limits
 from wattsweep.axes import CONFIGURATION_AXES, DEFAULTS, SETTINGS, axes_among, given_axes, label
 from wattsweep.report import formatting
+from wattsweep.samples.channels import ESTIMATED
 
 
 @dataclass(frozen=True)
@@ -92,6 +93,11 @@ class Results:
     @property
     def estimated(self) -> bool:
         return bool((self.runs["source"] == ESTIMATED).any())
+
+    @property
+    def fits_cache(self) -> bool:
+        """At any of its sizes."""
+        return bool((self.summary["data_path"] == CACHE).any())
 
     @property
     def device(self) -> str:

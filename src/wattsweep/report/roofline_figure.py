@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 
 from wattsweep.analysis.performance import CACHE, LINK
 from wattsweep.axes import NONE, label
-from wattsweep.report.layout import Plot, caption
+from wattsweep.report.layout import Plot, caption, log_ticks
 from wattsweep.report.results import Results
 from wattsweep.report.theme import OTHER_COLOURS
 
@@ -24,8 +24,8 @@ def roofline_plots(results: Results) -> Iterator[Plot]:
         text = (
             "Roofline, with a point per configuration and size. Lines are the device's nominal "
             "peaks, where they are known. Bytes are the least that a kernel must move, so its true "
-            "intensity can be lower. Hollow points fit in the cache, and may pass the slope."
-        )
+            "intensity can be lower."
+        ) + " Hollow points fit in the cache, and may pass the slope." * results.fits_cache
         yield Plot(f"{results.slug}-roofline.png", text, partial(_roofline, results, data))
 
 
@@ -40,7 +40,7 @@ def _roofline(results: Results, data: pd.DataFrame, figure: Figure) -> None:
     if np.isfinite(bandwidth):
         top = np.nanmax([*data["peak_gflop_per_s"], data["gflop_per_s"].max()])
         slope = np.where(bandwidth * x <= top, bandwidth * x, np.nan)
-        panel.plot(x, slope, color="0.2", label=f"memory, {bandwidth:,.0f} GB/s")
+        panel.plot(x, slope, color="0.6", linewidth=2.2, label=f"memory, {bandwidth:,.0f} GB/s")
     styles = cycle(["-", "--", ":", "-."])
     for (peak, rows), style in zip(
         list(data.groupby("peak_gflop_per_s"))[::-1], styles, strict=False
@@ -66,10 +66,8 @@ def _roofline(results: Results, data: pd.DataFrame, figure: Figure) -> None:
         name = label(rows.iloc[0].to_dict(), ["kernel", "precision"])
         panel.scatter([], [], 26, facecolors=colours[kernel], label=name, **look)
     for axis in (panel.xaxis, panel.yaxis):
-        if np.ptp(np.log10(axis.get_view_interval())) < 2.5:
-            axis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5)))
+        log_ticks(axis)
         axis.set_major_formatter(ticker.StrMethodFormatter("{x:,.10g}"))
-        axis.set_minor_formatter(ticker.NullFormatter())
     panel.margins(x=0)
     figure.legend(loc="outside right center", frameon=False)
     caption(figure, results, "Intensity (flop per byte)", "Rate (GFLOP/s)")

@@ -14,13 +14,15 @@ from wattsweep.analysis.runs import ENERGY, POWER, TIME
 from wattsweep.analysis.summary import interval_column
 from wattsweep.axes import AXES, short_size
 from wattsweep.report.formatting import QUANTITIES
-from wattsweep.report.layout import Layout, Plot, caption
+from wattsweep.report.layout import Layout, Plot, caption, log_ticks
 from wattsweep.report.results import Results
 
 _HEAVY_INTENSITY = 2  # flop per byte, beyond which a kernel's bandwidth says little
 # Ratios step aside, so that their bars do not hide each other. Absolute values must not: on a
 # steep line, a step to the right looks like a saving.
 _DODGE_OCTAVES = 0.08
+_MOST_NESTED = 4  # colours whose markers lie within each other instead
+_MARKER_PT, _RING_PT = 4.7, 2.4
 
 
 def size_plots(results: Results) -> Iterator[Plot]:
@@ -42,8 +44,8 @@ def size_plots(results: Results) -> Iterator[Plot]:
 
 def bandwidth_plots(results: Results) -> Iterator[Plot]:
     kinds = {
-        "memory": ([MEMORY, CACHE], "Memory bandwidth", " Hollow points fit in the cache."),
-        "link": ([LINK], "Bandwidth between host and device", " It is that of one direction."),
+        "memory": ([MEMORY, CACHE], "Memory bandwidth", ""),
+        "link": ([LINK], "Bandwidth between host and device", " in one direction"),
     }
     summary = results.summary
     is_compute_heavy = summary["flops_per_launch"] > _HEAVY_INTENSITY * summary["bytes_per_launch"]
@@ -52,13 +54,10 @@ def bandwidth_plots(results: Results) -> Iterator[Plot]:
         rows = summary[summary["data_path"].isin(paths) & summary["gb_per_s"].notna()]
         own = results.where(kernel=set(rows["kernel"]) - heavy)
         if own.summary["size"].nunique() > 1:
-            text = f"{heading}, over size. A dashed line is the nominal peak.{remark}"
-            yield Plot(
-                f"{results.slug}-{name}-bandwidth.png",
-                text,
-                partial(_bandwidth, own, heading),
-                True,
-            )
+            text = f"{heading}, over size. A black dashed line is the nominal peak{remark}."
+            text += " Hollow points fit in the cache." * own.fits_cache
+            draw = partial(_bandwidth, own, heading)
+            yield Plot(f"{results.slug}-{name}-bandwidth.png", text, draw, is_main=True, shows=own)
 
 
 def _bandwidth(results: Results, heading: str, figure: Figure) -> None:
@@ -88,8 +87,8 @@ def _absolute(results: Results, metric: str, figure: Figure) -> None:
     for panel in _over_size(results, data, figure):
         if metric != POWER and mean.max() > 10 * mean.min():
             panel.set_yscale("log")
-            panel.yaxis.set_minor_formatter(ticker.NullFormatter())
             panel.set_ylim(mean.min() / 2, mean.max() * 2)
+            log_ticks(panel.yaxis)
         else:
             panel.set_ylim(0, 1.08 * max(mean.max(), data["high"].fillna(0).max()))
         panel.yaxis.set_major_formatter(ticker.EngFormatter(unit=quantity.unit))
@@ -113,12 +112,11 @@ def _relative(results: Results, metric: str, figure: Figure) -> None:
         panel.axhline(1, color="0.25", linewidth=1, zorder=1.5)
         band = results.criteria.margin
         panel.axhspan(1 - band, 1 + band, color="0.5", alpha=0.15, linewidth=0)
+        panel.set_ylim(bottom / margin, top * margin)
         if top > 4 * bottom:
             panel.set_yscale("log")
-            panel.yaxis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5)))
-            panel.yaxis.set_minor_locator(ticker.NullLocator())
+            log_ticks(panel.yaxis)
         panel.yaxis.set_major_formatter(ticker.StrMethodFormatter("{x:g}"))
-        panel.set_ylim(bottom / margin, top * margin)
     heading = QUANTITIES[metric].heading(results.estimated)
     caption(figure, results, "Size n", f"{heading}\n(ratio to {results.baseline_label})")
 
@@ -129,11 +127,13 @@ def _over_size(
     """Draw `y` with bars from `low` to `high`, and give each panel to be finished."""
     layout = Layout.of(results)
     sizes = sorted(results.summary["size"].unique())
+    nested = [] if dodge_octaves or len(layout.colours) > _MOST_NESTED else [*layout.colours][::-1]
     for panel, rows in layout.panels(figure, data):
-        lines = rows.sort_values("size").groupby(layout.line_axes)
-        for index, (_, line) in enumerate(lines):
+        lines = layout.lines(rows.sort_values("size"))
+        for index, line in enumerate(lines):
             look = layout.look(line.iloc[0].to_dict())
-            step = min(dodge_octaves, 0.3 / lines.ngroups) * (index - (lines.ngroups - 1) / 2)
+            step = min(dodge_octaves, 0.3 / len(lines)) * (index - (len(lines) - 1) / 2)
+            rings = nested.index(line[layout.colour_axis].iloc[0]) if nested else 0
             x = line["size"].to_numpy(float) * 2**step
             panel.plot(x, line["y"].to_numpy(), color=look["color"], linestyle=look["linestyle"])
             errors = np.abs([line["y"] - line["low"], line["high"] - line["y"]])
@@ -142,13 +142,13 @@ def _over_size(
                 at_x = np.repeat(x, line["singles"].map(len))
                 singles = np.concatenate(list(line["singles"]))
                 panel.scatter(
-                    at_x, singles, 90, color=look["color"], marker="_", linewidths=0.6, alpha=0.6
+                    at_x, singles, 260, color=look["color"], marker="_", linewidths=0.6, alpha=0.6
                 )
             faces = [look["color"] if filled else "white" for filled in line["filled"]]
             panel.scatter(
                 x,
                 line["y"],
-                22,
+                (_MARKER_PT + rings * _RING_PT) ** 2,
                 marker=look["marker"],
                 facecolors=faces,
                 edgecolors=look["color"],

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from wattsweep.analysis import flags
-from wattsweep.analysis.methods import ESTIMATED
 from wattsweep.report import formatting
 from wattsweep.report.text_table import Grid
+from wattsweep.samples.channels import ESTIMATED
 
 Row = Mapping[Any, Any]
 

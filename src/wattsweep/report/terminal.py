@@ -39,9 +39,10 @@ def print_contents(contents: Contents) -> None:
 
 
 def _print_warnings(experiments: Sequence[Results]) -> None:
-    for results in experiments:
-        for warning in remarks.warnings(results):
-            print(f"\n{results.name}. {warning}")
+    for lines in remarks.warnings(experiments):
+        print()
+        for results, text in lines:
+            print(f"{results.name}. {text}" if results else text)
 
 
 def print_ranking(results: Results) -> None:

@@ -18,6 +18,18 @@ DRAM_ENERGY = "dram_energy_j"
 POWER = (POWER_BUFFER, ENERGY, POWER_INSTANT, POWER_LOGGED, POWER_AVERAGE, POWER_ESTIMATED)
 """Those that give power, best first."""
 
+ESTIMATED = "estimated"
+
+SOURCE_NAMES = {
+    POWER_BUFFER: "sample_buffer",
+    ENERGY: "energy_counter",
+    POWER_INSTANT: "power_instant",
+    POWER_LOGGED: "power_logged",
+    POWER_AVERAGE: "power_average",
+    POWER_ESTIMATED: ESTIMATED,
+}
+"""The `source` column."""
+
 SAMPLED = (POWER_BUFFER, POWER_ESTIMATED)
 """Every value of these is a new one. The others are polled, and stand still between updates."""
 

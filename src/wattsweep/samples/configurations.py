@@ -12,6 +12,7 @@ import pandas as pd
 from wattsweep.axes import PARAMETER, ROUND_COLUMNS, axes_among
 from wattsweep.errors import WattsweepError, unknown
 from wattsweep.files import read_text
+from wattsweep.samples import own_tables
 from wattsweep.samples.column_roles import PROBLEM_NAMES, guess_naming_columns, names_in
 from wattsweep.samples.slips import without_pasted
 from wattsweep.samples.tables import Table, normalised, read_table
@@ -66,9 +67,7 @@ def read_configurations(
 ) -> Configurations:
     """`named` holds `COLUMN` or `COLUMN:UNIT` for each measure, or None to look."""
     table, tuned = _read(path, named, decimal_mark)
-    is_own = all(map(table.has, ("experiment", "source", "flags", "sync")))
-    if is_own and table.has("role"):
-        table = table.where([role != "control" for role in table.texts("role")])
+    is_own, table = own_tables.is_own(table), own_tables.without_controls(table)
     table = without_pasted(_without_failures(_without_summary_rows(table)))
     observers = (name for names in _KERNEL_TUNERS.values() for name in names)
     is_tuners = tuned is not None or any(map(table.has, observers))
@@ -82,7 +81,7 @@ def read_configurations(
         ]
     problems = [c for c in PROBLEM_NAMES if table.has(c) and c not in (tuned or ())]
     within = [column for column in dict.fromkeys([*within, *problems]) if column not in by]
-    known = tuned or (axes_among(table.header) if is_own else [])
+    known = tuned or (axes_among(table.header) if is_own and table.has("sync") else [])
     if by:  # where they are known, configurations are never pooled
         within = list(dict.fromkeys([*within, *(column for column in known if column not in by)]))
     used = {column for column, _ in found.values()}
@@ -96,7 +95,7 @@ def read_configurations(
         )
 
     values = _values(table, found)
-    values["flags"] = table.texts("flags") if is_own else ""
+    values["flags"] = table.texts("flags") if is_own and table.has("flags") else ""
     values["role"] = table.texts("role") if is_own and table.has("role") else "run"
     for column in ROUND_COLUMNS if is_own and all(map(table.has, ROUND_COLUMNS)) else ():
         values[column] = table.texts(column)

@@ -7,6 +7,7 @@ from pathlib import Path
 from pydantic import BaseModel, ValidationError
 
 from wattsweep import files
+from wattsweep.samples import places
 
 
 class Failure(BaseModel):
@@ -43,7 +44,7 @@ def read_rounds(sitting: Path) -> Iterator[Round]:
 
 def all_rounds(campaign: Path) -> Iterator[Round]:
     """From the earliest sitting on."""
-    for sitting in sorted(campaign.glob("sittings/*/")):
+    for sitting in sorted(campaign.glob(places.SITTING_FOLDERS)):
         yield from read_rounds(sitting)
 
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from wattsweep.samples import places
 from wattsweep.samples.rounds import all_rounds
 from wattsweep.study.runs import Run
 
@@ -32,7 +33,7 @@ def reasons(root: Path, runs: Sequence[Run]) -> list[str]:
 
 def trace_reason(root: Path, program: str, repeat: int) -> str:
     """What the latest job for that trace said as it failed."""
-    statuses = sorted(root.glob(f"sittings/*/trace/{program}-r{repeat}.status"))
+    statuses = sorted(root.glob(f"{places.SITTING_FOLDERS}trace/{program}-r{repeat}.status"))
     with suppress(OSError):
         if statuses and (message := job_failure(statuses[-1])):
             return message.splitlines()[-1]

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any, Final, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError, model_validator
 
@@ -19,6 +19,7 @@ from wattsweep.axes import Configuration
 from wattsweep.devices import Device
 from wattsweep.errors import WattsweepError
 from wattsweep.kernels.base import Work
+from wattsweep.samples.places import SAMPLES
 from wattsweep.samples.record import StoppingRule, refuse_newer
 from wattsweep.study import values
 from wattsweep.study.config import SHAPE_NO_RESULT
@@ -27,7 +28,6 @@ from wattsweep.study.programs import Traced
 from wattsweep.study.runs import Entrant, Run
 from wattsweep.study.sweeps import Sweep
 
-NAME: Final = "plan.json"
 FORMAT_VERSION = 1
 
 Folder = Annotated[str, Field(pattern=r"^\w[^/\x00]*$")]
@@ -133,7 +133,7 @@ class Outline(BaseModel):
         places += [(question.control, True)] if question.control else []
         for folder, is_control in places:
             entrant = Entrant(self.configurations[folder].configuration, is_control)
-            path = self.root / "samples" / folder
+            path = self.root / SAMPLES / folder
             for size in question.sizes[folder]:
                 for repeat in range(1, (question.repeats or self.settings["repeats"]) + 1):
                     yield entrant.run(path, size, repeat)

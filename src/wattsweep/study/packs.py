@@ -10,18 +10,21 @@ from pathlib import Path, PurePosixPath
 
 from wattsweep import files
 from wattsweep.errors import WattsweepError
+from wattsweep.samples import places
+from wattsweep.samples.places import PLAN
 from wattsweep.samples.record import UnfitSample
 from wattsweep.study import values
 from wattsweep.study.campaign import Maker
-from wattsweep.study.outline import NAME, Outline, parse_outline, read_outline
+from wattsweep.study.outline import Outline, parse_outline, read_outline
 from wattsweep.study.runs import Run, existing
 from wattsweep.study.screening import fit_sample
 
-SAMPLES = "samples/*/[nr]*.json"
 COMMENT = "comment.txt"
-_BESIDE = ("device.json", "occupancy/*/n*.json", "sittings/*/round*.json")
-_COMMENTS = (COMMENT, f"samples/*/*.{COMMENT}")
-_KEPT = re.compile(r"(samples|occupancy|sittings)/\w[^/]*/\w[^/]*\.json")
+_BESIDE = (places.DEVICE, places.OCCUPANCY_FILES, f"{places.SITTING_FOLDERS}round*.json")
+_COMMENTS = (COMMENT, f"{places.SAMPLES}/*/*.{COMMENT}")
+_KEPT = re.compile(
+    rf"({places.SAMPLES}|{places.OCCUPANCY}|{places.SITTINGS})/\w[^/]*/\w[^/]*\.json"
+)
 _DATE = (1980, 1, 1, 0, 0, 0)  # so that the same campaign gives the same bytes
 
 
@@ -36,15 +39,15 @@ class Packed:
 def latest_outline(root: Path) -> Outline:
     """Of the last study that ran and has samples, under the folder's present name."""
     paths = []
-    for sitting in sorted(root.glob("sittings/*/"), reverse=True):
-        paths += [root / NAME] * (sitting / "integrate.log").exists() + [sitting / NAME]
-    for path in filter(Path.exists, dict.fromkeys([*paths, root / NAME])):
+    for sitting in sorted(root.glob(places.SITTING_FOLDERS), reverse=True):
+        paths += [root / PLAN] * (sitting / "integrate.log").exists() + [sitting / PLAN]
+    for path in filter(Path.exists, dict.fromkeys([*paths, root / PLAN])):
         if any(_planned(outline := read_outline(path, root))) or _traces(outline):
             with suppress(ValueError):
                 outline.campaign = values.campaign(root.resolve().name)
             return outline
     raise WattsweepError(
-        f"{root} has no {NAME} that fits its samples. Let `snakemake report` write it, with the "
+        f"{root} has no {PLAN} that fits its samples. Let `snakemake report` write it, with the "
         "config that they were measured by."
     )
 
@@ -59,13 +62,13 @@ def _traces(outline: Outline) -> set[Path]:
 
 
 def write_pack(root: Path, path: Path) -> Packed:
-    if not (samples := sorted(root.glob(SAMPLES))):
+    if not (samples := sorted(root.glob(places.SAMPLE_FILES))):
         raise WattsweepError(f"{root} holds no samples. Measure first, or name another campaign.")
     outline, warnings = latest_outline(root), []
     beside = sorted(found for pattern in (*_BESIDE, *_COMMENTS) for found in root.glob(pattern))
     with files.replacing(path) as part:
         with zipfile.ZipFile(part, "w") as pack:
-            _add(pack, f"{outline.campaign}/{NAME}", outline.model_dump_json().encode())
+            _add(pack, f"{outline.campaign}/{PLAN}", outline.model_dump_json().encode())
             for file in (*beside, *samples):
                 name = f"{outline.campaign}/{file.relative_to(root).as_posix()}"
                 _add(pack, name, files.read_bytes(file))
@@ -87,7 +90,7 @@ def write_pack(root: Path, path: Path) -> Packed:
 def extract(path: Path, root: Path) -> Outline:
     """Only files of the kinds that a pack holds, and never outside `root`."""
     with _opened(path) as (pack, prefix):
-        outline = parse_outline(pack.read(prefix + NAME), f"{path}: {NAME}", root)
+        outline = parse_outline(pack.read(prefix + PLAN), f"{path}: {PLAN}", root)
         for member in pack.namelist():
             if member.startswith(prefix) and _KEPT.fullmatch(name := member.removeprefix(prefix)):
                 data = pack.read(member)
@@ -105,7 +108,10 @@ def _add(pack: zipfile.ZipFile, name: str, data: bytes) -> None:
 
 def _refuse_loss(old: Path, new: Path, root: Path) -> None:
     aside = root.glob("set-aside/*/*/*.json")
-    unfit = {(f"samples/{p.parent.name}/{p.name}", zlib.crc32(files.read_bytes(p))) for p in aside}
+    unfit = {
+        (f"{places.SAMPLES}/{p.parent.name}/{p.name}", zlib.crc32(files.read_bytes(p)))
+        for p in aside
+    }
     try:
         lost = _checksums(old) - _checksums(new) - unfit
     except WattsweepError:
@@ -120,7 +126,9 @@ def _refuse_loss(old: Path, new: Path, root: Path) -> None:
 def _checksums(path: Path) -> set[tuple[str, int]]:
     with _opened(path) as (pack, prefix):
         found = ((one.filename.removeprefix(prefix), one.CRC) for one in pack.infolist())
-        return {(name, crc) for name, crc in found if PurePosixPath(name).match(SAMPLES)}
+        return {
+            (name, crc) for name, crc in found if PurePosixPath(name).match(places.SAMPLE_FILES)
+        }
 
 
 @contextmanager
@@ -128,14 +136,18 @@ def _opened(path: Path) -> Iterator[tuple[zipfile.ZipFile, str]]:
     """With the campaign's folder in it, which lies deeper if somebody has zipped it anew."""
     try:
         with zipfile.ZipFile(path) as pack:
-            plans = [name for name in pack.namelist() if PurePosixPath(name).name == NAME]
-            plans = [name for name in plans if not PurePosixPath(name).match("sittings/*/*")]
+            plans = [name for name in pack.namelist() if PurePosixPath(name).name == PLAN]
+            plans = [
+                name
+                for name in plans
+                if not PurePosixPath(name).match(f"{places.SITTING_FOLDERS}*")
+            ]
             if len(plans) != 1:
                 raise WattsweepError(
-                    f"{path}: it holds {len(plans)} files named {NAME}, and a pack holds one. Make "
+                    f"{path}: it holds {len(plans)} files named {PLAN}, and a pack holds one. Make "
                     "it with `wattsweep pack`."
                 )
-            yield pack, plans[0].removesuffix(NAME)
+            yield pack, plans[0].removesuffix(PLAN)
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError) as error:
         raise WattsweepError(
             f"{path}: not a whole pack ({error}). Copy it again, or make it with `wattsweep pack`."

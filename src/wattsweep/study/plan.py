@@ -9,6 +9,7 @@ from pathlib import Path
 from wattsweep.axes import DEFAULT, PYTHON, SETTINGS, Configuration
 from wattsweep.kernels.base import Kernel
 from wattsweep.kernels.inputs import inputs_for
+from wattsweep.samples import places
 from wattsweep.study.campaign import Campaign, Hardware
 from wattsweep.study.config import Study
 from wattsweep.study.runs import Entrant, Run, definition_of
@@ -114,7 +115,7 @@ class Plan:
 
 
 def occupancy_path(root: Path, folder: str, size: int) -> Path:
-    return root / "occupancy" / folder / f"n{size}.json"
+    return root / places.OCCUPANCY / folder / f"n{size}.json"
 
 
 def _as_profiled(configuration: Configuration) -> Configuration:

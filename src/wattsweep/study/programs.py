@@ -7,9 +7,11 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, BeforeValidator, Field, field_validator
 
 from wattsweep.analysis.attribution.choices import Choices
-from wattsweep.analysis.methods import OVERLAPS, SOLVERS, SOURCE_NAMES
+from wattsweep.analysis.methods import OVERLAPS, SOLVERS
 from wattsweep.errors import WattsweepError, unknown
 from wattsweep.kernels.own.functions import Function
+from wattsweep.samples import places
+from wattsweep.samples.channels import SOURCE_NAMES
 from wattsweep.samples.task_traces import SUFFIX
 from wattsweep.study import values
 from wattsweep.study.experiments import Strict
@@ -54,7 +56,7 @@ class Traced(Analysis):
     folder: str = Field(pattern=r"^\w[^/\x00]*$")
 
     def path(self, root: Path, repeat: int) -> Path:
-        return root / "samples" / self.folder / f"r{repeat}{SUFFIX}"
+        return root / places.SAMPLES / self.folder / f"r{repeat}{SUFFIX}"
 
     def choices(self, level: float) -> Choices:
         groups = {} if self.groups == "auto" else self.groups

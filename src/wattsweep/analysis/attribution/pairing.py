@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from wattsweep.analysis.attribution.alignment import best_shifts_s
-from wattsweep.analysis.attribution.tracks import chosen_trace
+from wattsweep.analysis.attribution.tracks import searched_trace
 from wattsweep.errors import WattsweepError, listed, unknown
 from wattsweep.samples.logs.base import Log
 from wattsweep.samples.task_traces import Tasks, Track
@@ -45,7 +45,7 @@ def refuse_other_unit(log: Log, listing: TaskList, path: Path) -> None:
 def searched_offsets_s(tracks: Sequence[Track], reading: str) -> list[float]:
     """From the track with the most tasks, since all have one clock."""
     track = max(tracks, key=lambda track: len(track.tasks))
-    return best_shifts_s(track.tasks, chosen_trace(track, reading))
+    return best_shifts_s(track.tasks, searched_trace(track, reading))
 
 
 def _find(name: str, among: Sequence[str]) -> str | None:

@@ -13,9 +13,9 @@ from wattsweep.analysis.attribution.solution import Solution, solve
 from wattsweep.analysis.attribution.system import System, build_system
 from wattsweep.analysis.attribution.timeline import Timeline
 from wattsweep.analysis.flags import Flag
-from wattsweep.analysis.methods import ESTIMATED, SOURCE_NAMES
 from wattsweep.analysis.traces import Trace, traces_of
 from wattsweep.errors import WattsweepError, unknown
+from wattsweep.samples.channels import ESTIMATED, SOURCE_NAMES
 from wattsweep.samples.task_traces import TaskTrace, Track
 
 _MOST_TYPES = 400
@@ -88,11 +88,12 @@ def attribute_all(trace: TaskTrace, choices: Choices, place: object) -> list[Att
     return found
 
 
-def chosen_trace(track: Track, reading: str) -> Trace:
-    return _choose(track, reading)[0]
+def searched_trace(track: Track, reading: str) -> Trace:
+    """For tasks whose place is unknown, so that a frozen counter anywhere could mislead."""
+    return _choose(track, reading, is_placed=False)[0]
 
 
-def _choose(track: Track, reading: str) -> tuple[Trace, bool]:
+def _choose(track: Track, reading: str, *, is_placed: bool = True) -> tuple[Trace, bool]:
     """With whether the counter froze.
 
     If not, it comes first, since it alone misses nothing between two updates.
@@ -101,9 +102,10 @@ def _choose(track: Track, reading: str) -> tuple[Trace, bool]:
     traces = {SOURCE_NAMES[channel]: trace for channel, trace in by_channel.items()}
     if not traces:
         raise WattsweepError("it has no readings of power that change or last. Log for longer.")
-    is_frozen = len(tasks) > 0 and cross_check.is_frozen(
-        track.readings, by_channel, float(tasks.start_s.min()), float(tasks.end_s.max())
-    )
+    span_s = (-math.inf, math.inf)
+    if is_placed and len(tasks):
+        span_s = (float(tasks.start_s.min()), float(tasks.end_s.max()))
+    is_frozen = len(tasks) > 0 and cross_check.is_frozen(track.readings, by_channel, *span_s)
     if reading == "auto":
         return min(traces.values(), key=lambda trace: trace.is_counter == is_frozen), is_frozen
     if reading not in traces:

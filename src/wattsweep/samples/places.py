@@ -1,0 +1,14 @@
+"""What a campaign's folder holds, by name. Packs use the same names."""
+
+from typing import Final
+
+PLAN: Final = "plan.json"
+DEVICE: Final = "device.json"
+SAMPLES: Final = "samples"
+OCCUPANCY: Final = "occupancy"
+SITTINGS: Final = "sittings"
+
+RUN_FILES: Final = f"{SAMPLES}/*/n*-r*.json"
+SAMPLE_FILES: Final = f"{SAMPLES}/*/[nr]*.json"  # of runs and of traces
+OCCUPANCY_FILES: Final = f"{OCCUPANCY}/*/n*.json"
+SITTING_FOLDERS: Final = f"{SITTINGS}/*/"
