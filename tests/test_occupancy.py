@@ -76,6 +76,7 @@ def test_a_study_profiles_after_its_rounds_and_only_once(gpus, ncu, tmp_path):
     project.skip_calibration(gpu())
     err = project.call("wattsweep", "run").stderr
     assert err.index("Occupancy in hip") > err.rindex("Round 1")
+    assert "several watts more" in err
     summary = pd.read_csv(project.results / "summary.csv")
     columns = ["block_size", "achieved_occupancy_pct", "theoretical_occupancy_pct"]
     assert summary[columns].to_numpy().tolist() == [[64, 8, 50], [256, 32, 100]]

@@ -1,6 +1,7 @@
 """The published campaign, made again from its samples."""
 
 import zipfile
+from dataclasses import replace
 
 import pandas as pd
 import pytest
@@ -10,7 +11,7 @@ from matplotlib.figure import Figure
 from projects import Project
 
 from wattsweep.pipeline import analysing, integrating, reporting
-from wattsweep.report import figures
+from wattsweep.report import figures, remarks
 from wattsweep.study import packs
 from wattsweep.study.campaign import Hardware
 from wattsweep.study.loading import load_study
@@ -77,3 +78,10 @@ def test_a_few_long_runs_do_not_squeeze_the_others(experiments):
     caption, panel = plot(experiments["block_size"], "-trace")
     assert "beyond the axis" in caption
     assert panel.get_xlim()[1] < 0.5 < experiments["block_size"].runs["duration_s"].max()
+
+
+def test_a_step_in_idle_power_is_named_beside_the_drift(experiments):
+    precision = experiments["precision"]
+    assert "Idle power ranges from 122 to 131 W" in remarks.drift_notice(precision)
+    later = replace(precision, drift=precision.drift.query("repeat > 1"))
+    assert "Idle power" not in remarks.drift_notice(later)

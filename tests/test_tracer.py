@@ -172,8 +172,12 @@ def test_misuse_is_refused_with_its_remedy(hurried, two_gpus):
 def test_cupy_tasks_are_timed_on_the_device_and_match_their_runs_alone(tmp_path):
     import cupy
 
-    a, x = cupy.random.rand(2048, 2048, dtype="f4"), cupy.random.rand(64, 2**16, dtype="f4")
-    work, chance = {"product": lambda: a @ a, "maximum": lambda: x.max(axis=1)}, random.Random(1)
+    # R² needs tasks whose powers differ, so one only waits.
+    wait = "for (long long from = clock64(); clock64() - from < 500000;);"
+    spin = cupy.RawKernel(f'extern "C" __global__ void spin() {{ {wait} }}', "spin")
+    spin.compile()
+    a, chance = cupy.random.rand(2048, 2048, dtype="f4"), random.Random(1)
+    work = {"product": lambda: a @ a, "wait": lambda: spin((1,), (1,), ())}
     with cupy.cuda.Stream(non_blocking=True), wattsweep.trace(tmp_path / "run") as trace:
         trace.alone("product", work["product"])
         for _ in range(40):

@@ -129,12 +129,12 @@ def pending_traces(wildcards):
     return [LOGS / "trace" / f"{name}-r{repeat}.status" for name, repeat in SCHEDULE.traces]
 
 
+def energy_jobs(wildcards):
+    return [*pending_rounds(wildcards), *pending_traces(wildcards)] if IS_MAIN else []
+
+
 def earlier_first(wildcards):
     return -int(wildcards.repeat)
-
-
-def after_all_rounds(wildcards):
-    return -sys.maxsize
 
 
 def device_job(wildcards, resources):

@@ -38,15 +38,16 @@ rule measure_round:
         "exec {params.job:q} measure_round {wildcards.repeat} >&2 2>{log:q}"
 
 
-# Occupancy, in a job of its own: a profiler changes both time and power.
+# Occupancy, in a job of its own: a profiler changes both time and power. It waits for all else,
+# since the card's power can stay raised.
 rule profile:
     input:
         probed=SITTING.probe_file,
+        measured=energy_jobs,
     output:
         status=LOGS / "occupancy" / "{framework}.status",
     log:
         LOGS / "occupancy" / "{framework}.log",
-    priority: after_all_rounds
     conda:
         "../../envs/cuda.yaml"
     resources:

@@ -1,7 +1,8 @@
 # The campaign in results/published/: every study but `frequency`, cut down to 12 minutes
 # on an H100. It needs CUDA, OpenCL, HIP and 20 GB on the card.
 #   snakemake --configfile workflow/studies/hopper.yaml
-# To run it in parts, add `--config repeats=1`, and raise that: only the new rounds are measured.
+# To run it in parts, add `--config repeats=1 occupancy=false`, and raise the number: only the new
+# rounds are measured. Leave both out of the last part, since the profiler raises the card's power.
 campaign: hopper
 repeats: 5
 experiments:

@@ -11,7 +11,8 @@ from wattsweep.analysis.runs import ENERGY, POWER, TIME
 from wattsweep.axes import AXES, CONFIGURATION_AXES, ROUND_COLUMNS
 
 RATIOS = {ENERGY: "energy_ratio", TIME: "time_ratio", POWER: "power_ratio"}
-COLUMNS = (*ROUND_COLUMNS, "runs", "temperature_c", *RATIOS.values(), "p", "drifts")
+_CONDITIONS = ("temperature_c", "idle_power_w")
+COLUMNS = (*ROUND_COLUMNS, "runs", *_CONDITIONS, *RATIOS.values(), "p", "drifts")
 
 _LEAST_SPREAD = 0.005  # below which drift is real enough, and of no consequence
 
@@ -25,7 +26,7 @@ def find_drift(runs: pd.DataFrame, criteria: Criteria) -> pd.DataFrame:
     if runs.empty:
         return pd.DataFrame(columns=list(COLUMNS))
     rounds = runs.groupby(list(ROUND_COLUMNS))
-    table = rounds.agg(runs=(ENERGY, "size"), temperature_c=("temperature_c", "median"))
+    table = rounds.agg(runs=(ENERGY, "size"), **{name: (name, "median") for name in _CONDITIONS})
     p_values, drifting = [], []
     for metric, column in RATIOS.items():
         logs = np.log(runs[metric].astype(float))

@@ -21,6 +21,10 @@ Cases = list[tuple[Configuration, int]]
 
 _ORDER = TypeAdapter(tuple[Device, Cases])
 _REMEDY = "Check with `wattsweep doctor`, or set `occupancy: false`."
+_AFTERMATH = (
+    "Nsight Compute can leave the card drawing several watts more, which later runs would include. "
+    "While a study still grows, set `occupancy: false`."
+)
 
 
 def profile(sitting: Sitting, framework: str) -> None:
@@ -31,6 +35,8 @@ def profile(sitting: Sitting, framework: str) -> None:
     with framework_errors(framework, _REMEDY), open_bench(framework, plan.hardware.device) as bench:
         # First, since a card in exclusive mode has room for one context.
         measured, reason = _measured(framework, bench.device, cases)
+        if any(measured):
+            print(_AFTERMATH, flush=True)
         for number, (configuration, size) in enumerate(cases):
             program = Program(bench.framework, configuration, plan.kernel(configuration))
             try:

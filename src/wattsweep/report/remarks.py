@@ -6,19 +6,31 @@ import pandas as pd
 
 from wattsweep.analysis.drift import RATIOS, two_levels
 from wattsweep.analysis.runs import ENERGY
-from wattsweep.axes import short_size
+from wattsweep.axes import ROUND_COLUMNS, short_size
 from wattsweep.report import formatting
 from wattsweep.report.formatting import QUANTITIES
 from wattsweep.report.results import Results
 
 _ROUND_WORDS = {"sitting": "of sitting", "device_uuid": "on"}
-_DRIFT_MEANS = (
-    "Paired verdicts cancel what a round has in common; the absolute figures mix the rounds."
-)
+_IDLE_STEP = 0.04  # as a share, which the warming of a sweep has stayed under
 
 
 def drift_notice(results: Results) -> str | None:
-    return (drift := _drift(results)) and f"{drift} {_DRIFT_MEANS}"
+    return (drift := _drift(results)) and f"{drift} {_meaning([results])}"
+
+
+def _meaning(drifting: Sequence[Results]) -> str:
+    text = "Paired verdicts cancel what a round has in common; the absolute figures mix the rounds."
+    rounds = pd.concat([results.drift for results in drifting])
+    idle_w = rounds.groupby(list(ROUND_COLUMNS))["idle_power_w"].median()
+    for _, own_w in idle_w.groupby("device_uuid"):
+        if own_w.max() > (1 + _IDLE_STEP) * own_w.min():
+            return (
+                f"{text} Idle power ranges from {own_w.min():.0f} to {own_w.max():.0f} W over the "
+                "rounds. Heat can do that, and so can a profiler that ran in between: Nsight "
+                "Compute leaves some cards drawing more."
+            )
+    return text
 
 
 def _drift(results: Results) -> str | None:
@@ -89,4 +101,4 @@ def warnings(experiments: Sequence[Results]) -> Iterator[list[tuple[Results | No
             yield [(results, notice)]
     distinct = (results for results in experiments if not results.same_runs_as)
     if drifts := [(results, text) for results in distinct if (text := _drift(results))]:
-        yield [*drifts, (None, _DRIFT_MEANS)]
+        yield [*drifts, (None, _meaning([results for results, _ in drifts]))]
