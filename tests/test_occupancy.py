@@ -2,7 +2,9 @@
 
 import os
 import shutil
+import sys
 
+import cluster
 import pandas as pd
 import pytest
 from builders import CPU, H200, gpu, plan
@@ -82,6 +84,25 @@ def test_a_study_profiles_after_its_rounds_and_only_once(gpus, ncu, tmp_path):
     assert summary[columns].to_numpy().tolist() == [[64, 8, 50], [256, 32, 100]]
     assert (project.results / "figures" / "e-vector_add-block-eligible-warps.png").exists()
     assert "Nothing to be done" in project.call("wattsweep", "run").stderr
+
+
+def test_on_slurm_the_profiler_waits_for_the_rounds_though_a_card_is_free(gpus, ncu, tmp_path):
+    gpus("nvidia", "0,1")
+    project = Project(tmp_path)
+    project.call("wattsweep", "init")
+    project.configure(BLOCKS | {"size": 100}, **QUICK)
+    profile = project.folder / "slurm" / "config.yaml"
+    profile.write_text(
+        profile.read_text().replace("# slurm_partition: gpu", "slurm_partition: cards")
+    )
+    for card in (0, 1):
+        project.skip_calibration(gpu(card))
+    with cluster.running() as slurm:
+        project.python = (*slurm.prefix, sys.executable)
+        project.call("snakemake", "measure", "--profile", "slurm")
+        jobs = {name: times for name, *times in slurm.jobs("Comment", "SubmitTime", "EndTime")}
+    assert jobs["rule_profile_wildcards_hip"][0] >= jobs["rule_measure_round_wildcards_1"][1]
+    assert len(list(project.results.glob("occupancy/*/n100.json"))) == 2
 
 
 def test_on_amd_the_other_kernels_run_and_occupancy_is_named_theoretical(gpus, tmp_path):
