@@ -227,3 +227,15 @@ def test_rows_pasted_twice_are_no_repeats(best):
     with pytest.warns(UserWarning, match="6 of 12 rows repeat"):
         (group,) = best("block,energy_j\n" + 2 * rows)
     assert group["runs"] == 6
+
+
+@pytest.mark.parametrize("command", [["best"], ["compare", "--baseline", "a"]])
+def test_a_group_that_is_spelled_in_two_ways_is_named(tmp_path, wattsweep_command, command):
+    rows = [
+        f"{card},{label},{10 + n}"
+        for n, card in enumerate(["A100", "A100", "a100"])
+        for label in "ab"
+    ]
+    (tmp_path / "t.csv").write_text("\n".join(["device,label,energy_j", *rows]))
+    code, _, said = wattsweep_command(*command, tmp_path / "t.csv")
+    assert (code, "'A100' and 'a100' are kept apart" in said) == (0, True)

@@ -52,6 +52,8 @@ def compare_table(
     if ENERGY in metrics and TIME not in runs and table.has(TIME):
         runs[TIME] = [time_s if time_s > 0 else math.nan for time_s in table.numbers(TIME)]
     _check_rows(runs, table, by, metrics)
+    for column in within:
+        spellings(table.path, runs[column].unique())
     if rounds:
         _check_rounds(runs, table, [by, *within], rounds)
     baseline = _find_baseline(list(dict.fromkeys(runs[by])), baseline, table, by)

@@ -14,7 +14,7 @@ from wattsweep.errors import WattsweepError, unknown
 from wattsweep.files import read_text
 from wattsweep.samples import own_tables
 from wattsweep.samples.column_roles import PROBLEM_NAMES, guess_naming_columns, names_in
-from wattsweep.samples.slips import without_pasted
+from wattsweep.samples.slips import spellings, without_pasted
 from wattsweep.samples.tables import Table, normalised, read_table
 from wattsweep.samples.tuning_cache import read_cache
 
@@ -100,6 +100,8 @@ def read_configurations(
     for column in ROUND_COLUMNS if is_own and all(map(table.has, ROUND_COLUMNS)) else ():
         values[column] = table.texts(column)
     names = pd.DataFrame({c: names_in(table, c) for c in (*within, *by)}, index=table.lines)
+    for column in names.columns:
+        spellings(path, names[column].unique())
     if (lost := values["energy_j"].isna()).all():
         raise WattsweepError(
             f"{path}: no row has a positive energy. Name its column with --energy."
