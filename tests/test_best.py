@@ -237,5 +237,5 @@ def test_a_group_that_is_spelled_in_two_ways_is_named(tmp_path, wattsweep_comman
         for label in "ab"
     ]
     (tmp_path / "t.csv").write_text("\n".join(["device,label,energy_j", *rows]))
-    code, _, said = wattsweep_command(*command, tmp_path / "t.csv")
-    assert (code, "'A100' and 'a100' are kept apart" in said) == (0, True)
+    with pytest.warns(UserWarning, match="'A100' and 'a100' are kept apart"):
+        assert wattsweep_command(*command, tmp_path / "t.csv")[0] == 0
