@@ -11,6 +11,7 @@ from wattsweep.pipeline.launching import JOB
 from wattsweep.pipeline.schedule import Schedule
 from wattsweep.pipeline.sitting import Sitting
 from wattsweep.pipeline.starting import begin_sitting
+from wattsweep.samples import places
 from wattsweep.study import programs
 
 IS_MAIN = workflow.exec_mode == ExecMode.DEFAULT  # else a Snakemake started for one job

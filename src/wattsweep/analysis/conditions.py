@@ -69,10 +69,12 @@ def clock_events(readings: Mapping[str, Series], start_s: float, end_s: float) -
     return [flag for flag, mask in _CLOCK_EVENT_MASKS.items() if np.any(reasons & mask)]
 
 
-def near_the_cap(readings: Mapping[str, Series], sensor: SensorInfo, power_w: float) -> list[Flag]:
+def near_the_cap(
+    readings: Mapping[str, Series], sensor: SensorInfo, power_w: float
+) -> tuple[Flag, ...]:
     """Only NVML gives its reasons for lowering the clock. Elsewhere, the power itself must tell."""
     is_near = power_w >= NEAR_THE_LIMIT * (sensor.power_limit_w or math.inf)
-    return [Flag.POWER_CAPPED] if is_near and channels.CLOCK_EVENT_REASONS not in readings else []
+    return Flag.POWER_CAPPED.when(is_near and channels.CLOCK_EVENT_REASONS not in readings)
 
 
 def company(

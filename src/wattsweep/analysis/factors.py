@@ -1,6 +1,7 @@
 """How much each axis of a campaign matters for energy: the rows of factors.csv."""
 
 from collections.abc import Iterator
+from functools import cache, partial
 from typing import Any
 
 import pandas as pd
@@ -37,6 +38,7 @@ def _rows(pool: Pool, axis: str, axes: list[str]) -> Iterator[dict[str, Any]]:
         return
     largest = cases[cases["size"] == cases.groupby("problem")["size"].transform("max")]
     pairs = int((cases["levels"] * (cases["levels"] - 1) // 2).sum())
+    tested = cache(partial(pool.saving, among=pairs))  # a case is often an end of a range too
     for name, among, case in (
         ("typical", largest, largest.iloc[(len(largest) - 1) // 2]),
         ("greatest", cases, cases.iloc[-1]),
@@ -47,8 +49,7 @@ def _rows(pool: Pool, axis: str, axes: list[str]) -> Iterator[dict[str, Any]]:
         telling = [a for a in rest if a in ("kernel", "size") or _tells(pool.points, best, a)]
         # Tests pair the runs, so they can order two close cases otherwise than their means do.
         own, *ends = (
-            pool.saving(one["best"], one["worst"], pairs)
-            for one in (case, among.iloc[0], among.iloc[-1])
+            tested(one["best"], one["worst"]) for one in (case, among.iloc[0], among.iloc[-1])
         )
         savings = pd.Series([test["saving"] for test in (own, *ends)])
         yield {

@@ -67,7 +67,8 @@ def read_configurations(
 ) -> Configurations:
     """`named` holds `COLUMN` or `COLUMN:UNIT` for each measure, or None to look."""
     table, tuned = _read(path, named, decimal_mark)
-    is_own, table = own_tables.is_own(table), own_tables.without_controls(table)
+    if is_own := own_tables.is_own(table):
+        table = own_tables.without_controls(table)
     table = without_pasted(_without_failures(_without_summary_rows(table)))
     observers = (name for names in _KERNEL_TUNERS.values() for name in names)
     is_tuners = tuned is not None or any(map(table.has, observers))

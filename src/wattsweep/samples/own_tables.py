@@ -11,7 +11,7 @@ def is_own(table: Table) -> bool:
 
 
 def without_controls(table: Table) -> Table:
-    """A control would pass for a further run of the baseline."""
-    if not (is_own(table) and table.has("role")):
+    """Of a table that `is_own`. A control would pass for a further run of the baseline."""
+    if not table.has("role"):
         return table
     return table.where([role != "control" for role in table.texts("role")])

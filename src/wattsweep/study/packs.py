@@ -10,8 +10,16 @@ from pathlib import Path, PurePosixPath
 
 from wattsweep import files
 from wattsweep.errors import WattsweepError
-from wattsweep.samples import places
-from wattsweep.samples.places import PLAN
+from wattsweep.samples.places import (
+    DEVICE,
+    OCCUPANCY,
+    OCCUPANCY_FILES,
+    PLAN,
+    SAMPLE_FILES,
+    SAMPLES,
+    SITTING_FOLDERS,
+    SITTINGS,
+)
 from wattsweep.samples.record import UnfitSample
 from wattsweep.study import values
 from wattsweep.study.campaign import Maker
@@ -20,11 +28,9 @@ from wattsweep.study.runs import Run, existing
 from wattsweep.study.screening import fit_sample
 
 COMMENT = "comment.txt"
-_BESIDE = (places.DEVICE, places.OCCUPANCY_FILES, f"{places.SITTING_FOLDERS}round*.json")
-_COMMENTS = (COMMENT, f"{places.SAMPLES}/*/*.{COMMENT}")
-_KEPT = re.compile(
-    rf"({places.SAMPLES}|{places.OCCUPANCY}|{places.SITTINGS})/\w[^/]*/\w[^/]*\.json"
-)
+_BESIDE = (DEVICE, OCCUPANCY_FILES, f"{SITTING_FOLDERS}round*.json")
+_COMMENTS = (COMMENT, f"{SAMPLES}/*/*.{COMMENT}")
+_KEPT = re.compile(rf"({SAMPLES}|{OCCUPANCY}|{SITTINGS})/\w[^/]*/\w[^/]*\.json")
 _DATE = (1980, 1, 1, 0, 0, 0)  # so that the same campaign gives the same bytes
 
 
@@ -39,7 +45,7 @@ class Packed:
 def latest_outline(root: Path) -> Outline:
     """Of the last study that ran and has samples, under the folder's present name."""
     paths = []
-    for sitting in sorted(root.glob(places.SITTING_FOLDERS), reverse=True):
+    for sitting in sorted(root.glob(SITTING_FOLDERS), reverse=True):
         paths += [root / PLAN] * (sitting / "integrate.log").exists() + [sitting / PLAN]
     for path in filter(Path.exists, dict.fromkeys([*paths, root / PLAN])):
         if any(_planned(outline := read_outline(path, root))) or _traces(outline):
@@ -62,7 +68,7 @@ def _traces(outline: Outline) -> set[Path]:
 
 
 def write_pack(root: Path, path: Path) -> Packed:
-    if not (samples := sorted(root.glob(places.SAMPLE_FILES))):
+    if not (samples := sorted(root.glob(SAMPLE_FILES))):
         raise WattsweepError(f"{root} holds no samples. Measure first, or name another campaign.")
     outline, warnings = latest_outline(root), []
     beside = sorted(found for pattern in (*_BESIDE, *_COMMENTS) for found in root.glob(pattern))
@@ -109,8 +115,7 @@ def _add(pack: zipfile.ZipFile, name: str, data: bytes) -> None:
 def _refuse_loss(old: Path, new: Path, root: Path) -> None:
     aside = root.glob("set-aside/*/*/*.json")
     unfit = {
-        (f"{places.SAMPLES}/{p.parent.name}/{p.name}", zlib.crc32(files.read_bytes(p)))
-        for p in aside
+        (f"{SAMPLES}/{p.parent.name}/{p.name}", zlib.crc32(files.read_bytes(p))) for p in aside
     }
     try:
         lost = _checksums(old) - _checksums(new) - unfit
@@ -126,9 +131,7 @@ def _refuse_loss(old: Path, new: Path, root: Path) -> None:
 def _checksums(path: Path) -> set[tuple[str, int]]:
     with _opened(path) as (pack, prefix):
         found = ((one.filename.removeprefix(prefix), one.CRC) for one in pack.infolist())
-        return {
-            (name, crc) for name, crc in found if PurePosixPath(name).match(places.SAMPLE_FILES)
-        }
+        return {(name, crc) for name, crc in found if PurePosixPath(name).match(SAMPLE_FILES)}
 
 
 @contextmanager
@@ -137,11 +140,7 @@ def _opened(path: Path) -> Iterator[tuple[zipfile.ZipFile, str]]:
     try:
         with zipfile.ZipFile(path) as pack:
             plans = [name for name in pack.namelist() if PurePosixPath(name).name == PLAN]
-            plans = [
-                name
-                for name in plans
-                if not PurePosixPath(name).match(f"{places.SITTING_FOLDERS}*")
-            ]
+            plans = [name for name in plans if not PurePosixPath(name).match(f"{SITTING_FOLDERS}*")]
             if len(plans) != 1:
                 raise WattsweepError(
                     f"{path}: it holds {len(plans)} files named {PLAN}, and a pack holds one. Make "

@@ -19,6 +19,7 @@ from wattsweep.samples.channels import ESTIMATED, SOURCE_NAMES
 from wattsweep.samples.task_traces import TaskTrace, Track
 
 _MOST_TYPES = 400
+_ANYWHERE_S = (-math.inf, math.inf)
 _SPARE_INTERVALS = 6  # beyond one for each type
 _INTERVALS_PER_TYPE = 5  # where types are grouped unasked
 _ABOVE_THE_LIMIT = 1.5  # a card holds only its mean power to the limit
@@ -40,7 +41,9 @@ class Attribution:
 
 
 def attribute(track: Track, choices: Choices) -> Attribution:
-    trace, is_frozen = _choose(track, choices.reading)
+    own = track.tasks
+    worked_s = (float(own.start_s.min()), float(own.end_s.max())) if len(own) else _ANYWHERE_S
+    trace, is_frozen = _choose(track, choices.reading, worked_s)
     tasks = grouping.named_groups(track.tasks, choices.groups)
     if not len(tasks):
         raise WattsweepError("it has no tasks. Put the work inside `with trace.task(NAME):`.")
@@ -90,22 +93,19 @@ def attribute_all(trace: TaskTrace, choices: Choices, place: object) -> list[Att
 
 def searched_trace(track: Track, reading: str) -> Trace:
     """For tasks whose place is unknown, so that a frozen counter anywhere could mislead."""
-    return _choose(track, reading, is_placed=False)[0]
+    return _choose(track, reading, _ANYWHERE_S)[0]
 
 
-def _choose(track: Track, reading: str, *, is_placed: bool = True) -> tuple[Trace, bool]:
-    """With whether the counter froze.
+def _choose(track: Track, reading: str, span_s: tuple[float, float]) -> tuple[Trace, bool]:
+    """With whether the counter froze in the span.
 
     If not, it comes first, since it alone misses nothing between two updates.
     """
-    by_channel, tasks = traces_of(track.readings, {}), track.tasks
+    by_channel = traces_of(track.readings, {})
     traces = {SOURCE_NAMES[channel]: trace for channel, trace in by_channel.items()}
     if not traces:
         raise WattsweepError("it has no readings of power that change or last. Log for longer.")
-    span_s = (-math.inf, math.inf)
-    if is_placed and len(tasks):
-        span_s = (float(tasks.start_s.min()), float(tasks.end_s.max()))
-    is_frozen = len(tasks) > 0 and cross_check.is_frozen(track.readings, by_channel, *span_s)
+    is_frozen = cross_check.is_frozen(track.readings, by_channel, *span_s)
     if reading == "auto":
         return min(traces.values(), key=lambda trace: trace.is_counter == is_frozen), is_frozen
     if reading not in traces:
