@@ -1,4 +1,4 @@
-# wattsweep: config.yaml -> probe -> measure -> sample files -> tables -> report.html
+# wattsweep: config.yaml -> probe -> kernel_run -> sample files -> tables -> report.html
 
 from snakemake.utils import min_version
 
@@ -6,6 +6,7 @@ min_version("9.27")
 
 
 include: "workflow/rules/common.smk"
+include: "workflow/rules/schedule.smk"
 include: "workflow/rules/measure.smk"
 include: "workflow/rules/analyse.smk"
 include: "workflow/rules/attribute.smk"

@@ -188,18 +188,23 @@ class Configuration:
     @property
     def key(self) -> str:
         """Its name in paths and messages."""
-        parts = []
-        for axis in COMMON_AXES:
-            value, record = getattr(self, axis), AXIS_RECORDS[axis]
-            if record.key_part is None:
-                parts.append(value)
-            elif value != DEFAULTS.get(axis) and record.applies(value):
-                parts.append(record.key_part(value))
+        parts = self.key_parts(COMMON_AXES)
         if len(self.parameters) > _LONGEST_KEY_PART:
             parts.append(hashlib.sha256(self.parameters.encode()).hexdigest()[:12])
         else:
             parts += self.parameters.split()
         return "-".join(parts)
+
+    def key_parts(self, axes: Iterable[str]) -> list[str]:
+        """Return what these axes add to its `key`."""
+        parts = []
+        for axis in axes:
+            value, record = getattr(self, axis), AXIS_RECORDS[axis]
+            if record.key_part is None:
+                parts.append(value)
+            elif value != DEFAULTS.get(axis) and record.applies(value):
+                parts.append(record.key_part(value))
+        return parts
 
 
 _AXIS_FIELDS = [field for field in fields(Configuration) if field.name != "parameters"]

@@ -1,7 +1,6 @@
 """What the pipeline says of a SLURM whose configuration gets in Snakemake's way."""
 
 import os
-from types import SimpleNamespace
 
 import pytest
 from support import machines
@@ -21,7 +20,7 @@ def test_a_slurm_that_soon_forgets_jobs_is_warned_of(
     (tmp_path / "scontrol").write_text(f"#!/bin/sh\necho 'MinJobAge = {age_s} sec'\n")
     (tmp_path / "scontrol").chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
-    console.warn_of_short_job_age(SimpleNamespace(status_command=command))
+    console.warn_of_short_job_age(command)
     assert ("slurm-status-command: sacct" in capsys.readouterr().err) == warns
 
 

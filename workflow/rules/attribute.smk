@@ -1,4 +1,4 @@
-# Traces one repeat of one program. Like a round, it writes its file itself, and a failure is
+# Traces one repeat of one program. Like a kernel run, it writes its file itself, and a failure is
 # only noted, so that the rest and the report still run.
 rule trace:
     input:
@@ -7,7 +7,7 @@ rule trace:
         status=LOGS / "trace" / "{program}-r{repeat}.status",
     log:
         LOGS / "trace" / "{program}-r{repeat}.log",
-    priority: earlier_first
+    priority: after_its_round
     conda:
         "../../envs/cuda.yaml"
     resources:

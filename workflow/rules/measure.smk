@@ -16,26 +16,50 @@ checkpoint probe:
         "exec {params.job:q} probe >&2 2>{log:q}"
 
 
-# Measures a round's configurations in order, on one GPU. Their processes write the sample files.
-# A failure goes into the round's record, so that the rest and the report still run.
-rule measure_round:
+# Measures one way of running a kernel in one round: all its variants, at all sizes that lack a
+# sample. It writes the sample files itself, and a failed run goes into its round's record, so that
+# the rest and the report still run.
+rule kernel_run:
     input:
         probed=SITTING.probe_file,
+        turn=job_before,
     output:
-        done=touch(LOGS / "round{repeat}.done"),
+        done=touch(
+            LOGS
+            / "round{repeat}-{part}"
+            / "{kernel}-{framework}-{precision}-{sync}-{block_size}-{clock_mhz}-{others}.done"
+        ),
     log:
-        LOGS / "round{repeat}.log",
-    priority: earlier_first
+        LOGS
+        / "round{repeat}-{part}"
+        / "{kernel}-{framework}-{precision}-{sync}-{block_size}-{clock_mhz}-{others}.log",
+    priority: rounds_in_order
+    group:
+        allocation
     conda:
         "../../envs/cuda.yaml"
     resources:
         card=1,
         gpu=GPU,
-        runtime=round_limit_min,
+        runtime=0,
     params:
         job=device_job,
     shell:
-        "exec {params.job:q} measure_round {wildcards.repeat} >&2 2>{log:q}"
+        "exec {params.job:q} kernel_run {output.done:q} >&2 2>{log:q}"
+
+
+# Gathers the jobs of a round, or of a part of one, that must share a GPU. On a cluster it makes
+# them one allocation, and has its time limit.
+rule measure_round:
+    input:
+        jobs_of_part,
+    output:
+        touch(LOGS / "round{repeat}-{part}.done"),
+    priority: rounds_in_order
+    group:
+        allocation
+    resources:
+        runtime=part_limit_min,
 
 
 # Measures occupancy in a job of its own, since a profiler changes both time and power. It waits
@@ -65,7 +89,7 @@ rule profile:
 # Marks the end of measuring. Only after it does the Snakefile look at which samples exist.
 checkpoint measured:
     input:
-        pending_rounds,
+        pending_parts,
         pending_profiles,
         pending_traces,
     output:

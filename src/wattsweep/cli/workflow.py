@@ -52,16 +52,15 @@ def run(context: typer.Context) -> None:
 
     For example: `wattsweep run report`, or `wattsweep run --config repeats=7`.
     """
-    from wattsweep.study.config.command_line import study_options
-    from wattsweep.study.config.loading import read_config
+    from wattsweep.pipeline import interruption
+    from wattsweep.study.config.command_line import hand_over_configfiles, study_options
 
     options = study_options(context.args)
-    for path in options.configfiles:  # Snakemake would fail on a bad one without saying where
-        read_config(path)
     if not options.configfiles and not (options.directory / "config.yaml").exists():
         raise WattsweepError(
             f"there is no config.yaml in {options.directory.resolve()}. Write one there with "
             "`wattsweep init`."
         )
     snakemake = [sys.executable, "-P", "-m", "snakemake", "--snakefile", str(resources.SNAKEFILE)]
-    os.execv(sys.executable, [*snakemake, *context.args])
+    interruption.hold_back()  # Snakemake would answer with a traceback while it starts
+    os.execv(sys.executable, [*snakemake, *hand_over_configfiles(context.args)])

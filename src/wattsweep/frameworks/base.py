@@ -93,6 +93,12 @@ class Framework(ABC):
         The framework must define the macros that `kernels.base` lists, which the source may use.
         """
 
+    def precompile(self, source: str) -> None:  # noqa: B027
+        """Do as much of `compile` as makes it quick later, or raise CompileError.
+
+        Several threads call this at once, none of which has the context.
+        """
+
     @abstractmethod
     def allocate(self, elements: int, dtype: np.dtype[Any]) -> Any:
         """Return an uninitialised device buffer, which is freed with its last reference."""

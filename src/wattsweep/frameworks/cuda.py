@@ -73,6 +73,15 @@ class Cuda(Framework):
         }
 
     def compile(self, source: str) -> Any:
+        module = self._cupy.cuda.Module()
+        module.load(self._image(source))
+        return module
+
+    def precompile(self, source: str) -> None:
+        self._image(source)
+
+    def _image(self, source: str) -> bytes:
+        """Return a source's machine code or PTX, from the disk cache if it is there."""
         # CuPy's RawModule is avoided, because it always adds -ftz=true.
         cuda, source, options = self._cupy.cuda, PRELUDE + source, self.compiler_options
 
@@ -80,11 +89,9 @@ class Cuda(Framework):
             headers = _header_options() if "#include" in source else ()
             path.write_bytes(compile_with_nvrtc(cuda.nvrtc, source, (*options, *headers)))
 
-        module = cuda.Module()
         ingredients = (source, options, cuda.nvrtc.getVersion())
         with builds.cached(".bin", ingredients, build) as path:
-            module.load(path.read_bytes())
-        return module
+            return path.read_bytes()
 
     def allocate(self, elements: int, dtype: np.dtype[Any]) -> Any:
         # CuPy's pool would hold on to one size's memory while the next size needs it. It is

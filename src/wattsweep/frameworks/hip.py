@@ -131,6 +131,9 @@ class Hip(Framework):
         # The image is kept, since AMD's runtime may not read it until a kernel is looked up.
         return self._runtime.handle("load_module", image), image
 
+    def precompile(self, source: str) -> None:
+        self._runtime.toolchain.kernel(source, self._architecture)
+
     def allocate(self, elements: int, dtype: np.dtype[Any]) -> Any:
         size_bytes = elements * dtype.itemsize
         buffer = _Buffer(self._runtime.handle("allocate", c_size_t(size_bytes)), size_bytes)

@@ -86,6 +86,7 @@ class OpenCl(Framework):
         # Subnormals and FMA are OpenCL's defaults.
         self.compiler_options = (_EXACT_DIVISION,) if self._handle.single_fp_config & exact else ()
         self._loops = native.load(OPENCL.name)
+        self._precompiled: dict[str, Any] = {}  # by source
 
     def versions(self) -> dict[str, str]:
         return {
@@ -94,7 +95,12 @@ class OpenCl(Framework):
             "opencl_driver": self._handle.driver_version,
         }
 
+    def precompile(self, source: str) -> None:
+        self._precompiled[source] = self.compile(source)
+
     def compile(self, source: str) -> Any:
+        if source in self._precompiled:
+            return self._precompiled.pop(source)
         with warnings.catch_warnings():  # NVIDIA's compiler remarks on every kernel
             warnings.simplefilter("ignore", self._cl.CompilerWarning)
             cl_program = self._cl.Program(self._context, PRELUDE + source)

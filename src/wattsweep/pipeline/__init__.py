@@ -2,14 +2,21 @@
 
 - `sitting` begins one invocation of the pipeline, and hands its study to the jobs.
 - `schedule` tells the Snakefile which jobs are needed, and when analysis is stale.
+- `parts` divides the rounds among GPUs or allocations, keeping their comparisons paired.
+- `kernel_jobs` names the `kernel_run` jobs of such a part, and hands them their runs.
 - `estimates` predicts how long runs take, and sets the time limits of cluster jobs.
+- `snakemake_internals` is all that is used of Snakemake beyond the language of Snakefiles.
+- `turns` lets one pipeline at a time measure in a campaign.
 - `job_command` is the command line that starts a job.
 - `__main__` is the entry point of that command.
 - `jobs` has a module for each job.
-- `rounds` is the `measure_round` job, which starts a process for each configuration.
-- `orders` is what a round and those processes tell each other.
+- `child_process` runs a job's measuring in a process whose crash the job survives.
+- `orders` is what the job and that process tell each other.
 - `report_inputs` loads a campaign's tables for the report.
 - `progress` announces what is to be measured, and how far that is.
+- `time_left` predicts the rest from the runs that have ended.
 - `console` prints notices, results and failures around a sitting.
+- `interruption` answers Ctrl-C.
 - `standalone` makes a report without Snakemake, for `wattsweep report`.
+- `released` keeps two functions of an earlier release working.
 """

@@ -9,16 +9,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from wattsweep.errors import Unwritable, WattsweepError
-from wattsweep.pipeline.orders import REFUSED, UNWRITABLE
+from wattsweep.pipeline.child_process import exit_status_of
 from wattsweep.pipeline.sitting import Sitting
 
 # The module of each job's function. Only that one is imported, so that a measuring job never
 # waits for pandas.
 _MODULES = {
     "probe": "jobs.probe",
-    "measure_round": "rounds",
-    "measure": "jobs.measure_configuration",
+    "kernel_run": "jobs.kernel_run",
     "profile": "jobs.profile",
     "launch_under_profiler": "jobs.profile",
     "trace": "jobs.trace",
@@ -37,13 +35,8 @@ def main(name: str, *arguments: str) -> int:
     job = getattr(importlib.import_module(f"wattsweep.pipeline.{_MODULES[name]}"), name)
     gc.freeze()
     gc.enable()
-    given = iter(arguments)
-    try:
-        job(*(_value(p.annotation, given) for p in inspect.signature(job).parameters.values()))
-    except WattsweepError as error:
-        print(error, file=sys.stderr)
-        return UNWRITABLE if isinstance(error, Unwritable) else REFUSED
-    return 0
+    given, parameters = iter(arguments), inspect.signature(job).parameters.values()
+    return exit_status_of(lambda: job(*(_value(one.annotation, given) for one in parameters)))
 
 
 def _value(kind: Any, given: Iterator[str]) -> Any:

@@ -1,9 +1,11 @@
 """What the terminal shows while the pipeline runs, and when it ends."""
 
-import logging
 import os
+import re
+import subprocess
 import sys
 import textwrap
+from contextlib import suppress
 from pathlib import Path
 
 from wattsweep import files
@@ -11,6 +13,7 @@ from wattsweep.errors import Unwritable, WattsweepError
 from wattsweep.pipeline import progress
 from wattsweep.pipeline.schedule import Schedule
 from wattsweep.pipeline.sitting import Sitting
+from wattsweep.pipeline.time_left import TimeLeft
 from wattsweep.samples.paths import PLAN
 from wattsweep.samples.round_records import read_rounds
 from wattsweep.study import missing_runs, screening
@@ -19,32 +22,6 @@ from wattsweep.terminal import printable_output
 
 _TRIAL_BYTES = 100_000
 _LONGEST_POLL_S = 200  # the SLURM plugin waits up to 180 s between two queries, which take time
-_ROUTINE_EVENTS = {"job_info", "job_started", "job_finished", "progress"}
-_ROUTINE_LINES = (
-    "No SLURM account given",
-    "No account was given",
-    "Unable to guess SLURM",
-    "Provided resources",
-    "Select jobs",
-    "DAG of jobs will",
-    "Touching output",
-    "Updating checkpoint",
-)
-
-
-def hide_routine_messages(logger: logging.Logger) -> None:
-    """Keep Snakemake's dozen lines per job off the terminal, though not out of its log file.
-
-    `--quiet` would hide errors too.
-    """
-
-    def is_worth_showing(record: logging.LogRecord) -> bool:
-        routine = str(getattr(record, "event", "")) in _ROUTINE_EVENTS
-        return not (routine or str(record.msg).startswith(_ROUTINE_LINES))
-
-    for handler in logger.handlers:
-        if getattr(handler, "stream", None) in (sys.stdout, sys.stderr):
-            handler.addFilter(is_worth_showing)
 
 
 def recall_cpu_campaign(schedule: Schedule) -> None:
@@ -66,10 +43,25 @@ def preview(schedule: Schedule) -> None:
     } | schedule.invalid_traces
     for path, reason in invalid.items():
         _say(f"{path}: {reason}. It would be set aside.")
-    if schedule.earlier_plan:
-        _say(progress.announcement(schedule.earlier_plan, schedule.earlier_pending))
-    else:
-        _say("How many runs there are depends on the device, which has not been probed yet.")
+    if schedule.knows_device:
+        _say_what_is_missing(schedule)
+        return
+    _say("\n".join(progress.outline(schedule.sitting.study)))
+    _say(
+        "The device gives `auto` its meaning, and has not been probed yet. After "
+        "`snakemake probe`, a dry run lists each `kernel_run` job."
+    )
+
+
+def _say_what_is_missing(schedule: Schedule) -> None:
+    parts, places = list(schedule.parts.values()), schedule.places
+    pending = [run for part in parts for run in part.runs]
+    _say(progress.announcement(schedule.probed_plan, pending, places.count, len(parts)))
+    if any(part.jobs[0].sitting != schedule.sitting.name for part in parts):
+        _say(
+            "Rounds are split by configuration. Each part measures its own baselines, and two "
+            "other configurations in different parts get no verdict against each other."
+        )
 
 
 def set_aside_invalid(schedule: Schedule) -> None:
@@ -83,13 +75,15 @@ def set_aside_invalid(schedule: Schedule) -> None:
             _say(f"warning: {path}: {reason}. It is now {place}.")
 
 
-def warn_of_short_job_age(executor_settings: object) -> None:
+def warn_of_short_job_age(status_command: str | None) -> None:
     """Warn if squeue can forget a finished job before it is asked. It then counts as running."""
-    if getattr(executor_settings, "status_command", None) != "squeue":
+    if status_command != "squeue":
         return
-    from snakemake_executor_plugin_slurm.job_status_query import get_min_job_age
-
-    if 0 < (age_s := get_min_job_age() or 0) < _LONGEST_POLL_S:  # 0 keeps jobs for good
+    age_s = 0
+    with suppress(OSError):
+        settings = subprocess.run(["scontrol", "show", "config"], capture_output=True).stdout
+        age_s = int(found[1]) if (found := re.search(rb"MinJobAge\s*=\s*(\d+)", settings)) else 0
+    if 0 < age_s < _LONGEST_POLL_S:  # 0 keeps jobs for good
         _say(
             f"warning: this SLURM forgets a finished job after {age_s} s (MinJobAge), so Snakemake "
             "may wait for it for ever. Set `slurm-status-command: sacct` in the profile."
@@ -100,13 +94,21 @@ def announce(schedule: Schedule) -> None:
     """Print what the probe found and what is to be measured, and start showing progress."""
     if not (probed := schedule.sitting.probed()):
         raise WattsweepError("runs are missing, and --touch cannot make them. Run without it.")
-    pending = [run for runs in schedule.rounds.values() for run in runs]
-    for line in (
-        progress.announcement(schedule.probed_plan, pending, len(probed.usable_cards())),
-        *probed.notes,
-    ):
-        _say(line)
-    progress.watch(schedule.sitting.folder, len(pending), len(schedule.rounds))
+    _say_what_is_missing(schedule)
+    for note in probed.notes:
+        _say(note)
+    folder, parts = schedule.sitting.folder, list(schedule.parts.values())
+    runs = sum(len(part.runs) for part in parts)
+    progress.watch(folder, runs, len(parts), TimeLeft(schedule.probed_plan, parts, folder))
+
+
+def show_edited_sources(sitting: Sitting) -> None:
+    """Name the source files that have been edited since the sitting began."""
+    for path in sitting.edited_sources():
+        _say(
+            f"warning: {path} was edited after this run began. These results are of the file as it "
+            "was then; run again to measure it as it is now."
+        )
 
 
 @printable_output()
@@ -138,7 +140,9 @@ def show_failed_measurements(sitting: Sitting) -> int:
 
 def show_failed_stages(sitting: Sitting, on_cluster: bool) -> None:
     """Print the logs of the jobs that failed, which Snakemake only names."""
-    logs = {log.read_text(errors="replace").strip(): log for log in sitting.folder.glob("*.log")}
+    paths = [log for log in sitting.folder.glob("round*/*.log") if not _is_done(log)]
+    paths += sitting.folder.glob("*.log")
+    logs = {log.read_text(errors="replace").strip(): log for log in paths}
     for message, log in sorted(logs.items()):
         if message:
             _say(f"\nerror: {log.stem}: {message}\n")
@@ -160,6 +164,11 @@ def show_failed_stages(sitting: Sitting, on_cluster: bool) -> None:
             "Measuring was cut short, and every finished run is kept. Run again to measure the "
             "rest, or use the target `report` to see what there is."
         )
+
+
+def _is_done(log: Path) -> bool:
+    """Return whether the `kernel_run` job of this log has ended, with or without failed runs."""
+    return log.with_suffix(".done").exists()
 
 
 @printable_output()

@@ -34,24 +34,33 @@ class Estimates:
         self._plan, self._study = plan, plan.study
         records = list(all_rounds(plan.campaign.root))
         self._run_s = {folder: s for record in records for folder, s in record.run_s.items()}
-        self._hung = hung_folders(records)
+        self.hung = hung_folders(records)
+        """The sample folders of the configurations that have timed out and not succeeded since."""
         self._is_warmed = plan.hardware.device.kind == "gpu" and plan.study.warmup != "none"
 
     def expected_s(self, runs: Sequence[Run]) -> float:
         """Return how long these runs will probably take on one device."""
         new = [run for run in runs if run.folder not in self._run_s]
         first_s = _EXPECTED.warmup_s if self._is_warmed and new else 0
-        modelled_s = self._modelled_s(new, self._study.min_duration_s, _EXPECTED)
-        return first_s + self._observed_s(runs) + modelled_s
+        return first_s + self._observed_s(runs) + self.modelled_s(new)
+
+    def modelled_s(self, runs: Sequence[Run]) -> float:
+        """Return how long these runs take if each stops at once, with their processes' starts."""
+        return self._modelled_s(runs, self._study.min_duration_s, _EXPECTED)
+
+    def run_s(self, run: Run, *, is_first: bool) -> float:
+        """Return how long one run will probably take. The first of a process includes its start."""
+        modelled_s = self.modelled_s([run]) - (0 if is_first else _EXPECTED.process_s)
+        return self._run_s.get(run.folder, modelled_s)
 
     def round_limit_min(self, runs: Sequence[Run]) -> int:
-        """Return the time limit for a round, with room for one more run that hangs.
+        """Return the time limit for a round or its part, with room for one more run that hangs.
 
         It is generous, since a round that is cut short loses pairs.
         """
         modelled_s = self._modelled_s(runs, self._study.max_duration_s, _ALLOWED)
         modelled_s += sum(map(self._checking_s, runs))
-        hangs_s = self._study.timeout_s * (1 + len(self._hung & {run.folder for run in runs}))
+        hangs_s = self._study.timeout_s * (1 + len(self.hung & {run.folder for run in runs}))
         return limit_min(hangs_s, max(modelled_s, _MARGIN * self._observed_s(runs)))
 
     def profile_limit_min(self, cases: int) -> int:
@@ -64,7 +73,8 @@ class Estimates:
 
     def _modelled_s(self, runs: Sequence[Run], load_s: float, overheads: _Overheads) -> float:
         warmup_s = overheads.warmup_s if self._is_warmed and self._study.warmup == "run" else 0
-        processes = len({(run.member, run.repeat) for run in runs})
+        process_of, members = self._study.process_of, {(run.member, run.repeat) for run in runs}
+        processes = len({(process_of(m.configuration), m.is_control, r) for m, r in members})
         return len(runs) * (load_s + overheads.run_s + warmup_s) + processes * overheads.process_s
 
     def _checking_s(self, run: Run) -> float:

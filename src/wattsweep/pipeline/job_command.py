@@ -1,6 +1,5 @@
 """How a rule's job is started, on this machine or on a cluster's node."""
 
-import shlex
 import sys
 from collections.abc import Mapping
 from typing import Any
@@ -29,22 +28,3 @@ def refuse_unquotable(*paths: object) -> None:
                 f"Snakemake cannot hand the path {path} to a cluster, for its mix of quotes, $, ` "
                 "or \\. Rename that folder; spaces do no harm."
             )
-
-
-def quote_interpreter() -> None:
-    """Patch the SLURM executors to quote Python's path, if it holds spaces or the like."""
-    if shlex.quote(sys.executable) == sys.executable:
-        return
-    from snakemake_executor_plugin_slurm import Executor
-    from snakemake_executor_plugin_slurm_jobstep import Executor as StepExecutor
-
-    for executor in (Executor, StepExecutor):
-        executor.get_python_executable = _quoting(executor.get_python_executable)
-
-
-def _quoting(method: Any) -> Any:
-    def quoted(self: object) -> Any:
-        path = method(self)
-        return shlex.quote(path) if path == sys.executable else path
-
-    return quoted

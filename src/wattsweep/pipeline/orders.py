@@ -1,4 +1,4 @@
-"""What passes between a round and the processes that measure for it."""
+"""What passes between a `kernel_run` job and the process that measures for it."""
 
 import os
 from typing import IO
@@ -14,7 +14,7 @@ _MARK_BYTES = 8
 
 
 class Order(BaseModel):
-    """The runs of one configuration that a process is to measure.
+    """The runs that a process is to measure, whose configurations differ only in parameters.
 
     It measures them in turn, and ends at the first failure.
     """
@@ -26,6 +26,14 @@ class Order(BaseModel):
     shares_host: bool  # rounds on other GPUs run on this host at the same time
     warm_with: int  # the index of the run whose size warms a cold GPU
     mark: int  # the descriptor of a file that says which run is under way
+    compiling_threads: int = 0  # with none, each variant is compiled when its turn comes
+    sitting: str = ""  # what its samples record, if that is not the sitting's own name
+    part_name: str = ""  # names the folder in which it notes how long its runs took
+
+    @property
+    def compiling(self) -> int:
+        """The mark that says that the variants are being compiled, which no run's index is."""
+        return len(self.runs)
 
 
 def write_mark(descriptor: int, index: int | None) -> None:

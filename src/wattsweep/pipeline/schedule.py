@@ -2,12 +2,15 @@
 
 import hashlib
 from collections import Counter
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
 from wattsweep import resources
 from wattsweep.pipeline.estimates import Estimates
+from wattsweep.pipeline.kernel_jobs import Part
+from wattsweep.pipeline.parts import Places, lay_out
 from wattsweep.pipeline.sitting import Sitting
 from wattsweep.samples import paths
 from wattsweep.study import anchors, missing_runs, screening
@@ -22,11 +25,14 @@ class Schedule:
     """The answers that the Snakefile needs about one sitting.
 
     Snakemake asks again after each checkpoint and must get the same answers, so each is cached.
-    Those from `probed_plan` on must not be asked for before the probe has run.
+    Those from `probed_plan` on must not be asked for before the probe has run, except in a preview,
+    which takes the campaign's earlier hardware for what the probe would find.
+
+    `allocations` returns how many jobs may be in a cluster's queue, or 0 without a cluster.
     """
 
-    def __init__(self, sitting: Sitting) -> None:
-        self.sitting = sitting
+    def __init__(self, sitting: Sitting, allocations: Callable[[], int] = lambda: 0) -> None:
+        self.sitting, self._allocations = sitting, allocations
 
     @cached_property
     def earlier_plan(self) -> Plan | None:
@@ -51,11 +57,16 @@ class Schedule:
         invalid = [run for run in self.invalid if not run.is_anchor]
         return [*invalid, *anchors.pending(plan, self.sitting.name)] if plan else []
 
+    @property
+    def knows_device(self) -> bool:
+        """Whether the campaign has been probed before, on the kind of device that is asked for."""
+        plan = self.earlier_plan
+        return plan is not None and self.sitting.study.device in ("auto", plan.hardware.device.kind)
+
     @cached_property
     def needs_device(self) -> bool:
         """Whether anything has to be probed or measured."""
-        plan = self.earlier_plan
-        if plan is None or self.sitting.study.device not in ("auto", plan.hardware.device.kind):
+        if not (self.knows_device and (plan := self.earlier_plan)):
             return True
         is_refused = not all(sweep.sizes for sweep in plan.sweeps)  # the probe will say why
         lacking = self.earlier_pending or plan.unprofiled() or plan.untraced()
@@ -64,15 +75,34 @@ class Schedule:
     @cached_property
     def probed_plan(self) -> Plan:
         """The plan on the hardware that this sitting's probe found."""
-        return self.sitting.plan()
+        return self.sitting.plan() if self._is_probed else self.earlier_plan or self.sitting.plan()
+
+    @cached_property
+    def _is_probed(self) -> bool:
+        return self.sitting.probed() is not None
+
+    @cached_property
+    def places(self) -> Places:
+        """The allocations or else the GPUs of this machine that can measure at the same time."""
+        if allocations := self._allocations():
+            return Places(count=allocations, are_allocations=True)
+        probed, gpus = self.sitting.probed(), self.sitting.study.gpus
+        return Places(count=len(probed.usable_cards()) if probed else 1 if gpus == "all" else gpus)
 
     @cached_property
     def rounds(self) -> dict[int, list[Run]]:
         """The runs to measure, by repeat. A round that lacks nothing is left out."""
         found: dict[int, list[Run]] = {}
-        for run in anchors.pending(self.probed_plan, self.sitting.name):
+        plan, name = self.probed_plan, self.sitting.name
+        for run in anchors.pending(plan, name) if self._is_probed else self.earlier_pending:
             found.setdefault(run.repeat, []).append(run)
         return found
+
+    @cached_property
+    def parts(self) -> dict[str, Part]:
+        """The parts of those rounds, in order and by name."""
+        parts = lay_out(self.probed_plan, self.sitting.name, self.rounds, self.places)
+        return {part.name: part for part in parts}
 
     @cached_property
     def profiles(self) -> Counter[str]:

@@ -1,20 +1,23 @@
 """A sitting: one invocation of the pipeline, with the study as it stood at the start."""
 
 import base64
+import json
 import os
 import secrets
 import shutil
 import socket
 import time
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, Field
 
-from wattsweep import resources
+from wattsweep import files, resources
 from wattsweep.errors import WattsweepError
+from wattsweep.kernels.own import frozen_texts
 from wattsweep.measurement.machine.cards import Card
 from wattsweep.samples import paths
 from wattsweep.study.campaign import Campaign, Hardware
@@ -24,6 +27,7 @@ from wattsweep.study.plan import Plan
 _VARIABLE = "WATTSWEEP_SITTING"
 _LONGEST_VARIABLE = 130_000  # Linux refuses to start a process with one over 128 KiB
 _LEAST_FREE_BYTES = 100_000
+_SOURCES = "sources.json"
 
 
 def _this_place() -> str:
@@ -78,7 +82,26 @@ class Sitting(BaseModel):
                 f"{_VARIABLE} is not set. Start jobs through `snakemake` or `wattsweep run`, with "
                 "an executor that passes the environment on."
             )
-        return cls.model_validate_json(zlib.decompress(base64.b64decode(os.environ[_VARIABLE])))
+        sitting = cls.model_validate_json(zlib.decompress(base64.b64decode(os.environ[_VARIABLE])))
+        frozen_texts.freeze(sitting._sources())
+        return sitting
+
+    def freeze_sources(self) -> None:
+        """Hand the jobs the texts of the users' source files, as this process has read them."""
+        if texts := frozen_texts.read_so_far():
+            files.replace(self.folder / _SOURCES, json.dumps(texts))
+
+    def edited_sources(self) -> Iterator[str]:
+        """Yield the paths of the source files that no longer have their frozen texts."""
+        for path, text in self._sources().items():
+            with suppress(WattsweepError):
+                if files.read_text(Path(path)) == text:
+                    continue
+            yield path
+
+    def _sources(self) -> dict[str, str]:
+        path = self.folder / _SOURCES
+        return json.loads(files.read_bytes(path)) if path.exists() else {}
 
     @property
     def campaign(self) -> Campaign:
@@ -126,7 +149,7 @@ def begin_sitting(
     `arguments` are Snakemake's, which hold the `overrides` as they were typed.
     """
     # Jobs inherit a study, and need no YAML.
-    from wattsweep.study.config.command_line import study_options
+    from wattsweep.study.config.command_line import handed_configfiles, study_options
     from wattsweep.study.config.loading import load_study
 
     typed = study_options(arguments).config
@@ -135,7 +158,7 @@ def begin_sitting(
     base = local if local.exists() else resources.DEFAULT_CONFIG
     _refuse_full_disk()
     _let_jobs_keep_bytecode()
-    return Sitting.begin(load_study([base, *configfiles], overrides))
+    return Sitting.begin(load_study([base, *handed_configfiles(), *configfiles], overrides))
 
 
 def _refuse_full_disk() -> None:

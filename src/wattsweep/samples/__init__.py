@@ -6,6 +6,7 @@
 - `calibration` holds how each reading trails the true power.
 - `occupancy` is the file of one configuration's occupancy.
 - `round_records` is the file in which a round notes its progress and failures.
+- `run_times` is the file in which it notes how long each run took.
 - `campaign_tables` lists a campaign's CSV tables of results.
 - `result_tables` writes and reads them.
 - `paths` names the files and folders in a campaign.

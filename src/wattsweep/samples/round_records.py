@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import groupby
 from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
@@ -21,9 +22,10 @@ class Failure(BaseModel):
 
 
 class Round(BaseModel):
-    """The content of `round<repeat>.json` in a sitting's folder."""
+    """The content of a sitting's `round<repeat>.json`, or of `round<repeat>-<part>.json`."""
 
     repeat: int
+    part: int = 1
     measured: int = 0
     elapsed_s: float = 0
     failures: list[Failure] = []
@@ -37,14 +39,32 @@ class Round(BaseModel):
 
 
 def write_round(sitting: Path, record: Round) -> None:
-    files.replace(sitting / f"round{record.repeat}.json", record.model_dump_json(indent=2) + "\n")
+    part = f"-{record.part}" if record.part > 1 else ""
+    text = record.model_dump_json(indent=2) + "\n"
+    files.replace(sitting / f"round{record.repeat}{part}.json", text)
+
+
+def read_parts(sitting: Path) -> list[Round]:
+    """Return a sitting's records in order. No result rests on them, so corrupt ones are skipped."""
+    records = []
+    for path in sitting.glob("round*.json"):
+        with suppress(OSError, ValidationError):
+            records.append(Round.model_validate_json(path.read_bytes()))
+    return sorted(records, key=lambda record: (record.repeat, record.part))
 
 
 def read_rounds(sitting: Path) -> Iterator[Round]:
-    """Yield a sitting's records in order. No result rests on them, so corrupt ones are skipped."""
-    for path in sorted(sitting.glob("round*.json"), key=lambda path: (len(path.name), path)):
-        with suppress(OSError, ValidationError):
-            yield Round.model_validate_json(path.read_bytes())
+    """Yield a record for each of a sitting's rounds in order, joined from those of its parts."""
+    for repeat, records in groupby(read_parts(sitting), key=lambda record: record.repeat):
+        parts = list(records)
+        yield Round(
+            repeat=repeat,
+            measured=sum(part.measured for part in parts),
+            elapsed_s=sum(part.elapsed_s for part in parts),
+            failures=[failure for part in parts for failure in part.failures],
+            run_s={folder: run_s for part in parts for folder, run_s in part.run_s.items()},
+            is_finished=all(part.is_finished for part in parts),
+        )
 
 
 def all_rounds(campaign: Path) -> Iterator[Round]:

@@ -56,21 +56,33 @@ class Plan:
         return member.run(self.folder(member.configuration), size, repeat)
 
     def job(self, member: RoundMember, repeat: int) -> list[Run]:
-        """Return the runs of one process. Sizes ascend, so that all warm the device alike."""
+        """Return a member's runs in a round. Sizes ascend, so that all warm the device alike."""
         return [self.run(member, size, repeat) for size in self._sizes_in(member, repeat)]
 
     def _sizes_in(self, member: RoundMember, repeat: int) -> list[int]:
         return [n for n in self.sizes[member] if repeat <= self._last_rounds[member, n]]
 
     def order(self, repeat: int) -> list[RoundMember]:
-        """Return a round's members, shuffled by the seed and the repeat. Experiments are mixed."""
-        order = sorted(self.sizes, key=lambda member: member.key)
-        random.Random(f"{self.study.seed}/{repeat}").shuffle(order)
-        return [member for member in order if self._sizes_in(member, repeat)]
+        """Return a round's members, shuffled by the seed and the repeat. Experiments are mixed.
+
+        The variants of a kernel run stay together, and are shuffled among themselves.
+        """
+        generator, order = random.Random(f"{self.study.seed}/{repeat}"), list(self._variants)
+        generator.shuffle(order)
+        members = (one for own in order for one in generator.sample(own, len(own)))
+        return [member for member in members if self._sizes_in(member, repeat)]
+
+    @cached_property
+    def _variants(self) -> list[list[RoundMember]]:
+        """The members of each kernel run, which differ only in their kernel's parameters."""
+        found: dict[RoundMember, list[RoundMember]] = {}
+        for member in sorted(self.sizes, key=lambda member: member.key):
+            found.setdefault(member.without_parameters, []).append(member)
+        return list(found.values())
 
     @cached_property
     def jobs(self) -> list[tuple[RoundMember, int]]:
-        """Each measuring process as its member and repeat, in the order of measuring."""
+        """Each member with each of its repeats, in the order of measuring."""
         return [(member, repeat) for repeat in self.repeats for member in self.order(repeat)]
 
     @cached_property

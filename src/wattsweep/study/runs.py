@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 
 from wattsweep.axes import Configuration
@@ -16,7 +16,7 @@ _ANCHOR = "-anchor-"
 
 @dataclass(frozen=True)
 class RoundMember:
-    """What each round runs in one process: a configuration, or its second run as a control."""
+    """What each round runs once at each size: a configuration, or its second run as a control."""
 
     configuration: Configuration
     is_control: bool = False
@@ -24,6 +24,11 @@ class RoundMember:
     @property
     def key(self) -> str:
         return f"{self.configuration.key}+control" if self.is_control else self.configuration.key
+
+    @cached_property
+    def without_parameters(self) -> "RoundMember":
+        """What it has in common with the other variants of its `kernel_run` job."""
+        return replace(self, configuration=replace(self.configuration, parameters=""))
 
     def run(self, folder: Path, size: int, repeat: int) -> "Run":
         """Return its run at one size and repeat, with a file in `folder`."""
@@ -47,7 +52,7 @@ class Run:
 
     @property
     def entrant(self) -> RoundMember:
-        """The same as `member`, under the name that `pipeline.rounds` uses."""
+        """The same as `member`, under its earlier name."""
         return self.member
 
     @property

@@ -11,6 +11,8 @@
 - `references` compares its output with the user's reference function.
 - `python` makes a kernel of a Python callable.
 - `functions` reads and calls the functions in users' Python files.
+- `frozen_texts` keeps those files' texts as they were when the sitting began.
+- `shared_state` undoes what a Python workload's variant has changed in its process.
 """
 
 from wattsweep.kernels.base import Kernel

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -29,7 +29,27 @@ Arrays = dict[str, NDArray[Any]]
 # A run has lost its values if it leaves this much more of an output at zero, infinity or NaN than
 # a single launch does.
 _MOST_LOST_SHARE = 0.25
+_MOST_KEPT_BYTES = 2**29  # of the reference's inputs and results, for the kernel's other variants
 _BOOLEAN_MACROS = {"false": "0", "true": "1"}  # OpenCL's preprocessor knows neither word
+
+
+@dataclass(frozen=True)
+class _ReferenceResult:
+    """What a reference returned for these scalars and arrays."""
+
+    scalars: dict[str, object]
+    before: Arrays
+    expected: Arrays
+
+    @property
+    def size_bytes(self) -> int:
+        return sum(array.nbytes for array in (*self.before.values(), *self.expected.values()))
+
+    def is_for(self, scalars: dict[str, object], before: Arrays) -> bool:
+        return scalars == self.scalars and all(
+            array.dtype == self.before[name].dtype and np.array_equal(array, self.before[name])
+            for name, array in before.items()
+        )
 
 
 class CompiledKernel(OwnKernel, DeviceKernel):
@@ -39,6 +59,7 @@ class CompiledKernel(OwnKernel, DeviceKernel):
         super().__init__(name, description)
         self.dimensions = len(description.grid or description.threads)
         self._paths = {Path(p).suffix.casefold(): description.path(p) for p in description.source}
+        self._kept: dict[int, _ReferenceResult] = {}  # by size
 
     @property
     def fixed(self) -> dict[str, str]:
@@ -133,15 +154,26 @@ class CompiledKernel(OwnKernel, DeviceKernel):
         is_lost = bool((lost_in_run - lost_shares() > _MOST_LOST_SHARE).any())
         if reference is None:
             return Check(elements=0, worst_error=0.0, values_lost=is_lost)
-        expected = self._expected(
-            reference, self._offered(configuration, size, subject.seed), before
-        )
+        offered = self._offered(configuration, size, subject.seed)
+        expected = self._shared_expected(reference, offered, before, size)
         tolerance = self.description.tolerance
         checks = [
             references.compared(n, read_array(n), array, tolerance) for n, array in expected.items()
         ]
         worst = checks[np.argmax([check.worst_error for check in checks])]
         return replace(worst, elements=sum(check.elements for check in checks), values_lost=is_lost)
+
+    def _shared_expected(
+        self, reference: Function, offered: dict[str, object], before: Arrays, size: int
+    ) -> Arrays:
+        """Return `_expected`, from another variant if that gave the reference the same values."""
+        scalars = reference.taken(offered)
+        if (kept := self._kept.pop(size, None)) is None or not kept.is_for(scalars, before):
+            kept = _ReferenceResult(scalars, before, self._expected(reference, offered, before))
+        kept_bytes = sum(result.size_bytes for result in (kept, *self._kept.values()))
+        if self.parameters and kept_bytes <= _MOST_KEPT_BYTES:
+            self._kept[size] = kept
+        return kept.expected
 
     def _expected(self, reference: Function, offered: dict[str, object], before: Arrays) -> Arrays:
         """Return the reference's arrays. An output that it does not name must stay unchanged."""

@@ -71,6 +71,7 @@ class Description(BaseModel):
     tolerance: float | None = Field(None, gt=0, lt=1)
     flops: str | None = None
     bytes: str | None = None
+    isolate: bool = False  # each variant gets a process of its own
 
     @field_validator("source", "arguments", "grid", "threads", mode="before")
     @classmethod

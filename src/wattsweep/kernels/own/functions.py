@@ -1,6 +1,8 @@
 """Functions in users' Python files. Reading one runs nothing, so a login node can plan."""
 
 import ast
+import importlib
+import os
 import sys
 import traceback
 import types
@@ -11,14 +13,23 @@ from pathlib import Path
 from typing import Any
 
 from wattsweep.errors import WattsweepError, unknown
-from wattsweep.files import read_text
+from wattsweep.kernels.own import frozen_texts
+from wattsweep.kernels.own.shared_state import ProcessState
 
 
 class Function:
-    """A top-level function in a user's Python file. The file runs only at the first call."""
+    """A top-level function in a user's Python file. The file runs only at the first call.
+
+    Its code has a working folder of its own, so that `os.chdir` there moves none of wattsweep's
+    files. Each call starts in the folder that the file's top level left.
+    """
 
     def __init__(self, path: Path, name: str) -> None:
-        self.path, self.name, self.text = path, name, read_text(path)
+        self.path, self.name, self.text = path, name, frozen_texts.read_text(path)
+        self._filename = str(path.absolute())
+        self._folder = self._first_folder = os.curdir
+        self._module: types.ModuleType | None = None
+        self._first_state: ProcessState | None = None
         try:
             tree = ast.parse(self.text)
         except SyntaxError as error:
@@ -50,14 +61,35 @@ class Function:
                 package = folder.rglob("*.py")  # a package needs no __init__.py
                 for path in sorted([folder.with_suffix(".py"), *package]):
                     if path.is_file() and path not in (*texts, self.path):
-                        waiting.append(texts.setdefault(path, read_text(path)))
+                        waiting.append(texts.setdefault(path, frozen_texts.read_text(path)))
         return texts
 
     def __call__(self, offered: Mapping[str, object]) -> Any:
         """Call the function with those of the offered keyword arguments that it takes."""
-        taken = {k: v for k, v in offered.items() if self.takes_any or k in self.takes}
-        with self.blamed(f" It can take {', '.join(offered)}."):
-            return getattr(self._module, self.name)(**taken)
+        hint = f" It can take {', '.join(offered)}."
+        if self._module is None:
+            self._load(hint)
+        self._folder = self._first_folder
+        with self.blamed(hint):
+            return getattr(self._module, self.name)(**self.taken(offered))
+
+    def taken(self, offered: Mapping[str, object]) -> dict[str, object]:
+        """Return those of the offered keyword arguments that the function takes."""
+        return {k: v for k, v in offered.items() if self.takes_any or k in self.takes}
+
+    def start_afresh(self) -> None:
+        """Go back to the `ProcessState` that the file's top level left. Call this before any call.
+
+        If a switch had changed, the file runs again, since it may set that switch only once.
+        """
+        if self._first_state is None:
+            self._load("")
+            if any("torch" in _imported(text) for text in self.texts):
+                with suppress(ImportError):  # its switches must be read before a call sets one
+                    importlib.import_module("torch")
+            self._first_state = ProcessState()
+        elif self._first_state.restore():
+            self._module = None
 
     def with_check(self, made: Any) -> tuple[Callable[..., object], Callable[[], object] | None]:
         """Split what the function returned into the callable to measure, and a check or None."""
@@ -71,30 +103,40 @@ class Function:
 
     @contextmanager
     def blamed(self, hint: str = "") -> Iterator[None]:
-        """Report any error in the block as a WattsweepError with its line in the user's file.
+        """Run the user's code in its working folder, and report any error as a WattsweepError.
 
-        `hint` is added if the traceback has no line in that file.
+        The error has its line in the user's file, or else `hint`.
         """
+        home = Path.cwd()
         try:
+            os.chdir(self._folder)
             yield
         except (Exception, SystemExit) as error:
             frames = traceback.extract_tb(error.__traceback__)
-            lines = [frame.lineno for frame in frames if frame.filename == str(self.path)]
+            lines = [frame.lineno for frame in frames if frame.filename == self._filename]
             place = f"{self.path}, line {lines[-1]}" if lines else self.path
             cause = f"{type(error).__name__}: {error}".rstrip(":. ")
             raise WattsweepError(f"{place}: {cause}.{'' if lines else hint}") from error
+        finally:
+            with suppress(FileNotFoundError):  # it has deleted the folder that it was in
+                self._folder = os.curdir if (folder := Path.cwd()) == home else str(folder)
+            os.chdir(home)
 
-    @cached_property
-    def _module(self) -> types.ModuleType:
-        """The module, run from the text that was hashed even if the file has changed since."""
+    def _load(self, hint: str) -> None:
+        """Run the file and its siblings from the texts that were hashed, edited since or not."""
         module = types.ModuleType(f"wattsweep_own_{self.path.stem}")
-        module.__file__ = str(self.path)
+        module.__file__ = self._filename
         sys.modules[module.__name__] = module
-        for path in self._siblings:  # another kernel's folder may have had one of that name
-            sys.modules.pop(path.relative_to(self.path.parent).parts[0].removesuffix(".py"), None)
+        parts = (path.relative_to(self.path.parent).parts for path in self._siblings)
+        siblings = {first.removesuffix(".py") for first, *_ in parts}
+        for name in () if self._first_state else siblings:
+            sys.modules.pop(name, None)  # another kernel's folder may have had one of that name
+        frozen_texts.import_from(self._siblings, siblings)
         sys.path.insert(0, str(self.path.resolve().parent))
-        exec(compile(self.text, self.path, "exec"), module.__dict__)
-        return module
+        self._folder = os.curdir
+        with self.blamed(hint):
+            exec(frozen_texts.compile_python(self.text, self._filename), module.__dict__)
+        self._module, self._first_folder = module, self._folder
 
 
 def _imported(text: str) -> Iterator[str]:

@@ -23,6 +23,7 @@ class PythonKernel(OwnKernel):
     precisions = ("f64", "f32", "f16")
     dimensions = 3
     has_occupancy = False
+    _last_parameters = ""  # of the variant that this process prepared last
 
     @cached_property
     def function(self) -> Function:
@@ -51,6 +52,9 @@ class PythonKernel(OwnKernel):
         self, configuration: Configuration, size: int, seed: int
     ) -> tuple[Call, Call | None]:
         """Call the entry function, and return the callable to measure, and a check or None."""
+        if configuration.parameters != self._last_parameters:
+            self.function.start_afresh()
+            self._last_parameters = configuration.parameters
         offered: dict[str, object] = {"n": size, "size": size, "seed": seed}
         if (precision := configuration.precision) != NONE:
             offered |= {"precision": precision, "dtype": DTYPES[precision].name}

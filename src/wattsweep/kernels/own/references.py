@@ -13,6 +13,7 @@ from wattsweep.kernels.own.functions import Function
 
 _TOLERANCES = {4: 1e-4, 8: 1e-10}  # the default relative tolerance, by bytes per float
 _MOST_SAMPLED_ELEMENTS = 2**16  # from which the typical magnitude is taken
+_BLOCK_ELEMENTS = 2**13  # compared at once, so that the temporary arrays stay in the cache
 
 
 def named_arrays(
@@ -53,22 +54,44 @@ def compared(
     For floats, the tolerance is a share of each expected magnitude plus the typical one (the lower
     quartile), so that neither a value near zero nor a huge one elsewhere decides.
     """
-    if found.dtype.kind != "f":
-        expected = expected if expected.dtype.kind == "f" else expected.astype(found.dtype)  # wraps
-        errors = np.where(found == expected, 0, np.inf)
-    else:
-        sizes = np.abs(expected.astype(np.float64))
-        subset = sizes.flat[:: -(-sizes.size // _MOST_SAMPLED_ELEMENTS) | 1]
-        usable = subset[np.isfinite(subset) & (subset > 0)]
-        typical = np.quantile(usable, 0.25) if usable.size else np.finfo(found.dtype).tiny
-        share = tolerance or _TOLERANCES[found.dtype.itemsize]
-        with np.errstate(invalid="ignore", over="ignore"):
-            errors = np.abs(found - expected) / (share * (sizes + typical))
-        errors[(found == expected) | (np.isnan(found) & np.isnan(expected))] = 0
-    worst_index = np.unravel_index(np.argmax(errors), errors.shape)
+    is_float = found.dtype.kind == "f"
+    if not is_float and expected.dtype.kind != "f":
+        expected = expected.astype(found.dtype)  # wraps
+    values, wanted = found.reshape(-1), expected.reshape(-1)
+    typical = _typical_magnitude(wanted, found.dtype) if is_float else 0
+    worst_errors, worst_indices = [], []
+    for first in range(0, len(values), _BLOCK_ELEMENTS):
+        block = slice(first, first + _BLOCK_ELEMENTS)
+        errors = _errors(values[block], wanted[block], typical, tolerance)
+        worst_errors.append(errors[index := np.argmax(errors)])
+        worst_indices.append(first + index)
+    worst = int(np.argmax(worst_errors))
+    worst_index = np.unravel_index(worst_indices[worst], found.shape)
     place = name + "".join(f"[{index}]" for index in worst_index)
     return Check(
         elements=found.size,
-        worst_error=float(errors[worst_index]),
+        worst_error=float(worst_errors[worst]),
         worst=f"{place} is {found[worst_index]}, not {expected[worst_index]}",
     )
+
+
+def _typical_magnitude(expected: NDArray[Any], dtype: np.dtype[Any]) -> float:
+    """Return the lower quartile of the finite magnitudes above zero, from a spread of them."""
+    step = -(-expected.size // _MOST_SAMPLED_ELEMENTS) | 1
+    subset = np.abs(expected[::step].astype(np.float64))
+    usable = subset[np.isfinite(subset) & (subset > 0)]
+    return float(np.quantile(usable, 0.25) if usable.size else np.finfo(dtype).tiny)
+
+
+def _errors(
+    found: NDArray[Any], expected: NDArray[Any], typical: float, tolerance: float | None
+) -> NDArray[Any]:
+    """Return each element's error as a multiple of its tolerance."""
+    if found.dtype.kind != "f":
+        return np.where(found == expected, 0, np.inf)
+    share = tolerance or _TOLERANCES[found.dtype.itemsize]
+    with np.errstate(invalid="ignore", over="ignore"):
+        allowed = share * (np.abs(expected.astype(np.float64)) + typical)
+        errors: NDArray[Any] = np.abs(found - expected) / allowed
+    errors[(found == expected) | (np.isnan(found) & np.isnan(expected))] = 0
+    return errors

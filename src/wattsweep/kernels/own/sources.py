@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from wattsweep.files import read_text
+from wattsweep.kernels.own.frozen_texts import read_text
 
 # Every compiler has these built in, and NVRTC could not find them.
 _BUILT_IN = re.compile(

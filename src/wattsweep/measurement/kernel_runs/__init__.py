@@ -2,6 +2,7 @@
 
 - `device` opens a device for measuring: it starts the sampler and takes the lock.
 - `workload` compiles a kernel, fills its inputs, launches it and checks its output.
+- `precompiling` compiles all of a job's variants in parallel, before its first run.
 - `guard_bands` puts a user's arrays between known values, to catch a write out of bounds.
 - `python_workload` does the same for a Python callable.
 - `runner` makes the runs of one configuration and returns their samples.

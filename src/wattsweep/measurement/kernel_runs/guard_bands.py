@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -85,6 +86,7 @@ class GuardBands:
                 yield f"{' to '.join(ends)}, {side} of its {array.elements} elements"
 
 
+@lru_cache(maxsize=16)  # every run of a job has the same ones
 def _band_values(width: int, dtype: np.dtype[Any], number: int, inverted: bool) -> NDArray[Any]:
     """Return the values before and after the array with this number, as two rows.
 

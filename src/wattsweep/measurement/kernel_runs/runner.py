@@ -1,7 +1,8 @@
 """Running one configuration on an open device, and returning its runs as samples."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -37,8 +38,20 @@ class RunRequest:
     warm_first: bool  # warm the device up with this run's own kernel
 
 
+@dataclass
+class SharedByVariants:
+    """What a process finds out once, for all the variants of a kernel that it measures."""
+
+    binaries: dict[str, Any] = field(default_factory=dict)  # by source
+    idle_power_w: float | None = None
+    empty_launch_s: float | None = None
+
+
 class ConfigurationRunner:
-    """Makes the runs of one configuration, which share its build, meter and idle power."""
+    """Makes the runs of one configuration.
+
+    Configurations that differ only in their kernel's parameters can be given the same `shared`.
+    """
 
     def __init__(
         self,
@@ -46,16 +59,19 @@ class ConfigurationRunner:
         kernel: Kernel,
         configuration: Configuration,
         calibration: Calibration,
+        shared: SharedByVariants | None = None,
     ) -> None:
         self._opened, self._kernel, self._configuration = opened, kernel, configuration
         self.meter = Meter(opened.sampler, calibration)
         self._built: BuiltKernel | None = None  # None for a Python kernel
+        self._shared = shared = shared or SharedByVariants()
         self._empty_launch_s = 0.0
-        self._idle_power_w: float | None = None
         if not isinstance(kernel, PythonKernel):
-            self._built = BuiltKernel(opened.framework, configuration, kernel)
-            self._empty_launch_s = _time_empty_launch_s(self._built)
-            self._idle_power_w = self.meter.idle_power_w()
+            self._built = BuiltKernel(opened.framework, configuration, kernel, shared.binaries)
+            if shared.empty_launch_s is None or kernel.name in KERNELS:  # each times its own
+                shared.empty_launch_s = _time_empty_launch_s(self._built)
+            self._empty_launch_s = shared.empty_launch_s
+            self._read_idle_power()
 
     def run(self, request: RunRequest) -> Sample:
         """Measure one run and return its sample. Raise if the kernel's output is wrong."""
@@ -86,7 +102,7 @@ class ConfigurationRunner:
             interpreted=workload.is_interpreted,
             sets=workload.launches_per_pass,
             calibration=self.meter.calibration,
-            idle_power_w=self._idle_power_w,
+            idle_power_w=self._shared.idle_power_w,
             warmup_s=round(warmup_s, 3),
             marks=marks,
             checked_elements=check.elements,
@@ -107,8 +123,11 @@ class ConfigurationRunner:
             self._kernel, self._configuration, size, seed, self._opened.device
         )
         # Idle power includes an open context, which a Python kernel creates only in its first call.
-        self._idle_power_w = self._idle_power_w or self.meter.idle_power_w()
+        self._read_idle_power()
         return workload
+
+    def _read_idle_power(self) -> None:
+        self._shared.idle_power_w = self._shared.idle_power_w or self.meter.idle_power_w()
 
     def _try_on_random_values(self, request: RunRequest) -> None:
         """Check the kernel on random inputs first, if the run's own inputs could hide an error."""

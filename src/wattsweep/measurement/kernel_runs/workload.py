@@ -35,15 +35,20 @@ class BuiltKernel:
     """One configuration's kernel in a framework, compiled on demand for each size.
 
     `kernel` must be given if the configuration names a user's kernel and not a built-in one.
+    `binaries` holds the builds by source, and can be shared within a framework's context.
     """
 
     def __init__(
-        self, framework: Framework, configuration: Configuration, kernel: Kernel | None = None
+        self,
+        framework: Framework,
+        configuration: Configuration,
+        kernel: Kernel | None = None,
+        binaries: dict[str, Any] | None = None,
     ) -> None:
         kernel = kernel or KERNELS[configuration.kernel]
         assert isinstance(kernel, DeviceKernel)
         self.framework, self.configuration, self.kernel = framework, configuration, kernel
-        self._binaries: dict[str, Any] = {}
+        self._binaries = {} if binaries is None else binaries
 
     def binary(self, size: int) -> Any:
         """Return the compiled kernel for this size. Sizes with the same source share a build."""
@@ -55,6 +60,11 @@ class BuiltKernel:
                 f"{self.configuration.key} does not compile. Correct its source, which must hold "
                 f"device code alone:\n{message}"
             ) from error
+
+    def source(self, size: int) -> str | None:
+        """Return the text that this size compiles, or None for a copy or a library's call."""
+        is_launch = isinstance(self.kernel.problem(self.configuration, size).operation, Launch)
+        return self.kernel.source(self.configuration, size) if is_launch else None
 
     def filler(self, dtype: np.dtype[Any]) -> Any:
         """Return the compiled kernel that fills an array of this type with random values."""

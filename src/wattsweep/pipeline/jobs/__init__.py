@@ -1,9 +1,10 @@
-"""The jobs of the pipeline, each named for its rule, except for `measure_configuration`.
+"""The jobs of the pipeline, each named for its rule.
 
 These need a device:
 
 - `probe` chooses the device, and refuses what it cannot run.
-- `measure_configuration` measures one configuration's runs. `pipeline.rounds` starts it.
+- `kernel_run` measures the variants and sizes of one kernel in one round.
+- `measuring_process` is the process in which it does so.
 - `trace` traces one repeat of a program.
 - `profile` measures occupancy.
 

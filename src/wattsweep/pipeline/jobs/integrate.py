@@ -18,7 +18,7 @@ from wattsweep.samples.result_tables import RUN_TABLES, write_results
 from wattsweep.study import missing_runs
 from wattsweep.study.config import traced_programs
 from wattsweep.study.runs import Run, absent, existing
-from wattsweep.study.saved_plan import SavedPlan, write_saved_plan
+from wattsweep.study.saved_plan import SavedPlan, read_saved_plan, write_saved_plan
 from wattsweep.study.screening import read_valid_sample
 
 _RUNS_PER_WORKER = 1000  # fewer would not repay starting a process
@@ -27,7 +27,9 @@ _MISSING_COLUMNS = ["experiment", *AXES, "repeat", "role", "reason", "sample"]
 
 def integrate(sitting: Sitting, cores: int = 1) -> None:
     """Write plan.json, runs.csv and missing.csv, and delete an earlier study's other tables."""
-    saved_plan = SavedPlan.of(sitting.plan())
+    probed = sitting.folder / paths.PLAN  # which holds even if an input file has changed since
+    is_probed, root = probed.exists(), sitting.campaign.root
+    saved_plan = read_saved_plan(probed, root) if is_probed else SavedPlan.of(sitting.plan())
     write_saved_plan(saved_plan.root / paths.PLAN, saved_plan)
     if saved_plan.experiments:
         write_run_tables(saved_plan, saved_plan.root, cores)

@@ -4,6 +4,8 @@ Snakemake keeps only the last of an option that is given twice, and reads `campa
 """
 
 import argparse
+import json
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +13,9 @@ from typing import Any
 
 from wattsweep.errors import WattsweepError
 from wattsweep.study.config.yaml_text import parse_yaml
+
+_CONFIGFILE_OPTIONS = ("--configfile", "--configfiles")
+_VARIABLE = "WATTSWEEP_CONFIGFILES"
 
 
 @dataclass(frozen=True)
@@ -25,7 +30,7 @@ class StudyOptions:
 def study_options(arguments: Sequence[str]) -> StudyOptions:
     """Return the study's options among Snakemake's arguments. Raise if one would be lost."""
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
-    for names in (["--configfile", "--configfiles"], ["--config", "-C"], ["--directory", "-d"]):
+    for names in (_CONFIGFILE_OPTIONS, ["--config", "-C"], ["--directory", "-d"]):
         parser.add_argument(*names, nargs="?" if "-d" in names else "*", action="append")
     given = vars(parser.parse_known_args(arguments)[0])
     for name, values in given.items():
@@ -45,3 +50,24 @@ def study_options(arguments: Sequence[str]) -> StudyOptions:
         config={key: parse_yaml(text, f"--config {key}") for key, text in texts.items()},
         directory=Path(last.get("directory", "")),
     )
+
+
+def hand_over_configfiles(arguments: Sequence[str]) -> list[str]:
+    """Put the paths of `--configfile` into the environment, and return the other arguments.
+
+    Snakemake then never reads those files. Its own reader refuses some that wattsweep's takes.
+    """
+    paths = [str(path.absolute()) for path in study_options(arguments).configfiles]
+    os.environ[_VARIABLE] = json.dumps(paths)
+    rest, is_path = [], False
+    for argument in arguments:
+        if argument.startswith("-"):
+            is_path = argument in _CONFIGFILE_OPTIONS
+        if not is_path and argument.partition("=")[0] not in _CONFIGFILE_OPTIONS:
+            rest.append(argument)
+    return rest
+
+
+def handed_configfiles() -> list[Path]:
+    """Take the paths that `hand_over_configfiles` left in the environment."""
+    return [Path(path) for path in json.loads(os.environ.pop(_VARIABLE, "[]"))]

@@ -1,13 +1,14 @@
 """The top-level keys of the config. Their defaults are those that config.yaml spells out."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, TypeAdapter, ValidationInfo, field_validator
 
 from wattsweep import parsers
-from wattsweep.axes import DEFAULT, SETTINGS
+from wattsweep.axes import DEFAULT, SETTINGS, Configuration
 from wattsweep.kernels import KERNELS
 from wattsweep.kernels.base import Kernel
 from wattsweep.kernels.own import own_kernel
@@ -147,6 +148,13 @@ class Study(StrictModel, StoppingRule):
         return {
             name: LoadedProgram(name, program, self.seed) for name, program in self.traces.items()
         }
+
+    def process_of(self, configuration: Configuration) -> Configuration:
+        """Return what the configurations that share a process with this one have in common."""
+        own = self.kernels.get(configuration.kernel)
+        if not configuration.parameters or (own and own.isolate):
+            return configuration
+        return replace(configuration, parameters="")
 
     def option(self, experiment: str, key: str) -> Any:
         """Return an experiment's value for a key, or the study's if the experiment has none."""

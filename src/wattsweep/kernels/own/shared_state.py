@@ -1,0 +1,95 @@
+"""What one variant of a Python workload could leave behind for the next in the same process."""
+
+import gc
+import os
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+_Switch = tuple[Callable[[], Any], Callable[[Any], object]]  # reads it, and sets it
+
+_BACKEND_SWITCHES = {
+    "cudnn": ("enabled", "benchmark", "deterministic", "allow_tf32"),
+    "cuda.matmul": (
+        "allow_fp16_reduced_precision_reduction",
+        "allow_bf16_reduced_precision_reduction",
+        "allow_fp16_accumulation",
+    ),
+}
+_ATTENTION_BACKENDS = ("flash", "mem_efficient", "math", "cudnn")
+
+
+class ProcessState:
+    """The environment and PyTorch's global switches, as they are when this object is created."""
+
+    def __init__(self) -> None:
+        self._environment = dict(os.environ)
+        self._switches = [(switch, _value_of(switch)) for switch in _torch_switches()]
+
+    def restore(self) -> bool:
+        """Go back to that state, and return whether any of PyTorch's switches had changed.
+
+        What `torch.compile` has compiled is dropped too. It would otherwise count each variant as
+        a recompilation, and after eight of them silently run uncompiled.
+        """
+        for name in os.environ.keys() - self._environment.keys():
+            del os.environ[name]
+        os.environ.update(self._environment)
+        has_changed = False
+        for switch, value in self._switches:
+            if value is not None and _value_of(switch) != value:
+                switch[1](value)
+                has_changed = True
+        if dynamo := sys.modules.get("torch._dynamo"):
+            dynamo.reset()
+        gc.collect()  # frees the tensors that only reference cycles hold
+        return has_changed
+
+
+def _value_of(switch: _Switch) -> Any:
+    """Return a switch's value, or None if this release of PyTorch does not give it."""
+    with suppress(AttributeError, RuntimeError):
+        return switch[0]()
+    return None
+
+
+def _torch_switches() -> list[_Switch]:
+    """Return PyTorch's switches that change which kernels run, if it has been imported."""
+    if (torch := sys.modules.get("torch")) is None:
+        return []
+
+    def find(path: str) -> Any:
+        found = torch
+        for name in path.split("."):
+            found = getattr(found, name)
+        return found
+
+    def call(path: str, *arguments: Any) -> Any:
+        return find(path)(*arguments)
+
+    def assign(path: str, value: Any) -> None:
+        owner, _, name = path.rpartition(".")
+        setattr(find(owner), name, value)
+
+    functions = {
+        "get_float32_matmul_precision": "set_float32_matmul_precision",
+        "get_default_dtype": "set_default_dtype",
+        "get_default_device": "set_default_device",
+        "is_grad_enabled": "set_grad_enabled",
+        "are_deterministic_algorithms_enabled": "use_deterministic_algorithms",
+        **{
+            f"backends.cuda.{name}_sdp_enabled": f"backends.cuda.enable_{name}_sdp"
+            for name in _ATTENTION_BACKENDS
+        },
+    }
+    attributes = [
+        f"backends.{owner}.{name}" for owner, names in _BACKEND_SWITCHES.items() for name in names
+    ]
+    # From PyTorch 2.9 on, these two have the last word on TF32, so they are restored last.
+    attributes += ["backends.cuda.matmul.fp32_precision", "backends.cudnn.conv.fp32_precision"]
+    return [
+        *((partial(call, get), partial(call, put)) for get, put in functions.items()),
+        *((partial(find, path), partial(assign, path)) for path in attributes),
+    ]

@@ -1,0 +1,37 @@
+"""Ends the main Snakemake process in one line after Ctrl-C."""
+
+import logging
+import os
+import signal
+import threading
+from types import FrameType
+
+STATUS = 128 + signal.SIGINT
+
+_MESSAGE = b"\nInterrupted. Every finished run is kept: run again for the rest.\n"
+_happened = threading.Event()
+
+
+def hold_back() -> None:
+    """Keep Ctrl-C waiting until `handle` is called, even in a program that replaces this one."""
+    signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+
+
+def handle() -> None:
+    """From now on, answer Ctrl-C with one line. Snakemake still cancels its jobs."""
+    is_main = threading.current_thread() is threading.main_thread()
+    if is_main and signal.getsignal(signal.SIGINT) != signal.SIG_IGN:
+        signal.signal(signal.SIGINT, _on_signal)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGINT})
+
+
+def has_happened() -> bool:
+    return _happened.is_set()
+
+
+def _on_signal(number: int, frame: FrameType | None) -> None:
+    if not has_happened():
+        _happened.set()
+        logging.disable()  # Snakemake would report each job that the same signal ends
+        os.write(2, _MESSAGE)
+    raise SystemExit(STATUS)

@@ -1,0 +1,192 @@
+"""The `kernel_run` job: measures a kernel's variants in a child process, and notes what fails.
+
+After a failure it starts a new process for the rest, so that a crash or a hang costs only its run.
+"""
+
+import os
+import signal
+import socket
+import sys
+import time
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from wattsweep import files
+from wattsweep.errors import Unwritable
+from wattsweep.measurement import deadline
+from wattsweep.pipeline import orders
+from wattsweep.pipeline.child_process import end_with_parent, run_in_child
+from wattsweep.pipeline.jobs.measuring_process import measure_order
+from wattsweep.pipeline.kernel_jobs import KernelJob, read_job
+from wattsweep.pipeline.sitting import Sitting
+from wattsweep.samples.round_records import Failure, Round, read_parts, write_round
+from wattsweep.study.runs import RoundMember, Run
+
+_LONGEST_REASON = 4000
+_SIGNAL_HINTS = {
+    signal.SIGSEGV: " A kernel may have left its arrays; an array of indices needs `initial`.",
+    signal.SIGKILL: " If the host ran out of memory, lower the size or, on SLURM, raise mem_mb.",
+}
+
+
+@dataclass(frozen=True)
+class _Ending:
+    """How a measuring process ended."""
+
+    status: int  # its exit status, or minus its signal
+    said: str  # on stderr
+    under_way: Run | None
+    was_compiling: bool
+
+
+def kernel_run(sitting: Sitting, marker: Path) -> None:
+    """Run the job whose output is `marker`. It fails only if its files cannot be written."""
+    end_with_parent()
+    run_job(sitting, read_job(marker.parent, marker.stem))
+
+
+def run_job(sitting: Sitting, job: KernelJob) -> None:
+    """Measure those of a job's runs that are still missing, and update its part's record."""
+    records = read_parts(sitting.folder)
+    own = (one for one in records if (one.repeat, one.part) == (job.repeat, job.part))
+    record = next(own, Round(repeat=job.repeat, part=job.part))
+    keys = {run.member.key for run in job.runs}  # a job that SLURM requeued has failures already
+    record.failures = [one for one in record.failures if one.is_timeout or one.key not in keys]
+    if record.is_finished or not record.elapsed_s:
+        record.is_finished = False
+        write_round(sitting.folder, record)
+    missing = [run for run in job.runs if not run.path.exists()]
+    tried = _without_hangs(missing, records, record)
+    if tried:
+        variants = len({run.member for run in tried})
+        title = tried[0].member.key
+        if variants > 1:
+            title = f"{tried[0].member.without_parameters.key}, {variants} variants"
+        print(f"Round {job.repeat} of {job.rounds}: {title}", flush=True)
+    start_s = time.monotonic()
+    _measure(sitting, job, tried, record)
+    took_s, made = time.monotonic() - start_s, [run for run in tried if run.path.exists()]
+    record.measured += len(made)
+    record.elapsed_s += took_s
+    whole = {run.folder for run in made} - {run.folder for run in {*missing} - {*made}}
+    record.run_s |= {folder: round(took_s / len(made), 3) for folder in sorted(whole)}
+    record.is_finished = job.is_last
+    write_round(sitting.folder, record)
+
+
+def _measure(sitting: Sitting, job: KernelJob, runs: list[Run], record: Round) -> None:
+    """Start processes until each run has either its file or a failure in the record."""
+    process_of, is_retry = sitting.study.process_of, False
+    while runs:
+        process = process_of(runs[0].configuration)
+        given = [run for run in runs if process_of(run.configuration) == process]
+        ending = _start_process(sitting, job, given, is_retry)
+        lost = []
+        if ending.status or not all(run.path.exists() for run in given):
+            is_retry = True
+            if not ending.was_compiling:  # else the source that was at fault fails in its own run
+                lost = _lost_runs(ending, given)
+                is_timeout = ending.status == -deadline.SIGNAL and ending.under_way in lost
+                reason = _reason(ending, sitting.study.timeout_s)
+                record.failures += _failures(given[0], lost, reason, is_timeout=is_timeout)
+                write_round(sitting.folder, record)
+        runs = [run for run in runs if not run.path.exists() and run not in lost]
+
+
+def _without_hangs(runs: list[Run], records: Iterable[Round], record: Round) -> list[Run]:
+    """Return the runs below the size at which their configuration has timed out in this sitting.
+
+    The others are noted in `record`.
+    """
+    hangs = (one for earlier in records for one in earlier.failures if one.is_timeout)
+    first = {one.folder: one for one in sorted(hangs, key=lambda one: -min(one.sizes))}
+    known = {(one.key, size) for one in record.failures for size in one.sizes}
+    skipped = [r for r in runs if r.folder in first and r.size >= min(first[r.folder].sizes)]
+    for folder in dict.fromkeys(run.folder for run in skipped):
+        if new := [
+            r for r in skipped if r.folder == folder and (r.member.key, r.size) not in known
+        ]:
+            record.failures += _failures(new[0], new, first[folder].reason, is_timeout=True)
+    return [run for run in runs if run not in skipped]
+
+
+def _start_process(sitting: Sitting, job: KernelJob, runs: list[Run], is_retry: bool) -> _Ending:
+    """Measure the runs in a child process, until it ends."""
+    probed = sitting.probed()
+    assert probed
+    cards = probed.usable_cards()
+    card, cores = cards[job.card], max(len(os.sched_getaffinity(0)) // len(cards), 1)
+    largest = max(range(len(runs)), key=lambda index: runs[index].size)
+    with files.memory_file() as mark, files.memory_file() as complaints:
+        order = orders.Order(
+            runs=runs,
+            device=card.device,
+            framework=job.framework,
+            estimated=probed.hardware.estimated,
+            shares_host=len(cards) > 1,
+            warm_with=0 if is_retry else largest,  # the largest may be what failed
+            mark=mark.fileno(),
+            compiling_threads=0 if is_retry else cores,
+            sitting=job.sitting,
+            part_name=job.part_name,
+        )
+
+        def measure() -> None:
+            os.environ.update(card.environment)
+            measure_order(sitting, order)
+
+        status = run_in_child(measure, complaints)
+        complaints.seek(0)
+        said, index = complaints.read().decode(errors="replace").strip(), orders.read_mark(mark)
+    if status == orders.UNWRITABLE:
+        raise Unwritable(said)
+    if said:
+        print(said, file=sys.stderr, flush=True)
+    under_way = None if index is None or index == order.compiling else runs[index]
+    return _Ending(status, said, under_way, was_compiling=index == order.compiling)
+
+
+def _lost_runs(ending: _Ending, runs: Sequence[Run]) -> list[Run]:
+    """Return the runs that a failure costs: after a hang, that variant's larger sizes too."""
+    unmade, failed = [run for run in runs if not run.path.exists()], ending.under_way
+    if failed not in unmade:  # it failed outside any run, or on one that another pipeline has made
+        return unmade
+    if ending.status != -deadline.SIGNAL:
+        return [failed]
+    return [run for run in unmade if run.member == failed.member and run.size >= failed.size]
+
+
+def _reason(ending: _Ending, timeout_s: float) -> str:
+    if ending.status == orders.REFUSED:
+        return ending.said
+    if ending.status != -deadline.SIGNAL:
+        return f"{ending.said}\n{_status_in_words(ending.status)}".strip()
+    if ending.under_way:
+        explanation = deadline.explanation(f"size {ending.under_way.size}", timeout_s)
+        return f"{explanation} Larger sizes and this sitting's later rounds go without it."
+    return (
+        f"the process stalled on {socket.gethostname()} outside any run, and was ended. Check "
+        "that machine with `wattsweep doctor`, then run again."
+    )
+
+
+def _failures(of: Run, lost: Sequence[Run], reason: str, *, is_timeout: bool) -> list[Failure]:
+    """Return a failure for each variant that lost runs or, if none did, for the variant `of`."""
+    if len(reason) > _LONGEST_REASON:
+        reason = f"{reason[: _LONGEST_REASON // 2]}\n…\n{reason[-_LONGEST_REASON // 2 :]}"
+    sizes: dict[tuple[RoundMember, str], list[int]] = {} if lost else {(of.member, of.folder): []}
+    for run in lost:
+        sizes.setdefault((run.member, run.folder), []).append(run.size)
+    return [
+        Failure(key=member.key, folder=folder, sizes=own, reason=reason, is_timeout=is_timeout)
+        for (member, folder), own in sizes.items()
+    ]
+
+
+def _status_in_words(status: int) -> str:
+    with suppress(ValueError):
+        number = signal.Signals(-status)
+        return f"The process was ended by {number.name}.{_SIGNAL_HINTS.get(number, '')}"
+    return f"The process ended with status {status}."
