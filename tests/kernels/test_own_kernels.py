@@ -244,7 +244,7 @@ def test_indices_come_from_the_users_function(planned, cpu_framework):
         ),
         ({"parameters": {"TILE": [1, 2]}}, None, "TILE is never used"),
         ({"parameters": {"T": [0, 1]}}, f"// T\n#ifdef T\n#endif\n{SOURCE}", "write `#if T`"),
-        ({"parameters": {"T": ["a", "b"]}}, f"#if T == a\n#endif\n{SOURCE}", "value a for 0"),
+        ({"parameters": {"T": ["a", "b"]}}, f"#if T == a\n#endif\n{SOURCE}", "value [ab] for 0"),
         ({"arguments": "float x[n], int size = n * n"}, None, "size already has a value"),
         ({"arguments": "float y[n], float x[n], float by = 1, int n"}, None, "takes x where"),
         (REALS, "#define T float4\n" + SOURCE.replace("float *", "T *"), "x is an array of real"),

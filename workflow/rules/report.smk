@@ -15,7 +15,7 @@ rule plot:
     localrule: True
     conda:
         "../../envs/cpu.yaml"
-    threads: 4
+    threads: 8
     params:
         job=JOB,
         folder=subpath(input.plan, parent=True),

@@ -176,6 +176,8 @@ OLD_NAMES = {
     "pipeline.launching": "pipeline.job_command",
     "pipeline.launching:quote_interpreter": "pipeline.snakemake_internals:quote_interpreter",
     "pipeline.measuring": "pipeline.released",
+    "pipeline.orders:REFUSED": "pipeline.child_process:REFUSED",
+    "pipeline.orders:UNWRITABLE": "pipeline.child_process:UNWRITABLE",
     "pipeline.probing": "pipeline.jobs.probe",
     "pipeline.profiling": "pipeline.jobs.profile",
     "pipeline.profiling:show": "pipeline.jobs.profile:launch_under_profiler",

@@ -10,6 +10,7 @@
 - `job_command` is the command line that starts a job.
 - `__main__` is the entry point of that command.
 - `jobs` has a module for each job.
+- `standby` spares a `kernel_run` job its imports.
 - `child_process` runs a job's measuring in a process whose crash the job survives.
 - `orders` is what the job and that process tell each other.
 - `report_inputs` loads a campaign's tables for the report.

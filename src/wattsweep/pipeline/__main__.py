@@ -2,15 +2,14 @@
 
 import gc
 import importlib
-import inspect
 import os
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from wattsweep.pipeline.child_process import exit_status_of
-from wattsweep.pipeline.sitting import Sitting
+from wattsweep.pipeline import standby
+from wattsweep.pipeline.child_process import end_with_parent, exit_status_of
 
 # The module of each job's function. Only that one is imported, so that a measuring job never
 # waits for pandas.
@@ -31,6 +30,12 @@ _MODULES = {
 
 def main(name: str, *arguments: str) -> int:
     """Run the job of that name, and return the process's exit status."""
+    if name == "kernel_run":
+        end_with_parent()
+        if (status := standby.hand_over(Path(arguments[0]))) is not None:
+            return status
+    import inspect
+
     gc.disable()  # imports make no garbage, and searching for it takes a fifth of their time
     job = getattr(importlib.import_module(f"wattsweep.pipeline.{_MODULES[name]}"), name)
     gc.freeze()
@@ -45,6 +50,8 @@ def _value(kind: Any, given: Iterator[str]) -> Any:
     A `Sitting` comes from the environment. The others take the next argument of the command line,
     which for a `SavedPlan` is the path of plan.json.
     """
+    from wattsweep.pipeline.sitting import Sitting
+
     if kind is Sitting:
         return Sitting.inherited()
     if kind in (str, int, Path):

@@ -5,12 +5,12 @@ import os
 import signal
 import sys
 import time
-import traceback
 from collections.abc import Callable
 from typing import IO
 
 from wattsweep.errors import Unwritable, WattsweepError
-from wattsweep.pipeline.orders import REFUSED, UNWRITABLE
+
+REFUSED, UNWRITABLE = 2, 3  # exit statuses; the message is on stderr
 
 _PR_SET_PDEATHSIG = 1
 _UNWINDING_S = 3  # how long a child may clean up after Ctrl-C
@@ -47,8 +47,8 @@ def run_in_child(work: Callable[[], object], stderr: IO[bytes]) -> int:
             os.dup2(stderr.fileno(), 2)
             status = exit_status_of(work)
             sys.stdout.flush()
-        except BaseException:
-            traceback.print_exc()
+        except BaseException as error:
+            sys.excepthook(type(error), error, error.__traceback__)
         finally:
             os._exit(status)
     try:

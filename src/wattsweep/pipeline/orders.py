@@ -8,8 +8,6 @@ from pydantic import BaseModel
 from wattsweep.devices import Device
 from wattsweep.study.runs import Run
 
-REFUSED, UNWRITABLE = 2, 3  # exit statuses; the message is on stderr
-
 _MARK_BYTES = 8
 
 

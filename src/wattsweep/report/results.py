@@ -4,6 +4,7 @@ import hashlib
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -107,7 +108,7 @@ class ExperimentResults:
         readable = re.sub(r"[^a-z0-9]+", "-", self.name.casefold())[:30].strip("-")
         return f"{readable}-{hashlib.sha256(self.name.encode()).hexdigest()[:6]}".lstrip("-")
 
-    @property
+    @cached_property
     def estimated(self) -> bool:
         return bool((self.runs["source"] == ESTIMATED).any())
 
@@ -128,7 +129,7 @@ class ExperimentResults:
     def baseline_label(self) -> str:
         return label(self.baseline, self.baseline)
 
-    @property
+    @cached_property
     def fixed_label(self) -> str:
         """The label of the values that all its configurations share, except defaults."""
         run = self.runs.iloc[0].to_dict()

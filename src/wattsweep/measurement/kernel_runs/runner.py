@@ -115,6 +115,10 @@ class ConfigurationRunner:
         """Warm the device up with the kernel at this size, and return the seconds that it took."""
         return self.meter.warm(self._workload(size, seed).loop)
 
+    def preheat(self, size: int, seed: int, duration_s: float) -> None:
+        """Load the device with the kernel at this size, for about so long."""
+        self.meter.preheat(self._workload(size, seed).loop, duration_s)
+
     def _workload(self, size: int, seed: int) -> Workload | PythonWorkload:
         if self._built:
             return Workload(self._built, size, seed)

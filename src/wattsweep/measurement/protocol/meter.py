@@ -93,6 +93,11 @@ class Meter:
         deadline.renew()
         return batches.end_s - batches.bounds_s[0]
 
+    def preheat(self, loop: Loop, duration_s: float) -> None:
+        """Load the device for about so long, unless it reports no temperature."""
+        if channels.TEMPERATURE in self.sampler.collect():
+            Batches(loop, BATCH_S, self.clock.monotonic).fill(duration_s)
+
     def run(
         self, loop: Loop, rule: StoppingRule, launches_per_pass: int = 1
     ) -> tuple[Marks, dict[str, Series]]:

@@ -16,8 +16,8 @@ from pathlib import Path
 from wattsweep import files
 from wattsweep.errors import Unwritable
 from wattsweep.measurement import deadline
-from wattsweep.pipeline import orders
-from wattsweep.pipeline.child_process import end_with_parent, run_in_child
+from wattsweep.pipeline import orders, standby
+from wattsweep.pipeline.child_process import REFUSED, UNWRITABLE, exit_status_of, run_in_child
 from wattsweep.pipeline.jobs.measuring_process import measure_order
 from wattsweep.pipeline.kernel_jobs import KernelJob, read_job
 from wattsweep.pipeline.sitting import Sitting
@@ -43,8 +43,15 @@ class _Ending:
 
 def kernel_run(sitting: Sitting, marker: Path) -> None:
     """Run the job whose output is `marker`. It fails only if its files cannot be written."""
-    end_with_parent()
-    run_job(sitting, read_job(marker.parent, marker.stem))
+
+    def run_later_job(marker: Path) -> tuple[int, bool]:
+        job = read_job(marker.parent, marker.stem)
+        status = exit_status_of(lambda: run_job(sitting, job))
+        return status, not (status or job.is_last)
+
+    run_job(sitting, job := read_job(marker.parent, marker.stem))
+    if not job.is_last:
+        standby.leave_behind(marker, run_later_job)
 
 
 def run_job(sitting: Sitting, job: KernelJob) -> None:
@@ -140,7 +147,7 @@ def _start_process(sitting: Sitting, job: KernelJob, runs: list[Run], is_retry: 
         status = run_in_child(measure, complaints)
         complaints.seek(0)
         said, index = complaints.read().decode(errors="replace").strip(), orders.read_mark(mark)
-    if status == orders.UNWRITABLE:
+    if status == UNWRITABLE:
         raise Unwritable(said)
     if said:
         print(said, file=sys.stderr, flush=True)
@@ -159,7 +166,7 @@ def _lost_runs(ending: _Ending, runs: Sequence[Run]) -> list[Run]:
 
 
 def _reason(ending: _Ending, timeout_s: float) -> str:
-    if ending.status == orders.REFUSED:
+    if ending.status == REFUSED:
         return ending.said
     if ending.status != -deadline.SIGNAL:
         return f"{ending.said}\n{_status_in_words(ending.status)}".strip()

@@ -34,6 +34,7 @@ from wattsweep.study.plan import definition_hash
 from wattsweep.study.runs import Run
 
 _COLD_AFTER_S = 30  # of idle time between two jobs, as in a cluster's queue
+_PREHEAT_S = 1.5  # about the time constant of an H100's die
 _SETUP_S = 120  # beside timeout_s, for compiling and calibrating
 _RUN_REMEDY = "Check with `wattsweep doctor` and that the device's memory is free, then run again."
 _OWN_REMEDY = "Check its arguments, grid and block size. An array of indices needs `initial`."
@@ -105,6 +106,8 @@ class _Walk:
         self._runner(self._order.runs[0])  # reads the idle power, before any load
         if self._study.warmup == "sitting" and self._is_cold():
             self._warm()
+        elif self._study.warmup == "sitting" and self._study.has_variants:
+            self._preheat()
         try:
             for index, run in enumerate(self._order.runs):
                 if not run.path.exists():  # another pipeline may have measured it by now
@@ -171,6 +174,20 @@ class _Walk:
                 print(f"Warmed the card up for {warmup_s:.1f} s.", flush=True)
                 self._since_s += warmup_s
         self._note_use()
+
+    def _preheat(self) -> None:
+        """Make up for the heat that the device lost while this process started.
+
+        Variants follow each other without that pause. The first, and a kernel without any, would
+        otherwise run some degrees cooler than the rest, and so draw up to 2% less. A later variant
+        follows the largest size, so that is the load. A Python workload takes its own first size,
+        since a compiler such as `torch.compile` would remember another.
+        """
+        runs = self._order.runs
+        index = self._order.warm_with if isinstance(self._kernel, DeviceKernel) else 0
+        duration_s = _PREHEAT_S / len({run.size for run in runs})
+        with self._attempt(index):
+            self._runner(runs[index]).preheat(runs[index].size, self._study.seed, duration_s)
 
     def _is_cold(self) -> bool:
         """Return whether the device has been idle for so long that it needs a warm-up."""

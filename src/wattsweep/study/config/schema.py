@@ -136,6 +136,11 @@ class Study(StrictModel, StoppingRule):
         experiments = self.experiments.values()
         return any(getattr(one, axis) != (DEFAULT,) for one in experiments for axis in SETTINGS)
 
+    @property
+    def has_variants(self) -> bool:
+        """Whether any kernel that its experiments name has parameters."""
+        return any(kernel.parameters for kernel in self.catalogue.values())
+
     @cached_property
     def catalogue(self) -> dict[str, Kernel]:
         """The kernels that its experiments name, by name."""
