@@ -31,6 +31,6 @@ dependencies:
   - pip
   - pip:
       - chardet >=7.8,<8
-      - snakemake >=9.27,<10
-      - snakemake-executor-plugin-slurm >=2.8,<3
+      - snakemake >=9.27,<9.28
+      - snakemake-executor-plugin-slurm >=2.8,<2.9
       - snakemake-executor-plugin-slurm-jobstep >=0.6.0,<0.6.2

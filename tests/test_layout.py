@@ -57,3 +57,11 @@ def test_a_frameworks_name_is_written_only_in_its_traits_and_its_own_modules():
         if not (path.parent.name == "frameworks" and path.name.startswith(node.value))
     }
     assert places == {"framework_traits.py"}
+
+
+def test_only_one_module_reaches_into_snakemake():
+    rules = [ROOT / "Snakefile", *(ROOT / "workflow" / "rules").glob("*.smk")]
+    reaching = re.compile(r"(?m)\bworkflow\.\w|^\s*(from|import) snakemake(?!\.utils )")
+    texts = {path.name: path.read_text(encoding="utf-8") for path in (*rules, *TREES)}
+    del texts["workflow.py"]  # which writes the Snakefile of `wattsweep init`
+    assert [name for name in texts if reaching.search(texts[name])] == ["snakemake_internals.py"]

@@ -108,7 +108,9 @@ def test_on_slurm_the_profiler_waits_for_the_rounds_though_a_gpu_is_free(gpus, n
         project.python = (*slurm.prefix, sys.executable)
         project.call("snakemake", "measure", "--profile", "slurm")
         jobs = {name: times for name, *times in slurm.jobs("Comment", "SubmitTime", "EndTime")}
-    assert jobs["rule_profile_wildcards_hip"][0] >= jobs["rule_measure_round_wildcards_1"][1]
+    assert (
+        jobs["rule_profile_wildcards_hip"][0] >= jobs["rule_round1-1_kernel_run_measure_round"][1]
+    )
     assert len(list(project.results.glob("occupancy/*/n100.json"))) == 2
 
 

@@ -35,24 +35,30 @@ def modules(tmp_path, monkeypatch):
     return tmp_path / "modules/log"
 
 
-def on_two_cards(folder, experiment=None, **settings):
+def on_cards(folder, experiment=None, **settings):
     folder.mkdir()
     project = Project(folder)
     project.call("wattsweep", "init")
     project.configure(EXPERIMENT | (experiment or {}), **QUICK | settings)
-    for card in (0, 1):
+    for card in range(4):
         project.skip_calibration(gpu(card))
     return project
 
 
-def test_a_study_on_slurm_is_cancelled_and_resumes(gpus, modules, tmp_path, monkeypatch):
-    gpus("nvidia", "0,1")
-    clocks = {"precision": "f64", "clock_mhz": ["default", "max"]}
-    project = on_two_cards(tmp_path / "it's mine; ok", clocks, repeats=3, clock_control="slurm")
+def test_two_rounds_on_slurm_take_four_cards_and_resume_after_scancel(
+    gpus, modules, tmp_path, monkeypatch
+):
+    gpus("nvidia", "0,1,2,3")
+    clocks = {"precision": "f64", "clock_mhz": ["default", "max"], "size": list(range(4, 12))}
+    settings = {"repeats": 2, "clock_control": "slurm", "anchor": True}
+    project = on_cards(tmp_path / "it's mine; ok", clocks, **settings)
     profile = project.folder / "slurm" / "config.yaml"
-    text = re.sub(r"# (slurm_partition|gpu_model|modules|runtime)", r"\1", profile.read_text())
+    text = re.sub(r"# (slurm_partition|gpu_model|runtime)", r"\1", profile.read_text())
     for old, new in {": gpu\n": ": cards\n", "a100": "standin", "24h": "16m"}.items():
         text = text.replace(old, new)
+    # A profile from before `kernel_run` gives its settings to `measure_round` alone.
+    text += "set-resources: {measure_round: {modules: gcc/13 cuda/12.6, mem_mb: 4321}}\n"
+    text = re.sub(r"(?m)^jobs: 8", "jobs: 4", text)
     profile.write_text(text.replace("status-checks: 5", "status-checks: 1"))
     (tmp_path / "my python").symlink_to(sys.prefix)
     python = tmp_path / "my python" / Path(sys.executable).relative_to(sys.prefix)
@@ -60,6 +66,7 @@ def test_a_study_on_slurm_is_cancelled_and_resumes(gpus, modules, tmp_path, monk
     with cluster.running() as slurm:
         project.python = (*slurm.prefix, python)
         first = project.start("snakemake", "--profile", "slurm")
+        eventually(lambda: slurm.ask("squeue", "-h").count(" R ") == 4 or first.poll(), limit_s=120)
         eventually(lambda: len(project.samples()) >= 4 or first.poll() is not None, limit_s=120)
         while first.poll() is None:
             slurm.cancel_all()
@@ -67,30 +74,35 @@ def test_a_study_on_slurm_is_cancelled_and_resumes(gpus, modules, tmp_path, monk
         assert "Measuring was cut short" in project.finish(first, status=1).stderr
         eventually(lambda: not slurm.ask("squeue", "-h"))
         kept, earlier_jobs = project.samples(), len(slurm.jobs("JobID"))
-        assert 4 <= len(kept) < 18
+        assert 4 <= len(kept) < 32
 
         said = project.call("snakemake", "--profile", "slurm").stderr
-        jobs = slurm.jobs("Comment", "tres-per-job", "TimeLimit", "State")[earlier_jobs:]
+        fields = ("Comment", "tres-per-job", "TimeLimit", "State", "MinMemory")
+        jobs = slurm.jobs(*fields)[earlier_jobs:]
         assert "Nothing to be done" in project.call("snakemake", "--profile", "slurm").stderr
 
     runs = project.runs()
-    assert f"Test GPU: {18 - len(kept)} of 18." in said
+    assert f"Test GPU: {32 - len(kept)} of 32" in said
     assert kept.items() <= project.samples().items()
-    assert list(runs.sitting.value_counts().sort_index()) == [len(kept), 18 - len(kept)]
     assert overlaps(runs) == 0
-    assert runs.card.nunique() == 2
-    assert set(runs.groupby(["sitting", "repeat"]).card.nunique()) == {1}
+    resumed = runs[runs.sitting == runs.sitting.max()]
+    assert resumed.card.nunique() == 4
+    assert set(resumed.groupby(["repeat", "size"]).card.nunique()) == {1}
+    comparisons = pd.read_csv(project.results / "comparisons.csv")
+    assert set(zip(comparisons.test, comparisons.pairs, strict=True)) == {("paired", 2)}
     monkeypatch.chdir(project.folder)
     planned = Plan(load_study([Path("config.yaml")]), Campaign("my run").hardware()).runs
-    assert list(runs.sort_values("repeat", kind="stable").path) == [run.path for run in planned]
+    positions = {run.path: position for position, run in enumerate(planned)}
+    for _, on_card in runs.groupby(["sitting", "card"]):
+        assert on_card.path.map(positions).dropna().is_monotonic_increasing
 
-    rounds = sorted(set(runs.repeat[runs.sitting == runs.sitting.max()]))
-    names = ["rule_probe", *(f"rule_measure_round_wildcards_{repeat}" for repeat in rounds)]
-    assert sorted(job[0] for job in jobs) == sorted(names)
-    assert [job[2] for job in jobs] == ["15:00", *["16:00"] * len(rounds)]
+    parts = [f"rule_round{r}-{part}_kernel_run_measure_round" for r in (1, 2) for part in (1, 2)]
+    assert sorted(job[0] for job in jobs) == ["rule_probe", *parts]
+    assert [job[2] for job in jobs] == ["15:00", *["16:00"] * 4]
+    assert [job[4] for job in jobs[1:]] == ["4321M"] * 4
     assert {(job[1][-13:], job[3]) for job in jobs} == {("gpu:standin:1", "COMPLETED")}
     assert set(modules.read_text().splitlines()) == {"load gcc/13 cuda/12.6"}
-    assert "Measured on 2 cards" in (project.results / "report.html").read_text()
+    assert "Measured on 4 cards" in (project.results / "report.html").read_text()
 
 
 def test_a_checkout_has_the_profile_where_snakemake_looks():
@@ -118,7 +130,7 @@ def test_modules_are_loaded_by_name_and_a_bad_one_is_named(modules, monkeypatch)
 
 def test_two_cards_take_rounds_at_once_and_comparisons_stay_within_a_card(gpus, rapl, tmp_path):
     gpus("nvidia", "0,1")
-    project = on_two_cards(tmp_path / "p", {"size": [4, 5]}, repeats=3, gpus="all")
+    project = on_cards(tmp_path / "p", {"size": [4, 5]}, repeats=3, gpus="all")
     assert "on 2 cards)" in project.measure_and_report("--cores", "4").stderr
     runs = project.runs()
     assert len(runs) == 12
@@ -136,7 +148,7 @@ def test_two_cards_take_rounds_at_once_and_comparisons_stay_within_a_card(gpus, 
 
 def test_pipelines_on_one_card_take_turns_and_repeat_nothing(gpus, tmp_path):
     gpus("nvidia")
-    one, other = (on_two_cards(tmp_path / name, repeats=1) for name in ("one", "other"))
+    one, other = (on_cards(tmp_path / name, repeats=1) for name in ("one", "other"))
     started = [(p, p.start("snakemake", "measure")) for p in (one, one, other)]
     said = "".join(project.finish(process).stderr for project, process in started)
     runs = pd.concat([one.runs(), other.runs()])

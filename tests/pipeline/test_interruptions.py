@@ -10,6 +10,7 @@ from contextlib import suppress
 
 import pandas as pd
 import psutil
+import pytest
 from support.builders import CPU
 from support.projects import Project, eventually
 
@@ -17,13 +18,7 @@ from wattsweep.samples.record import read_sample
 
 KILLS = int(os.environ.get("WATTSWEEP_KILLS", "3"))
 QUICK = {"min_duration_s": 0.05, "max_duration_s": 0.1, "warmup": "none"}
-VICTIMS = {  # by a word of their command lines
-    "everything": "",
-    "the measuring process": "measure",
-    "snakemake": "snakemake",
-    "the round": "measure_round",
-    "the sampler": "wattsweep.sensors.polling",
-}
+VICTIMS = ("everything", "the measuring process", "snakemake", "the job", "the sampler")
 # Writing takes half of the time, so that many kills fall into it. `finished` is the oracle.
 SLOW_WRITES = """
 import hashlib, os, pathlib, time
@@ -85,11 +80,23 @@ def processes_in(folder):
     return [p for p in found if p.info["cwd"] == str(folder) and p.info["cmdline"]]
 
 
-def kill(folder, word):
-    def is_meant(command):
-        return not word or (word in command and (word == "snakemake") == ("snakemake" in command))
+def role_of(process):
+    """The process that a job forks to measure is known by its sampler, and a standby is a job."""
+    command = process.info["cmdline"]
+    if "snakemake" in command:
+        return "snakemake"
+    if "wattsweep.sensors.polling" in command:
+        return "the sampler"
+    if "kernel_run" not in command:
+        return None
+    with suppress(psutil.Error):
+        if any("wattsweep.sensors.polling" in child.cmdline() for child in process.children()):
+            return "the measuring process"
+    return "the job"
 
-    victims = [p for p in processes_in(folder) if is_meant(p.info["cmdline"])]
+
+def kill(folder, role="everything"):
+    victims = [p for p in processes_in(folder) if role in ("everything", role_of(p))]
     for victim in victims:
         with suppress(psutil.NoSuchProcess):
             victim.send_signal(signal.SIGKILL)
@@ -103,15 +110,15 @@ def test_kills_at_random_moments_lose_no_finished_run_and_admit_no_partial_one(t
     (tmp_path / "finished").touch()
     kept, torn = {}, set()
     for seed in range(KILLS):
-        generator, victim = random.Random(seed), list(VICTIMS)[seed % len(VICTIMS)]
+        generator, victim = random.Random(seed), VICTIMS[seed % len(VICTIMS)]
         quiet = dict.fromkeys(("stdout", "stderr"), subprocess.DEVNULL)
         with project.start("snakemake", **quiet) as pipeline:
             awaited = len(kept) + generator.randrange(4)
             eventually(lambda: len(project.samples()) >= awaited)  # noqa: B023
             time.sleep(generator.uniform(0, 0.5 if awaited > len(kept) else 5))
-            eventually(lambda: kill(tmp_path, VICTIMS[victim]))  # noqa: B023
+            eventually(lambda: kill(tmp_path, victim))  # noqa: B023
             time.sleep(0.3)  # for the survivors to do any harm
-            eventually(lambda: not kill(tmp_path, ""))
+            eventually(lambda: not kill(tmp_path))
         assert pipeline.returncode
         torn |= set(project.results.glob("samples/*/.*.part"))
         assert kept.items() <= project.samples().items()
@@ -136,7 +143,7 @@ def test_a_crash_a_dead_sampler_and_a_hang_cost_only_their_own_runs(tmp_path):
     kernels = {"work": {"source": "w.py"}}
     project = prepared(tmp_path, experiment, timeout_s=3, warmup="sitting", kernels=kernels)
     said = project.call("snakemake", status=1).stderr
-    assert len(kill(tmp_path, "")) == 2
+    assert len(kill(tmp_path)) == 2
     assert sorted(pd.read_csv(project.results / "runs.csv")["size"]) == [1, 1, 4, 4]
     missing = pd.read_csv(project.results / "missing.csv")
     reasons = {2: "SIGSEGV", 3: "sampler process stopped", 5: "5 timed out", 6: "5 timed out"}
@@ -165,3 +172,45 @@ def test_a_full_disk_stops_the_measuring_at_once(tmp_path):
     project.environment.clear()
     assert "--touch cannot" in project.call("snakemake", "--touch", status=1).stderr
     assert len(project.newly_measured("measure")) == 5
+
+
+STUCK = """
+import ctypes, pathlib
+
+def work(size):
+    if size == 2:
+        pathlib.Path("stuck").touch()
+        ctypes.CDLL(None).signal(2, 1)  # as in a launch that hangs, Ctrl-C is not seen
+        ctypes.PyDLL(None).sleep(1000)
+    return lambda: None
+"""
+
+
+@pytest.mark.parametrize("moment", ["starting", "measuring", "stuck"])
+def test_ctrl_c_ends_in_one_line_and_leaves_no_process(tmp_path, moment):
+    (tmp_path / "w.py").write_text(STUCK)
+    experiment = {"kernel": "work", "size": [1, 2]} if moment == "stuck" else {}
+    project = prepared(tmp_path, experiment, repeats=50, kernels={"work": {"source": "w.py"}})
+    pipeline = project.start("wattsweep", "run", process_group=0)
+    eventually(
+        {
+            "starting": lambda: "snakemake" in psutil.Process(pipeline.pid).cmdline(),
+            "measuring": lambda: len(project.samples()) > 2,
+            "stuck": (tmp_path / "stuck").exists,
+        }[moment]
+    )
+    os.killpg(pipeline.pid, signal.SIGINT)
+    said = project.finish(pipeline, status=130).stderr
+    assert said.endswith("\nInterrupted. Every finished run is kept: run again for the rest.\n")
+    assert "rror" not in said
+    assert eventually(lambda: not processes_in(tmp_path), limit_s=5)
+
+
+def test_no_process_outlives_a_killed_snakemake(tmp_path):
+    project = prepared(tmp_path, {"size": list(range(8, 40))}, repeats=1)
+    quiet = dict.fromkeys(("stdout", "stderr"), subprocess.DEVNULL)
+    with project.start("snakemake", "measure", **quiet) as pipeline:
+        eventually(lambda: len(project.samples()) > 32)  # so that the standby has the second job
+        pipeline.kill()
+    eventually(lambda: not processes_in(tmp_path))
+    assert len(project.samples()) < 64

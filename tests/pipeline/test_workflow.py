@@ -1,6 +1,7 @@
 """The whole workflow, through Snakemake, on the CPU."""
 
 import json
+import re
 import shutil
 import zipfile
 from collections import Counter
@@ -78,6 +79,45 @@ def test_a_second_run_does_nothing(first_run):
     assert "Nothing to be done" in project.call("wattsweep", "run").stderr
     assert "Nothing to be done" in project.call("snakemake").stderr
     assert before == {path: path.stat().st_mtime_ns for path in project.results.rglob("*")}
+
+
+def test_the_graph_shows_a_job_for_each_configuration_and_repeat_that_lacks_a_sample(project):
+    next(project.results.glob("samples/*-none-*/n33-r2.json")).unlink()
+    project.configure({"size": [20, 33]}, repeats=3)
+    before = set(project.results.rglob("*"))
+    ended = project.call("snakemake", "--dry-run")
+    shown = re.findall(r"wildcards: (.*kernel=.*)", ended.stdout + ended.stderr)
+    assert sorted(shown) == [
+        f"repeat={repeat}, part=1, kernel=gemm_naive, framework=opencl, precision=f64, "
+        f"sync={sync}, block_size=256, clock_mhz=default, others=default"
+        for repeat, sync in ((2, "none"), (3, "event"), (3, "none"))
+    ]
+    graph = project.call("snakemake", "--dag").stdout
+    assert len(re.findall(r'label = "kernel_run.*kernel: gemm_naive', graph)) == 3
+    assert set(project.results.rglob("*")) == before
+
+
+def test_a_dry_run_on_an_unknown_device_says_what_the_study_holds(project):
+    project.configure({"precision": ["f64", "f32"]}, campaign="new")
+    said = project.call("snakemake", "--dry-run").stderr
+    assert "Experiment e, repeats: 2\n  kernel: gemm_naive\n  framework: auto\n" in said
+    assert "  precision: f64, f32\n  sync: event, none\n  block_size: 256\n  size: 20, 33\n" in said
+
+
+@pytest.mark.parametrize(
+    ("encoding", "line"),
+    [
+        ("utf-16", "repeats: 3"),
+        ("cp1252", "repeats:\xa03\t# für später"),
+        ("utf-8", "repeats: 3\t"),
+    ],
+)
+def test_a_config_that_the_folder_takes_gets_through_configfile(project, encoding, line):
+    text = f"{line}\r\nexperiments:\r\n  ?if x: {{kernel: gemm_shared}}\r\n"
+    (project.folder / "my study.yaml").write_bytes(text.encode(encoding))
+    arguments = ["--config", "campaign=new", "--configfile", "my study.yaml", "-n"]
+    said = project.call("wattsweep", "run", *arguments).stderr
+    assert "Experiment ?if x, repeats: 3\n  kernel: gemm_shared" in said
 
 
 def test_a_new_size_axis_value_and_repeat_measure_only_themselves(project):
@@ -207,6 +247,8 @@ def test_init_keeps_what_is_there_and_run_needs_a_config(tmp_path):
     project = Project(tmp_path)
     assert "wattsweep init" in project.call("wattsweep", "run", status=2).stderr
     assert "no.yaml" in project.call("wattsweep", "run", "--configfile", "no.yaml", status=2).stderr
+    (tmp_path / "no.yaml").write_text("repeats: 2\n\tseed: 1\n")
+    assert "line 2" in project.call("wattsweep", "run", "--configfile=no.yaml", status=2).stderr
     (tmp_path / "config.yaml").write_text("mine")
     assert "kept  config.yaml" in project.call("wattsweep", "init").stdout
     assert (tmp_path / "config.yaml").read_text() == "mine"

@@ -9,7 +9,7 @@ from support.builders import gpu, plan, study
 from support.campaigns import ROOT, analyse, campaign, page
 
 from wattsweep.errors import WattsweepError
-from wattsweep.pipeline import console, progress, rounds
+from wattsweep.pipeline import console, progress
 from wattsweep.pipeline.estimates import Estimates
 from wattsweep.pipeline.schedule import Schedule
 from wattsweep.samples.result_tables import read_results
@@ -129,15 +129,14 @@ def test_estimates_follow_the_plan_and_then_what_was_observed():
     assert "8 of 200. Rounds: 4. Expect about 2.0 h of measuring (60 min on 2 cards)" in said
 
 
-def test_what_has_hung_goes_last_and_gets_time_until_it_gets_through():
+def test_what_has_hung_gets_time_until_it_gets_through():
     planned = plan({"size": 10})
     first, second = planned.runs[:2]
     hang = Failure(key="k", folder=first.folder, sizes=[10], reason="", is_timeout=True)
     write_round(ROOT / "sittings/a", Round(repeat=1, failures=[hang]))
-    assert rounds._turns(planned, "b", 1) == [[second], [first]]
     assert [Estimates(planned).round_limit_min([run]) for run in (first, second)] == [26, 16]
     write_round(ROOT / "sittings/b", Round(repeat=1, run_s={first.folder: 1}))
-    assert rounds._turns(planned, "c", 1) == [[first], [second]]
+    assert Estimates(planned).round_limit_min([first]) == 16
 
 
 def test_large_arrays_get_more_time():
@@ -150,7 +149,8 @@ def test_progress_counts_runs_and_rounds_and_says_what_is_left():
     records = [Round(repeat=1, measured=98, failures=[failure], elapsed_s=200, is_finished=True)]
     records += [Round(repeat=repeat, measured=25, elapsed_s=50) for repeat in (2, 3)]
     assert progress.status(records, runs=450, rounds=4) == (
-        "Progress: 148 of 450 runs, 2 failed. Rounds: 1 done, 2 begun, 1 waiting. About 5 min left."
+        "Progress: 148 of 450 runs, 2 failed. Rounds: 1 done, 2 begun, 1 waiting. "
+        "About 5 min left to measure."
     )
 
 

@@ -1,4 +1,4 @@
-"""A real SLURM of one node with two made-up GPUs, in namespaces of its own."""
+"""A real SLURM of one node with four made-up GPUs, in namespaces of its own."""
 
 import os
 import shutil
@@ -28,7 +28,7 @@ SETTINGS = {
     "SchedulerParameters": "batch_sched_delay=0,sched_interval=1",
     "SlurmdParameters": "config_overrides",  # whatever cores and memory this machine has
     "GresTypes": "gpu",
-    "NodeName": "localhost CPUs=8 RealMemory=32000 Gres=gpu:standin:2",
+    "NodeName": "localhost CPUs=16 RealMemory=32000 Gres=gpu:standin:4",
     "PartitionName": "cards Nodes=localhost MaxTime=60 State=UP",
 }
 # Name lookup wants an address beside 127.0.0.1. A job's inner srun reads only /etc/slurm.
@@ -98,8 +98,8 @@ def _configure(home):
     home.chmod(0o755)
     lines = (f"{key}={value.format(home=home)}\n" for key, value in SETTINGS.items())
     (home / "slurm.conf").write_text("".join(lines))
-    (home / "gres.conf").write_text(f"Name=gpu Type=standin File={home}/card[0-1]\n")
-    for number, device in enumerate(("/dev/null", "/dev/zero")):
+    (home / "gres.conf").write_text(f"Name=gpu Type=standin File={home}/card[0-3]\n")
+    for number, device in enumerate(("/dev/null", "/dev/zero", "/dev/full", "/dev/random")):
         (home / f"card{number}").symlink_to(device)
     for folder in ("controller", "node"):
         (home / folder).mkdir()

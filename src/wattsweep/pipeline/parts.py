@@ -16,7 +16,7 @@ from wattsweep.study.plan import Plan
 from wattsweep.study.runs import RoundMember, Run
 from wattsweep.study.sweeps import ResolvedExperiment
 
-MOST_JOBS = 200  # in an allocation, anchors aside; Snakemake's time for a group grows as its cube
+MOST_JOBS = 200  # in an allocation, anchors aside; Snakemake's time for a group grows as its square
 
 _SUBMISSION_S = 2  # what one more part costs, for which more of them pay only in longer rounds
 _MOST_SIZE_SPLIT_COST = 2  # the factor on a round's GPU time, since each part starts every process

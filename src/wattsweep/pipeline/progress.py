@@ -8,6 +8,7 @@ from pathlib import Path
 
 from wattsweep.axes import COMMON_AXES, DEFAULTS, short_size
 from wattsweep.errors import listed
+from wattsweep.pipeline import interruption
 from wattsweep.pipeline.estimates import Estimates
 from wattsweep.pipeline.time_left import TimeLeft
 from wattsweep.samples.round_records import Round, read_parts
@@ -100,7 +101,10 @@ def watch(sitting: Path, runs: int, rounds: int, time_left: TimeLeft | None = No
         while True:
             time.sleep(max(_INTERVAL_S, busy_s / _MOST_BUSY_SHARE))
             start_s, records = time.thread_time(), read_parts(sitting)
-            if sum(record.is_finished for record in records) == rounds:
+            if (
+                sum(record.is_finished for record in records) == rounds
+                or interruption.has_happened()
+            ):
                 return
             left_s = time_left.update(records) if time_left else None
             if (line := status(records, runs, rounds, left_s)) and line != shown:

@@ -82,9 +82,11 @@ class Sitting(BaseModel):
                 f"{_VARIABLE} is not set. Start jobs through `snakemake` or `wattsweep run`, with "
                 "an executor that passes the environment on."
             )
-        sitting = cls.model_validate_json(zlib.decompress(base64.b64decode(os.environ[_VARIABLE])))
-        frozen_texts.freeze(sitting._sources())
-        return sitting
+        packed = zlib.decompress(base64.b64decode(os.environ[_VARIABLE]))
+        given = json.loads(packed)  # validating the study reads its sources, so they go first
+        folder = _folder(given["study"]["campaign"], given["name"])
+        frozen_texts.freeze(_frozen_sources(folder))
+        return cls.model_validate_json(packed)
 
     def freeze_sources(self) -> None:
         """Hand the jobs the texts of the users' source files, as this process has read them."""
@@ -93,15 +95,11 @@ class Sitting(BaseModel):
 
     def edited_sources(self) -> Iterator[str]:
         """Yield the paths of the source files that no longer have their frozen texts."""
-        for path, text in self._sources().items():
+        for path, text in _frozen_sources(self.folder).items():
             with suppress(WattsweepError):
                 if files.read_text(Path(path)) == text:
                     continue
             yield path
-
-    def _sources(self) -> dict[str, str]:
-        path = self.folder / _SOURCES
-        return json.loads(files.read_bytes(path)) if path.exists() else {}
 
     @property
     def campaign(self) -> Campaign:
@@ -110,7 +108,7 @@ class Sitting(BaseModel):
     @property
     def folder(self) -> Path:
         """The folder of its logs and records."""
-        return self.campaign.root / paths.SITTINGS / self.name
+        return _folder(self.study.campaign, self.name)
 
     @property
     def probe_file(self) -> Path:
@@ -131,6 +129,15 @@ class Sitting(BaseModel):
         if (hardware := self.hardware()) is None:
             raise nothing_measured(self.campaign.root)
         return Plan(self.study, hardware)
+
+
+def _folder(campaign: str, sitting: str) -> Path:
+    return Campaign(campaign).root / paths.SITTINGS / sitting
+
+
+def _frozen_sources(folder: Path) -> dict[str, str]:
+    path = folder / _SOURCES
+    return json.loads(files.read_bytes(path)) if path.exists() else {}
 
 
 def nothing_measured(root: Path) -> WattsweepError:

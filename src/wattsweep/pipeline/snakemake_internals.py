@@ -4,6 +4,7 @@ None of it is documented as stable, so pyproject.toml admits only the minor rele
 have run with. Before raising a bound, read this file against the new release, and run the tests.
 """
 
+import itertools
 import logging
 import shlex
 import sys
@@ -97,12 +98,18 @@ class Invocation:
         Snakemake refuses a group whose jobs differ in a partition or the like, and it adds up
         their runtimes. Call this before any rule is defined.
         """
+        from snakemake.resources import Resources
+
         settings = self._workflow.resource_settings
-        given = {rule: dict(settings.overwrite_resources.get(rule, {})) for rule in rules}
+        given = {
+            rule: Resources.from_mapping(settings.overwrite_resources.get(rule, {})).copy()
+            for rule in rules
+        }
         shared = {key: own[key] for own in given.values() for key in own if key != "runtime"}
+        for own, key in itertools.product(given.values(), shared):
+            own[key] = shared[key]
         if shared:
-            merged = {rule: own | shared for rule, own in given.items()}
-            settings.overwrite_resources = dict(settings.overwrite_resources) | merged
+            settings.overwrite_resources = {**settings.overwrite_resources, **given}
 
 
 def hide_routine_messages(logger: logging.Logger) -> None:

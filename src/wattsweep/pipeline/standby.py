@@ -48,7 +48,12 @@ def leave_behind(marker: Path, job: Job) -> None:
 def _serve(listener: socket.socket, job: Job) -> None:
     """Run the jobs that are handed over, until the last has ended or none comes."""
     held = [listener]  # a measuring process that outlived this one must not keep them open
-    os.register_at_fork(after_in_child=lambda: [one.close() for one in held])
+
+    def close_held() -> None:
+        for one in held:
+            one.close()
+
+    os.register_at_fork(after_in_child=close_held)
     nowhere, goes_on = os.open(os.devnull, os.O_WRONLY), True
     while goes_on:
         for output in _OUTPUTS:

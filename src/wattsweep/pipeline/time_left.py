@@ -12,7 +12,7 @@ from wattsweep.pipeline.kernel_jobs import PART_NAME, KernelJob, Part
 from wattsweep.samples.round_records import Round
 from wattsweep.samples.run_times import RunTime, read_run_times
 from wattsweep.study.plan import Plan
-from wattsweep.study.runs import Run
+from wattsweep.study.runs import RoundMember, Run
 
 _LATEST = 50  # how many of a kind count, so that the estimate follows a host whose pace changes
 
@@ -77,16 +77,18 @@ class _SeenTimes:
 
     def __init__(self, ended: Sequence[tuple[Run, RunTime]]) -> None:
         walls_s: dict[Hashable, list[float]] = defaultdict(list)
-        compilings_s: dict[Hashable, list[float]] = defaultdict(list)
-        self._compiled: set[str] = set()
+        compilings_s: dict[RoundMember, list[float]] = defaultdict(list)
         for run, time in ended:
             for kind in _kinds(run):
                 walls_s[kind, time.is_first].append(time.wall_s)
             if time.is_first:
-                compilings_s[self._compiling_kind(run)].append(time.compiling_s)
-            self._compiled.add(run.folder)
+                compilings_s[run.member.without_parameters].append(time.compiling_s)
         self._wall_s = {kind: fmean(own[-_LATEST:]) for kind, own in walls_s.items()}
-        self._compiling_s = {kind: fmean(own) for kind, own in compilings_s.items()}
+        self._compiled = set(compilings_s)
+        longest_s: dict[str, list[float]] = defaultdict(list)
+        for member, own in compilings_s.items():
+            longest_s[member.configuration.framework].append(max(own))
+        self._compiling_s = {framework: fmean(own) for framework, own in longest_s.items()}
 
     def wall_s(self, run: Run, is_first: bool) -> float | None:
         """Return the mean time of the runs most like this one, or None if none is like it."""
@@ -94,13 +96,14 @@ class _SeenTimes:
         return next(filter(None, found), None)
 
     def compiling_s(self, first: Run) -> float:
-        """Return the time to compile the job that begins with this run. Only once is it long."""
-        kind = self._compiling_kind(first)
-        self._compiled.add(first.folder)
-        return self._compiling_s.get(kind, 0)
+        """Return the time to compile the job that begins with this run.
 
-    def _compiling_kind(self, run: Run) -> Hashable:
-        return run.configuration.kernel, run.configuration.framework, run.folder in self._compiled
+        Only its first round pays that, so each later call for the same job returns 0.
+        """
+        if (job := first.member.without_parameters) in self._compiled:
+            return 0
+        self._compiled.add(job)
+        return self._compiling_s.get(first.configuration.framework, 0)
 
 
 def _kinds(run: Run) -> list[Hashable]:

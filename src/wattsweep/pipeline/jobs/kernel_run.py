@@ -3,6 +3,7 @@
 After a failure it starts a new process for the rest, so that a crash or a hang costs only its run.
 """
 
+import importlib
 import os
 import signal
 import socket
@@ -25,6 +26,7 @@ from wattsweep.samples.round_records import Failure, Round, read_parts, write_ro
 from wattsweep.study.runs import RoundMember, Run
 
 _LONGEST_REASON = 4000
+_IMPORTED_ON_USE = ("numpy.random", "platformdirs")  # by each measuring process, unless it has them
 _SIGNAL_HINTS = {
     signal.SIGSEGV: " A kernel may have left its arrays; an array of indices needs `initial`.",
     signal.SIGKILL: " If the host ran out of memory, lower the size or, on SLURM, raise mem_mb.",
@@ -51,6 +53,8 @@ def kernel_run(sitting: Sitting, marker: Path) -> None:
 
     run_job(sitting, job := read_job(marker.parent, marker.stem))
     if not job.is_last:
+        for name in _IMPORTED_ON_USE:
+            importlib.import_module(name)
         standby.leave_behind(marker, run_later_job)
 
 

@@ -138,8 +138,9 @@ class Study(StrictModel, StoppingRule):
 
     @property
     def has_variants(self) -> bool:
-        """Whether any kernel that its experiments name has parameters."""
-        return any(kernel.parameters for kernel in self.catalogue.values())
+        """Whether any kernel or experiment gives a parameter several values."""
+        owners: list[Kernel | Experiment] = [*self.catalogue.values(), *self.experiments.values()]
+        return any(len(values) > 1 for owner in owners for values in owner.parameters.values())
 
     @cached_property
     def catalogue(self) -> dict[str, Kernel]:
