@@ -2,11 +2,12 @@
 
 import ctypes
 import os
+import select
 import signal
 import sys
 import time
 from collections.abc import Callable
-from typing import IO
+from typing import IO, NoReturn
 
 from wattsweep.errors import Unwritable, WattsweepError
 
@@ -14,6 +15,8 @@ REFUSED, UNWRITABLE = 2, 3  # exit statuses; the message is on stderr
 
 _PR_SET_PDEATHSIG = 1
 _UNWINDING_S = 3  # how long a child may clean up after Ctrl-C
+_POLL_S = 1
+_exiting: list[int] = []  # the children that have succeeded, by process ID
 
 
 def exit_status_of(work: Callable[[], object]) -> int:
@@ -36,25 +39,52 @@ def end_with_parent() -> None:
 def run_in_child(work: Callable[[], object], stderr: IO[bytes]) -> int:
     """Call `work` in a fork of this process, and return its exit status, or minus its signal.
 
-    A fork has this process's imports already. This process must not have used a GPU.
+    A fork has this process's imports already. This process must not have used a GPU. A child that
+    has succeeded needs a tenth of a second more to give its GPU up, for which `wait_for_children`
+    and the next call wait.
     """
+    wait_for_children()
     sys.stdout.flush()
     sys.stderr.flush()
+    reader, writer = os.pipe()
     if (child := os.fork()) == 0:
-        status = 1
-        try:
-            end_with_parent()
-            os.dup2(stderr.fileno(), 2)
-            status = exit_status_of(work)
-            sys.stdout.flush()
-        except BaseException as error:
-            sys.excepthook(type(error), error, error.__traceback__)
-        finally:
-            os._exit(status)
+        _be_child(work, stderr, writer)
+    os.close(writer)
     try:
-        return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+        # A process that the child has forked can keep the pipe open after a crash.
+        while not select.select([reader], [], [], _POLL_S)[0]:
+            if (ended := os.waitpid(child, os.WNOHANG))[0]:
+                return os.waitstatus_to_exitcode(ended[1])
+        if not os.read(reader, 1):
+            return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+        _exiting.append(child)
+        return 0
     except KeyboardInterrupt:  # the child has had it too, but cannot see it inside a hung launch
         end_s = time.monotonic() + _UNWINDING_S
         while time.monotonic() < end_s and not os.waitpid(child, os.WNOHANG)[0]:
             time.sleep(0.02)
         raise
+    finally:
+        os.close(reader)
+
+
+def wait_for_children() -> None:
+    """Wait until the children that have succeeded are gone."""
+    while _exiting:
+        os.waitpid(_exiting.pop(), 0)
+
+
+def _be_child(work: Callable[[], object], stderr: IO[bytes], success: int) -> NoReturn:
+    """Call `work`, write a byte to the descriptor `success` if it succeeds, and exit."""
+    status = 1
+    try:
+        end_with_parent()
+        os.dup2(stderr.fileno(), 2)
+        status = exit_status_of(work)
+        sys.stdout.flush()
+        if not status:
+            os.write(success, b"!")
+    except BaseException as error:
+        sys.excepthook(type(error), error, error.__traceback__)
+    finally:
+        os._exit(status)

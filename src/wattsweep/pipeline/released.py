@@ -2,6 +2,7 @@
 
 import sys
 
+from wattsweep.pipeline.child_process import wait_for_children
 from wattsweep.pipeline.jobs.kernel_run import run_job
 from wattsweep.pipeline.jobs.measuring_process import measure_order
 from wattsweep.pipeline.orders import Order
@@ -17,6 +18,7 @@ def measure_round(sitting: Sitting, repeat: int) -> None:
         (part,) = lay_out(plan, sitting.name, {repeat: runs}, Places())
         for job in part.jobs:
             run_job(sitting, job)
+        wait_for_children()
 
 
 def measure(sitting: Sitting) -> None:

@@ -18,7 +18,13 @@ from wattsweep import files
 from wattsweep.errors import Unwritable
 from wattsweep.measurement import deadline
 from wattsweep.pipeline import orders, standby
-from wattsweep.pipeline.child_process import REFUSED, UNWRITABLE, exit_status_of, run_in_child
+from wattsweep.pipeline.child_process import (
+    REFUSED,
+    UNWRITABLE,
+    exit_status_of,
+    run_in_child,
+    wait_for_children,
+)
 from wattsweep.pipeline.jobs.measuring_process import measure_order
 from wattsweep.pipeline.kernel_jobs import KernelJob, read_job
 from wattsweep.pipeline.sitting import Sitting
@@ -49,9 +55,12 @@ def kernel_run(sitting: Sitting, marker: Path) -> None:
     def run_later_job(marker: Path) -> tuple[int, bool]:
         job = read_job(marker.parent, marker.stem)
         status = exit_status_of(lambda: run_job(sitting, job))
+        if status or job.is_last:  # no later job of this process would wait
+            wait_for_children()
         return status, not (status or job.is_last)
 
     run_job(sitting, job := read_job(marker.parent, marker.stem))
+    wait_for_children()
     if not job.is_last:
         for name in _IMPORTED_ON_USE:
             importlib.import_module(name)
