@@ -2,7 +2,7 @@
 
 campaign: local           # results go to results/<campaign>/; one device model per campaign
 device: auto              # gpu, cpu, or auto: the CPU only on a machine without a GPU
-repeats: 5                # rounds; each runs every configuration once, in its own process
+repeats: 5                # rounds; each runs every configuration once, in fresh processes
 anchor: false             # true: measure a baseline again beside runs that were added later
 control: false            # true: run a baseline twice in each round, to show the noise floor
 occupancy: auto           # true: profile each configuration once; auto: where block_size is swept

@@ -1,5 +1,6 @@
 # `snakemake --profile slurm`, on the login node. docs/clusters.md says more.
-# The probe and each round are one job with one GPU. Analysis runs where Snakemake does.
+# The probe and each round, or part of one, are an allocation of one GPU. Analysis runs where
+# Snakemake does.
 
 # Your cluster. Whatever is commented out is left to SLURM's defaults.
 default-resources:
@@ -20,7 +21,7 @@ default-resources:
 #   measure_round: {gpu: 2}
 #   trace: {gpu: 2}
 
-jobs: 8                           # rounds in the queue at once
+jobs: 8                           # allocations at once; twice `repeats` or more splits the rounds
 
 executor: slurm
 keep-going: true                  # a lost round does not cancel the others

@@ -12,15 +12,16 @@ from wattsweep.study.runs import Run
 
 @dataclass(frozen=True)
 class _Overheads:
-    """The seconds that are spent beside the load: per process, per run and per warm-up."""
+    """The seconds that are spent beside the load: per process, variant, run and warm-up."""
 
     process_s: float
+    variant_s: float
     run_s: float
     warmup_s: float
 
 
-_EXPECTED = _Overheads(process_s=1.2, run_s=0.05, warmup_s=8)
-_ALLOWED = _Overheads(process_s=10, run_s=2, warmup_s=30)
+_EXPECTED = _Overheads(process_s=1.2, variant_s=0, run_s=0.05, warmup_s=8)
+_ALLOWED = _Overheads(process_s=0, variant_s=10, run_s=2, warmup_s=30)
 _CHECKED_BYTES_PER_S = 50e6  # the slowest rate at which a host should check an output
 _JOB_START_S = 300  # for starting Snakemake twice, and Python, on a busy shared file system
 _PROFILED_CASE_S = 20
@@ -75,7 +76,8 @@ class Estimates:
         warmup_s = overheads.warmup_s if self._is_warmed and self._study.warmup == "run" else 0
         process_of, members = self._study.process_of, {(run.member, run.repeat) for run in runs}
         processes = len({(process_of(m.configuration), m.is_control, r) for m, r in members})
-        return len(runs) * (load_s + overheads.run_s + warmup_s) + processes * overheads.process_s
+        starts_s = processes * overheads.process_s + len(members) * overheads.variant_s
+        return starts_s + len(runs) * (load_s + overheads.run_s + warmup_s)
 
     def _checking_s(self, run: Run) -> float:
         """Return how long the host may need to check the run's output."""
