@@ -14,6 +14,8 @@ from wattsweep.pipeline.kernel_jobs import read_job, read_part, write_parts
 from wattsweep.pipeline.parts import Places, lay_out
 from wattsweep.pipeline.sitting import Sitting
 from wattsweep.pipeline.time_left import TimeLeft
+from wattsweep.report import remarks
+from wattsweep.report.tables.ranking import ranking
 from wattsweep.samples.record import Marks, write_sample
 from wattsweep.samples.result_tables import read_results
 from wattsweep.samples.round_records import Failure, Round, read_rounds, write_round
@@ -125,36 +127,70 @@ def test_any_split_measures_each_run_once_and_beside_its_baseline(seed, monkeypa
             assert any(one.folder == run.folder and one.role == "run" for one in part.runs)
 
 
-def test_parts_on_unlike_cards_give_paired_verdicts_and_the_true_winner(monkeypatch):
-    """Each part's card draws 5% more than the one before, and the last block size is the best."""
-    monkeypatch.setattr(splitting, "MOST_JOBS", 3)
-    factors = dict.fromkeys(range(100, 109), 1.03) | {100: 1.0, 108: 0.97}
-    planned = plan(ADDS | {"framework": "cuda", "block_size": list(factors)}, repeats=3)
+def measured(planned, cost, sitting="s", places=1, parts=range(1, 9), level=1):
+    """Write made-up samples of these parts. Each one's card draws 5% more than the one before."""
+    rounds = {repeat: anchors.pending(planned, sitting, repeat) for repeat in planned.repeats}
+    laid = lay_out(planned, sitting, rounds, Places(places, are_allocations=True))
     generator, real = np.random.default_rng(0), sample()
-    for job in (job for part in laid_out(planned, are_allocations=True) for job in part.jobs):
+    for job in (job for part in laid for job in part.jobs if job.part in parts):
         for run in job.runs:
-            power_w = 100 * factors[int(run.configuration.block_size)] * 1.05**job.part
-            made_up = {
-                key: getattr(run, key) for key in ("configuration", "size", "repeat", "role")
-            }
-            made_up |= {
+            power_w = 100 * cost(run.configuration) * level * 1.05**job.part
+            power_w *= generator.normal(1, 2e-4)
+            named = ("configuration", "size", "repeat", "role", "definition")
+            made_up = {key: getattr(run, key) for key in named} | {
                 "sitting": job.sitting,
-                "definition": run.definition,
                 "device": gpu(),
+                "sensor": real.sensor.model_copy(update={"device_uuid": f"GPU-{job.part}"}),
                 "calibration": {"power_w": RESPONSE},
                 "marks": Marks(load_start_s=0, start_s=1, end_s=2, launches=1000),
-                "readings": {
-                    "power_w": series(np.arange(0, 2, 0.02), power_w * generator.normal(1, 5e-4))
-                },
+                "readings": {"power_w": series(np.arange(0, 2, 0.02), power_w)},
             }
             write_sample(run.path, real.model_copy(update=made_up))
-    results = analyse(Sitting(name="s", study=planned.study))
+    return Sitting(name=sitting, study=planned.study)
+
+
+@pytest.mark.parametrize("is_resumed", [False, True])
+def test_parts_on_unlike_cards_give_paired_verdicts_and_the_true_winner(monkeypatch, is_resumed):
+    monkeypatch.setattr(splitting, "MOST_JOBS", 3)
+    factors = dict.fromkeys(range(100, 109), 1.02) | {100: 1.0, 101: 1.03, 108: 0.97}
+    planned = plan(ADDS | {"framework": "cuda", "block_size": list(factors)}, repeats=3)
+
+    def cost(configuration):
+        return factors[int(configuration.block_size)]
+
+    if is_resumed:  # the last part of each round was still in the queue
+        measured(planned, cost, "earlier", parts=(1, 2))
+    results = analyse(measured(planned, cost, level=1.1))
     energy = results.comparisons.query("metric == 'energy_per_launch_j'").set_index("block_size")
     assert set(zip(energy.test, energy.pairs, strict=True)) == {("paired", 3)}
-    assert list(energy.ratio.sort_index()) == pytest.approx([1.03] * 7 + [0.97], abs=2e-3)
+    assert list(energy.ratio.sort_index()) == pytest.approx(list(factors.values())[1:], abs=1e-3)
     (choice,) = read_results(ROOT / "choices.csv").to_dict("records")
     assert (choice["label"], choice["verdict"]) == ("block=108", "lower")
+    ranks = [row.label for row in ranking(results, 1024)]
+    assert (ranks[:2], ranks[-1]) == (["block=108", "block=100"], "block=101")
+    factor = read_results(ROOT / "factors.csv").iloc[0]
+    assert (factor.saving, factor.verdict) == (
+        pytest.approx(1 - 97 / 103, abs=1e-3),
+        "inconclusive",
+    )
+    assert "each with some of the configurations" in remarks.gpu_notice(results)
     assert anchors.pending(Plan(planned.study, planned.hardware), "later") == []
+
+
+def test_a_sweep_of_clocks_stays_on_one_card_and_finds_its_best(monkeypatch):
+    monkeypatch.setattr(splitting, "MOST_JOBS", 7)
+    axes = {"framework": "cuda", "block_size": [32, 64, 96], "baseline": {"block_size": 32}}
+    clocks = {"clock_mhz": ["default", 900, 1000, 1100]}
+    planned = plan(ADDS | axes | clocks, repeats=3, clock_control="nvml")
+    analyse(measured(planned, lambda one: {"default": 1, "1000": 0.96}.get(one.clock_mhz, 1.01)))
+    optima = read_results(ROOT / "optima.csv").query("objective == 'energy'")
+    assert list(optima.clock_mhz) == ["1000"] * 3
+    assert list(optima.saving) == pytest.approx([0.04] * 3, abs=1e-3)
+
+
+def test_the_report_says_that_sizes_ran_on_different_cards():
+    results = analyse(measured(plan(GEMMS, repeats=2), lambda _: 1, places=4))
+    assert "2 cards, each with some of the sizes" in remarks.gpu_notice(results)
 
 
 def test_what_has_hung_goes_last_until_it_gets_through():

@@ -24,7 +24,7 @@ def work(size, step):
     os.chdir("below")
     with LOG.open("a") as log:
         print(os.getpid(), step, size, os.environ.get("LEFT_BEHIND", "clean"), file=log)
-    os.environ["LEFT_BEHIND"] = str(step)
+    os.environ["LEFT_BEHIND"] = "other" if step == 9 else "usual"
     if (step, size) == (-1, 1):
         ctypes.string_at(0)
     if (step, size) == (-2, 2):
@@ -82,6 +82,61 @@ def test_one_process_walks_a_rounds_variants_though_the_workload_changes_folder(
 def test_isolated_variants_get_a_process_each(tmp_path):
     _, calls = logged(tmp_path, [1, 2, 3], [1, 2], isolate=True, repeats=1)
     assert list(calls.groupby("pid").step.agg(["nunique", "size"]).stack()) == [1, 2] * 3
+
+
+def test_a_variant_that_sets_a_variable_otherwise_shares_no_process(tmp_path):
+    project, calls = logged(tmp_path, [1, 9, 2], [1, 2], repeats=1)
+    measured = calls[calls["size"] == 2]
+    assert list(measured.pid[measured.step == 9].isin(measured.pid[measured.step != 9])) == [False]
+    assert len(project.samples()) == 6
+
+
+def test_each_variant_finds_the_files_globals_and_its_helpers_set_up_anew(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    monkeypatch.setenv("MODE", "")
+    (tmp_path / "set_up.py").write_text("import os\nos.environ['MODE'] += 'fast'\n")
+    (tmp_path / "w.py").write_text(
+        "import os\nkept = []\ndef work(width):\n    import set_up\n    kept.append(width)\n"
+        "    return kept, os.environ['MODE']\n"
+    )
+    function = Function(tmp_path / "w.py", "work")
+    for width in (1, 2, 3):
+        function.start_afresh()
+        assert function({"width": width}) == ([width], "fast")
+
+
+def test_a_file_that_can_run_only_once_in_a_process_still_has_all_its_variants(tmp_path):
+    once = "import sys\nassert not hasattr(sys, 'defined')\nsys.defined = True\n"
+    files = {"w.py": once + "def work(size, step):\n    return int\n"}
+    kernels = {"work": {"source": "w.py", "parameters": {"step": [1, 2, 3]}}}
+    project = prepared(tmp_path, files, kernels, {"size": 1}, repeats=1)
+    project.call("wattsweep", "run", "measure")
+    assert len(project.samples()) == 3
+
+
+def test_isolating_a_python_workload_measures_it_anew(tmp_path):
+    (tmp_path / "w.py").write_text("def work(size):\n    return int\n")
+    kernels = (
+        {"work": {"source": str(tmp_path / "w.py"), "isolate": one}} for one in (False, True)
+    )
+    first, second = (plan({"kernel": "work", "size": 1}, kernels=one).runs[0] for one in kernels)
+    assert first.folder != second.folder
+
+
+def test_a_built_in_kernels_first_variant_that_fails_costs_no_other(tmp_path):
+    project, adds = Project(tmp_path), {"kernel": "vector_add", "sync": "none", "size": 64}
+    project.configure(adds | {"per_thread": [1, 2, 4]}, repeats=1, **QUICK)
+    project.skip_calibration(CPU)
+    first = plan(adds | {"per_thread": [1, 2, 4]}, CPU).runs[0].configuration.parameters
+    project.inject(
+        "from wattsweep.kernels.streaming import VectorAdd as Kernel\n"
+        "plain = Kernel.source\n"
+        f"Kernel.source = lambda k, c, n: '?' if c.parameters == {first!r} else plain(k, c, n)"
+    )
+    assert (
+        f"{first} does not compile" in project.call("wattsweep", "run", "measure", status=1).stderr
+    )
+    assert len(project.samples()) == 2
 
 
 def test_a_variant_that_crashes_or_hangs_costs_no_other_its_runs(tmp_path):
@@ -144,7 +199,8 @@ def test_a_source_edited_in_mid_run_has_no_effect_and_is_named(tmp_path):
         "w.py": "def work(size):\n    import helper\n    return helper.first\n",
         "helper.py": "import inspect\ndef first():\n    assert 'first' in inspect.getsource(first)",
         "k.cl": SOURCE,
-        "r.py": REFERENCE,
+        "r.py": "from factor import BY\ndef reference(x):\n    return BY * x\n",
+        "factor.py": "BY = 2",
     }
     kernels = {"work": {"source": "w.py"}, "scale": SCALE | {"parameters": {"FAULT": 0}}}
     project = prepared(tmp_path, files, kernels, {"sync": "none", "size": 300})

@@ -85,7 +85,8 @@ def test_the_graph_shows_a_job_for_each_configuration_and_repeat_that_lacks_a_sa
     next(project.results.glob("samples/*-none-*/n33-r2.json")).unlink()
     project.configure({"size": [20, 33]}, repeats=3)
     before = set(project.results.rglob("*"))
-    ended = project.call("snakemake", "--dry-run")
+    ended = project.call("snakemake", "--dry-run", "--jobs", "8")
+    assert "Rounds: 2. Expect" in ended.stderr
     shown = re.findall(r"wildcards: (.*kernel=.*)", ended.stdout + ended.stderr)
     assert sorted(shown) == [
         f"repeat={repeat}, part=1, kernel=gemm_naive, framework=opencl, precision=f64, "

@@ -6,18 +6,24 @@ split by configuration spreads further, and repeats in each part the baselines t
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
+from itertools import chain, islice
 
-from wattsweep.axes import Configuration, problem_axes
+from wattsweep.axes import COMMON_AXES, SETTINGS, Configuration, problem_axes
+from wattsweep.errors import WattsweepError
 from wattsweep.pipeline.estimates import Estimates
 from wattsweep.pipeline.kernel_jobs import KernelJob, Part, job_name
+from wattsweep.samples.paths import PART
+from wattsweep.samples.record import read_sample
 from wattsweep.study.plan import Plan
 from wattsweep.study.runs import RoundMember, Run
 from wattsweep.study.sweeps import ResolvedExperiment
 
 MOST_JOBS = 200  # in an allocation, anchors aside; Snakemake's time for a group grows as its square
 
+_AXES_BESIDE_SETTINGS = [axis for axis in COMMON_AXES if axis not in SETTINGS]
 _SUBMISSION_S = 2  # what one more part costs, for which more of them pay only in longer rounds
 _MOST_SIZE_SPLIT_COST = 2  # the factor on a round's GPU time, since each part starts every process
 _LEAST_CONFIGURATION_PART_S = 60  # a shorter wait is not worth losing verdicts between the parts
@@ -41,7 +47,7 @@ def lay_out(
         positions = {member: position for position, member in enumerate(plan.order(repeat))}
         for number, share in enumerate(shares, start=1):
             # Such parts can meet on one GPU, where each must still pair with its own baselines.
-            name = f"{sitting}-part{number}" if is_by_configuration else sitting
+            name = f"{sitting}{PART}{number}" if is_by_configuration else sitting
             anchors = [run.anchor(name) for run in _baselines_outside(plan, share, runs)]
             ordered = sorted([*share, *anchors], key=lambda run: (positions[run.member], run.size))
             by_job = _by_job(ordered, estimates.hung)
@@ -79,7 +85,7 @@ def _split(
     """Return a round's runs by part, and whether it is split by configuration."""
     round_s = estimates.expected_s(runs)
     wanted = max(min(places.count // rounds, math.ceil(math.sqrt(round_s / _SUBMISSION_S))), 1)
-    jobs = len({run.member.without_parameters for run in runs})
+    jobs = len(_jobs(runs))
     most_jobs = MOST_JOBS if places.are_allocations else jobs
     by_size = [runs]
     for count in range(2, min(wanted, len({run.size for run in runs})) + 1):
@@ -109,58 +115,87 @@ def _by_size(runs: Sequence[Run], count: int) -> list[list[Run]]:
 def _by_configuration(
     plan: Plan, runs: Sequence[Run], count: int, most_jobs: int
 ) -> list[list[Run]]:
-    """Cut the configurations into about `count` even parts, each near its own baselines."""
+    """Cut the configurations into about `count` even parts, each near its own baselines.
+
+    A sweep of GPU settings is cut only to keep to `most_jobs`, since it has a best setting and a
+    power model of its own.
+    """
     baselines = {one: base for sweep in plan.sweeps for one, base in sweep.twins.items()}
     by_configuration: dict[Configuration, list[Run]] = {}
     for run in runs:
         by_configuration.setdefault(run.configuration, []).append(run)
+    by_sweep: dict[tuple[str, ...], list[Configuration]] = {}
+    for one in sorted(by_configuration, key=lambda one: ((baselines.get(one) or one).key, one.key)):
+        others = (*one.key_parts(_AXES_BESIDE_SETTINGS), one.parameters)
+        by_sweep.setdefault(others, []).append(one)
     parts: list[list[Run]] = [[]]
     jobs, dealt = set[RoundMember](), 0
-    for one in sorted(by_configuration, key=lambda one: ((baselines.get(one) or one).key, one.key)):
-        own = by_configuration[one]
-        own_jobs = {run.member.without_parameters for run in own}
-        if dealt * count >= len(runs) * len(parts) or len(jobs | own_jobs) > most_jobs:
-            parts.append([])
-            jobs.clear()
-        parts[-1] += own
-        jobs |= own_jobs
-        dealt += len(own)
-    return parts
+    for sweep in by_sweep.values():
+        whole = [run for one in sweep for run in by_configuration[one]]
+        is_full = dealt * count >= len(runs) * len(parts)
+        pieces = [by_configuration[one] for one in sweep]
+        for own in [whole] if len(_jobs(whole)) <= most_jobs else pieces:
+            if is_full or len(jobs | _jobs(own)) > most_jobs:
+                parts.append([])
+                jobs.clear()
+            parts[-1] += own
+            jobs, dealt, is_full = jobs | _jobs(own), dealt + len(own), False
+    return [part for part in parts if part]
+
+
+def _jobs(runs: Sequence[Run]) -> set[RoundMember]:
+    return {run.member.without_parameters for run in runs}
 
 
 def _baselines_outside(plan: Plan, share: Sequence[Run], runs: Sequence[Run]) -> list[Run]:
     """Return the runs of the round's other parts that this part's comparisons need.
 
     Those are each configuration's baseline, the first baseline of its problem, against which the
-    report gives a choice's saving, and the round's first, by which the parts are levelled.
+    report gives a choice's saving, and the round's first, by which the parts are levelled. The
+    parts of an earlier sitting count too, so that one that never began loses no pair.
     """
-    inside = {(run.configuration, run.size) for run in share}
-    outside = {
-        (run.configuration, run.size): run
-        for run in runs
-        if not run.member.is_control and (run.configuration, run.size) not in inside
-    }
-    if not (sizes := {size for _, size in inside} & {size for _, size in outside}):
-        return []
-    in_round = inside | outside.keys()
-    needed = [_first_with(plan.sweeps, size, in_round) for size in sorted(sizes)]
+    repeat, inside = runs[0].repeat, {(run.configuration, run.size) for run in share}
+    pending = {(run.configuration, run.size) for run in runs if not run.member.is_control}
+
+    @cache
+    def is_in_a_part(one: Configuration, size: int) -> bool:
+        return (one, size) in pending or _was_in_a_part(plan.run(RoundMember(one), size, repeat))
+
+    sizes = sorted({size for _, size in inside})
+    needed = [case for size in sizes for case in _first_case(plan.sweeps, size, is_in_a_part)]
     for sweep in plan.sweeps:
         firsts = {_problem(base): base for base in reversed(list(_baselines(sweep)))}
-        for one, size in sorted(inside, key=lambda case: (case[0].key, case[1])):
-            if size in sweep.sizes.get(one, ()):
-                bases = (sweep.twins.get(one), firsts.get(_problem(one)))
-                needed += [(base, size) for base in bases if base]
-    cases = (case for case in dict.fromkeys(needed) if case in outside)
-    return [plan.run(outside[case].member, case[1], runs[0].repeat) for case in cases]
+        for run in share:
+            if not run.is_anchor and run.size in sweep.sizes.get(run.configuration, ()):
+                bases = (
+                    sweep.twins.get(run.configuration),
+                    firsts.get(_problem(run.configuration)),
+                )
+                needed += [(base, run.size) for base in bases if base]
+    outside = (case for case in dict.fromkeys(needed) if case not in inside and is_in_a_part(*case))
+    return [plan.run(RoundMember(one), size, repeat) for one, size in outside]
 
 
-def _first_with(
-    sweeps: Sequence[ResolvedExperiment], size: int, cases: set[tuple[Configuration, int]]
-) -> tuple[Configuration, int]:
-    """Return the study's first baseline among the cases of this size, or else its first case."""
-    baselines = (base for sweep in sweeps for base in _baselines(sweep))
-    candidates = [*baselines, *(one for sweep in sweeps for one in sweep.sizes)]
-    return next((one, size) for one in candidates if (one, size) in cases)
+def _was_in_a_part(run: Run) -> bool:
+    """Return whether the run has been measured, in a round that was split by configuration."""
+    try:
+        return PART in read_sample(run.path).sitting
+    except WattsweepError:
+        return False
+
+
+def _first_case(
+    sweeps: Sequence[ResolvedExperiment], size: int, counts: Callable[[Configuration, int], bool]
+) -> list[tuple[Configuration, int]]:
+    """Return the study's first baseline that counts at this size, or else its first other one."""
+    baselines = ((sweep, base) for sweep in sweeps for base in _baselines(sweep))
+    others = ((sweep, one) for sweep in sweeps for one in sweep.sizes)
+    found = (
+        one
+        for sweep, one in chain(baselines, others)
+        if size in sweep.sizes[one] and counts(one, size)
+    )
+    return [(one, size) for one in islice(found, 1)]
 
 
 def _baselines(sweep: ResolvedExperiment) -> Iterator[Configuration]:

@@ -69,7 +69,9 @@ class Invocation:
     @property
     def allocations(self) -> int:
         """How many jobs it may have in a cluster's queue, or 0 if it runs them itself."""
-        is_submitting = self._workflow.non_local_exec or self.is_preview
+        # A dry run replaces the executor, and only `use_threads` still shows that it was remote.
+        would_submit = self.is_dry_run and self._workflow.execution_settings.use_threads
+        is_submitting = self._workflow.non_local_exec or would_submit
         return int(self._workflow.nodes or 0) if is_submitting else 0
 
     @property

@@ -7,6 +7,7 @@ import pandas as pd
 from wattsweep.analysis.energy.run_rows import ENERGY
 from wattsweep.analysis.verdicts.comparison import Criteria
 from wattsweep.analysis.verdicts.drift import RATIOS, two_levels
+from wattsweep.analysis.verdicts.points import has_parts
 from wattsweep.axes import ROUND_COLUMNS, short_size
 from wattsweep.report import formatting
 from wattsweep.report.formatting import QUANTITIES
@@ -66,6 +67,16 @@ def gpu_notice(results: ExperimentResults) -> str | None:
     """Return what it means that several GPUs were measured, or None if only one was."""
     if (gpus := results.runs["device_uuid"].nunique()) < 2:
         return None
+    if has_parts(results.runs):
+        return (
+            f"Measured on {gpus} cards, each with some of the configurations. Means are as each "
+            "card drew. Ranks allow for the cards' levels, and a verdict pairs runs of one card."
+        )
+    if results.runs.groupby(["repeat", "sitting"])["device_uuid"].nunique().max() > 1:
+        return (
+            f"Measured on {gpus} cards, each with some of the sizes. A verdict pairs only runs of "
+            "the same card, but the means at two sizes can differ by their cards' levels."
+        )
     levels = results.drift.groupby("device_uuid")[RATIOS[ENERGY]].mean().dropna()
     spread = ""
     if len(levels) > 1:

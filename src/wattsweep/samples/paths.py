@@ -15,6 +15,8 @@ SAMPLE_FILES: Final = f"{SAMPLES}/*/[nr]*.json"  # of runs and of traces
 OCCUPANCY_FILES: Final = f"{OCCUPANCY}/*/n*.json"
 SITTING_FOLDERS: Final = f"{SITTINGS}/*/"
 
+PART: Final = "-part"  # in the sitting of a run whose round was split by configuration
+
 
 def definition_of(parts: object) -> str:
     """Return the hash of all that defines a measurement, which ends its folder's name."""

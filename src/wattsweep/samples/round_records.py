@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import groupby
 from pathlib import Path
+from statistics import fmean
 
 from pydantic import BaseModel, ValidationError
 
@@ -57,12 +58,13 @@ def read_rounds(sitting: Path) -> Iterator[Round]:
     """Yield a record for each of a sitting's rounds in order, joined from those of its parts."""
     for repeat, records in groupby(read_parts(sitting), key=lambda record: record.repeat):
         parts = list(records)
+        folders = {folder for part in parts for folder in part.run_s}
         yield Round(
             repeat=repeat,
             measured=sum(part.measured for part in parts),
             elapsed_s=sum(part.elapsed_s for part in parts),
             failures=[failure for part in parts for failure in part.failures],
-            run_s={folder: run_s for part in parts for folder, run_s in part.run_s.items()},
+            run_s={one: fmean(p.run_s[one] for p in parts if one in p.run_s) for one in folders},
             is_finished=all(part.is_finished for part in parts),
         )
 

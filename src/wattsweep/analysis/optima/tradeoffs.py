@@ -17,7 +17,7 @@ from wattsweep.analysis.energy.run_rows import ENERGY, PEAK, TIME
 from wattsweep.analysis.verdicts import decision
 from wattsweep.analysis.verdicts.comparison import Criteria, Row
 from wattsweep.analysis.verdicts.pairs import Comparison, PairVerdicts, Point, grouped
-from wattsweep.analysis.verdicts.points import levelled, with_points
+from wattsweep.analysis.verdicts.points import has_parts, levelled, with_points
 from wattsweep.axes import AXES, ROUND_COLUMNS, given_axes
 
 Means = Mapping[Point, Row]
@@ -123,7 +123,11 @@ def pair_verdicts(runs: pd.DataFrame, rounds: Sequence[str], criteria: Criteria)
     """Return the verdicts on the points of `runs`, for any objective. See `point_means`."""
     runs = runs.rename(columns=_PER_LAUNCH)
     runs["edp_js"] = runs[ENERGY] * runs[TIME]
-    return PairVerdicts(grouped(runs, itemgetter("point")), rounds, criteria)
+    point, on_one_level = itemgetter("point"), None
+    if has_parts(runs):
+        measures = [column for column in (ENERGY, TIME, "edp_js", *_MEANS) if column in runs]
+        on_one_level = grouped(levelled(runs, list(dict.fromkeys(measures))), point)
+    return PairVerdicts(grouped(runs, point), rounds, criteria, on_one_level)
 
 
 def choose_all(means: Means, verdicts: PairVerdicts, limits: Limits) -> dict[str, Choice]:

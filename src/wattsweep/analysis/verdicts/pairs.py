@@ -52,12 +52,17 @@ class PairVerdicts:
     """Tests pairs of points, and gives each pair one verdict per metric, in either direction.
 
     Enter the families with `plan` and then with `pick`, and ask for a verdict with `judged`.
+    Two points that share no round are compared on their `levelled` runs, if those are given.
     """
 
     def __init__(
-        self, runs: Mapping[Point, list[Row]], rounds: Sequence[str], criteria: Criteria
+        self,
+        runs: Mapping[Point, list[Row]],
+        rounds: Sequence[str],
+        criteria: Criteria,
+        levelled: Mapping[Point, list[Row]] | None = None,
     ) -> None:
-        self.criteria = criteria
+        self.criteria, self._levelled = criteria, levelled
         self._runs, self._rounds = runs, rounds
         self._tests: dict[Comparison, Row] = {}
         self._p_adjusted: dict[Hashable, float] = {}
@@ -72,8 +77,11 @@ class PairVerdicts:
     def test(self, point: Point, reference: Point, metric: str) -> Row:
         """Return the columns of comparisons.csv that need no correction, so without a verdict."""
         if (comparison := (point, reference, metric)) not in self._tests:
-            sides = self._runs.get(point, []), self._runs.get(reference, [])
-            self._tests[comparison] = compare_pair(*sides, metric, self._rounds, self.criteria)
+            for runs in (self._runs, self._levelled) if self._levelled else (self._runs,):
+                sides = runs.get(point, []), runs.get(reference, [])
+                self._tests[comparison] = compare_pair(*sides, metric, self._rounds, self.criteria)
+                if self._tests[comparison]["pairs"]:
+                    break
         return self._tests[comparison]
 
     def plan(self, family: Sequence[Comparison]) -> None:

@@ -1,7 +1,8 @@
 """Numbers the points of a campaign, and brings its sittings to one level.
 
 A point is a configuration at a size. An anchor measures a point again in a later sitting, and so
-shows by how much the two sittings differ.
+shows by how much the two sittings differ. Each part of a round that was split by configuration
+counts as a sitting.
 """
 
 from collections.abc import Sequence
@@ -12,6 +13,7 @@ import pandas as pd
 from wattsweep.analysis.energy.run_rows import ENERGY, TIME
 from wattsweep.analysis.verdicts.summary import bound_columns, interval_column
 from wattsweep.axes import AXES
+from wattsweep.samples.paths import PART
 
 
 def with_points(runs: pd.DataFrame) -> pd.DataFrame:
@@ -23,6 +25,11 @@ def with_points(runs: pd.DataFrame) -> pd.DataFrame:
     if "point" in runs:
         return runs
     return runs.assign(point=runs.groupby(list(AXES), sort=False).ngroup())
+
+
+def has_parts(runs: pd.DataFrame) -> bool:
+    """Return whether any of these runs is of a round that was split by configuration."""
+    return "sitting" in runs and any(PART in str(sitting) for sitting in runs["sitting"].unique())
 
 
 def levelled(runs: pd.DataFrame, measures: Sequence[str]) -> pd.DataFrame:

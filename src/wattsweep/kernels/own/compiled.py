@@ -75,6 +75,8 @@ class CompiledKernel(OwnKernel, DeviceKernel):
         So a reference can be fixed without measuring again, while adding one measures again.
         """
         initial, reference = self._functions
+        if reference:
+            _ = reference.texts  # read now, so that the sitting freezes what it imports too
         return {
             **self.description.model_dump(include={"arguments", "grid", "threads", "shared_bytes"}),
             "entry": self.entry,

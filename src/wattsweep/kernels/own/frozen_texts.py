@@ -40,11 +40,15 @@ def compile_python(text: str, filename: str) -> CodeType:
     return compile(text, filename, "exec")
 
 
-def import_from(texts: Mapping[Path, str], names: set[str]) -> None:
-    """Have the top-level modules and packages of these `names` imported anew from `texts`."""
+def forget(names: set[str]) -> None:
+    """Have the modules and packages of these `names` that came from texts imported anew."""
     for name, module in list(sys.modules.items()):
         if name.partition(".")[0] in names and isinstance(module.__loader__, _TextLoader):
             del sys.modules[name]
+
+
+def import_from(texts: Mapping[Path, str], names: set[str]) -> None:
+    """Have the top-level modules and packages of these `names` imported from `texts`, by path."""
     by_filename = {str(path.resolve()): text for path, text in texts.items()}
     sys.meta_path.insert(0, _TextFinder(by_filename, names))
 

@@ -26,7 +26,7 @@ class Function:
 
     def __init__(self, path: Path, name: str) -> None:
         self.path, self.name, self.text = path, name, frozen_texts.read_text(path)
-        self._filename = str(path.absolute())
+        self._filename, self._module_name = str(path.absolute()), f"wattsweep_own_{path.stem}"
         self._folder = self._first_folder = os.curdir
         self._module: types.ModuleType | None = None
         self._first_state: ProcessState | None = None
@@ -64,6 +64,12 @@ class Function:
                         waiting.append(texts.setdefault(path, frozen_texts.read_text(path)))
         return texts
 
+    @property
+    def _sibling_names(self) -> set[str]:
+        """The top-level names by which the file imports those modules."""
+        parts = (path.relative_to(self.path.parent).parts for path in self._siblings)
+        return {first.removesuffix(".py") for first, *_ in parts}
+
     def __call__(self, offered: Mapping[str, object]) -> Any:
         """Call the function with those of the offered keyword arguments that it takes."""
         hint = f" It can take {', '.join(offered)}."
@@ -77,19 +83,23 @@ class Function:
         """Return those of the offered keyword arguments that the function takes."""
         return {k: v for k, v in offered.items() if self.takes_any or k in self.takes}
 
-    def start_afresh(self) -> None:
-        """Go back to the `ProcessState` that the file's top level left. Call this before any call.
+    def start_afresh(self) -> ProcessState:
+        """Have the next call find what it would in a new process, and return that state.
 
-        If a switch had changed, the file runs again, since it may set that switch only once.
+        The file and its siblings run again, so that only the libraries' imports are shared.
         """
         if self._first_state is None:
             self._load("")
             if any("torch" in _imported(text) for text in self.texts):
                 with suppress(ImportError):  # its switches must be read before a call sets one
                     importlib.import_module("torch")
-            self._first_state = ProcessState()
-        elif self._first_state.restore():
+            self._first_state = ProcessState(self.texts)
+        else:
             self._module = None
+            sys.modules.pop(self._module_name, None)
+            frozen_texts.forget(self._sibling_names)
+            self._first_state.restore()
+        return self._first_state
 
     def with_check(self, made: Any) -> tuple[Callable[..., object], Callable[[], object] | None]:
         """Split what the function returned into the callable to measure, and a check or None."""
@@ -124,15 +134,14 @@ class Function:
 
     def _load(self, hint: str) -> None:
         """Run the file and its siblings from the texts that were hashed, edited since or not."""
-        module = types.ModuleType(f"wattsweep_own_{self.path.stem}")
+        module = sys.modules[self._module_name] = types.ModuleType(self._module_name)
         module.__file__ = self._filename
-        sys.modules[module.__name__] = module
-        parts = (path.relative_to(self.path.parent).parts for path in self._siblings)
-        siblings = {first.removesuffix(".py") for first, *_ in parts}
-        for name in () if self._first_state else siblings:
-            sys.modules.pop(name, None)  # another kernel's folder may have had one of that name
-        frozen_texts.import_from(self._siblings, siblings)
-        sys.path.insert(0, str(self.path.resolve().parent))
+        if self._first_state is None:
+            frozen_texts.forget(self._sibling_names)
+            for name in self._sibling_names:  # one beside the file goes before any other
+                sys.modules.pop(name, None)
+            frozen_texts.import_from(self._siblings, self._sibling_names)
+            sys.path.insert(0, str(self.path.resolve().parent))
         self._folder = os.curdir
         with self.blamed(hint):
             exec(frozen_texts.compile_python(self.text, self._filename), module.__dict__)

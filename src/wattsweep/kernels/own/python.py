@@ -13,6 +13,10 @@ from wattsweep.kernels.own.functions import Function
 Call = Callable[[], object]
 
 
+class NeedsOwnProcess(WattsweepError):
+    """A variant cannot be measured in the process in which another has run."""
+
+
 class PythonKernel(OwnKernel):
     """A user's Python workload.
 
@@ -24,6 +28,7 @@ class PythonKernel(OwnKernel):
     dimensions = 3
     has_occupancy = False
     _last_parameters = ""  # of the variant that this process prepared last
+    _lasting: object = None  # the first variant's `ProcessState.lasting`
 
     @cached_property
     def function(self) -> Function:
@@ -46,15 +51,16 @@ class PythonKernel(OwnKernel):
         return fixed | {axis: NONE for axis in names if not names[axis] & takes}
 
     def definition(self) -> dict[str, object]:
-        return {"entry": self.entry, "sources": self.function.texts}
+        isolation = {"isolate": True} if self.description.isolate else {}
+        return {"entry": self.entry, "sources": self.function.texts, **isolation}
 
     def prepare(
         self, configuration: Configuration, size: int, seed: int
     ) -> tuple[Call, Call | None]:
         """Call the entry function, and return the callable to measure, and a check or None."""
-        if configuration.parameters != self._last_parameters:
-            self.function.start_afresh()
-            self._last_parameters = configuration.parameters
+        is_new = configuration.parameters != self._last_parameters
+        state = self.function.start_afresh() if is_new else None
+        self._last_parameters = configuration.parameters
         offered: dict[str, object] = {"n": size, "size": size, "seed": seed}
         if (precision := configuration.precision) != NONE:
             offered |= {"precision": precision, "dtype": DTYPES[precision].name}
@@ -63,4 +69,11 @@ class PythonKernel(OwnKernel):
             offered["block_size"] = sides if len(sides) > 1 else sides[0]
         parameters = split_parameters(configuration.parameters)
         returned = self.function(offered | {k: expressions.typed(v) for k, v in parameters.items()})
+        if state:
+            self._lasting = self._lasting or state.lasting()
+            if state.lasting() != self._lasting:
+                raise NeedsOwnProcess(
+                    f"{configuration.key} sets a variable or cuDNN's benchmark otherwise than an "
+                    "earlier variant, so it gets a new process."
+                )
         return self.function.with_check(returned)

@@ -2,8 +2,9 @@
 
 import gc
 import os
+import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -22,30 +23,43 @@ _ATTENTION_BACKENDS = ("flash", "mem_efficient", "math", "cudnn")
 
 
 class ProcessState:
-    """The environment and PyTorch's global switches, as they are when this object is created."""
+    """PyTorch's global switches and some environment variables, as they are at its creation.
 
-    def __init__(self) -> None:
-        self._environment = dict(os.environ)
+    The variables are those that the user's `texts` name. Any other belongs to a library, which
+    would not set it a second time.
+    """
+
+    def __init__(self, texts: Iterable[str]) -> None:
+        self._names = {word for text in texts for word in re.findall(r"\w+", text)}
+        self._environment = self._variables()
         self._switches = [(switch, _value_of(switch)) for switch in _torch_switches()]
 
-    def restore(self) -> bool:
-        """Go back to that state, and return whether any of PyTorch's switches had changed.
+    def restore(self) -> None:
+        """Go back to that state.
 
         What `torch.compile` has compiled is dropped too. It would otherwise count each variant as
         a recompilation, and after eight of them silently run uncompiled.
         """
-        for name in os.environ.keys() - self._environment.keys():
+        for name in self._variables():
             del os.environ[name]
         os.environ.update(self._environment)
-        has_changed = False
         for switch, value in self._switches:
             if value is not None and _value_of(switch) != value:
                 switch[1](value)
-                has_changed = True
         if dynamo := sys.modules.get("torch._dynamo"):
             dynamo.reset()
         gc.collect()  # frees the tensors that only reference cycles hold
-        return has_changed
+
+    def lasting(self) -> tuple[object, ...]:
+        """Return the settings that libraries remember, so that restoring them undoes nothing.
+
+        A library may read a variable only once, and cuDNN keeps the algorithm that it first chose.
+        """
+        cudnn = sys.modules.get("torch.backends.cudnn")
+        return self._variables(), cudnn and cudnn.benchmark
+
+    def _variables(self) -> dict[str, str]:
+        return {name: value for name, value in os.environ.items() if name in self._names}
 
 
 def _value_of(switch: _Switch) -> Any:

@@ -15,6 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from wattsweep import files
+from wattsweep.axes import PYTHON
 from wattsweep.errors import Unwritable
 from wattsweep.measurement import deadline
 from wattsweep.pipeline import orders, standby
@@ -106,13 +107,24 @@ def _measure(sitting: Sitting, job: KernelJob, runs: list[Run], record: Round) -
         lost = []
         if ending.status or not all(run.path.exists() for run in given):
             is_retry = True
-            if not ending.was_compiling:  # else the source that was at fault fails in its own run
+            if not _deserves_new_process(ending, given):
                 lost = _lost_runs(ending, given)
                 is_timeout = ending.status == -deadline.SIGNAL and ending.under_way in lost
                 reason = _reason(ending, sitting.study.timeout_s)
                 record.failures += _failures(given[0], lost, reason, is_timeout=is_timeout)
                 write_round(sitting.folder, record)
         runs = [run for run in runs if not run.path.exists() and run not in lost]
+
+
+def _deserves_new_process(ending: _Ending, runs: Sequence[Run]) -> bool:
+    """Return whether a failure blames no run yet, since another variant may have caused it.
+
+    After a failure in compiling, each source is compiled in its own run. A Python workload's
+    variant may have failed, but not hung, from what an earlier one left in the process.
+    """
+    if (failed := ending.under_way) is None or ending.status == -deadline.SIGNAL:
+        return ending.was_compiling
+    return failed.configuration.framework == PYTHON and failed.member != runs[0].member
 
 
 def _without_hangs(runs: list[Run], records: Iterable[Round], record: Round) -> list[Run]:
@@ -138,7 +150,7 @@ def _start_process(sitting: Sitting, job: KernelJob, runs: list[Run], is_retry: 
     assert probed
     cards = probed.usable_cards()
     card, cores = cards[job.card], max(len(os.sched_getaffinity(0)) // len(cards), 1)
-    largest = max(range(len(runs)), key=lambda index: runs[index].size)
+    largest = sum(run.member == runs[0].member for run in runs) - 1  # of the first variant
     with files.memory_file() as mark, files.memory_file() as complaints:
         order = orders.Order(
             runs=runs,

@@ -103,7 +103,8 @@ class _Walk:
 
     def measure(self) -> None:
         """Warm a cold device up, and make each run that is still missing."""
-        self._runner(self._order.runs[0])  # reads the idle power, before any load
+        with self._attempt(0):
+            self._runner(self._order.runs[0])  # reads the idle power, before any load
         if self._study.warmup == "sitting" and self._is_cold():
             self._warm()
         elif self._study.warmup == "sitting" and self._study.has_variants:

@@ -11,7 +11,7 @@ from wattsweep.axes import Configuration
 from wattsweep.devices import Device
 from wattsweep.errors import WattsweepError
 from wattsweep.frameworks import FRAMEWORKS, framework_errors, frameworks_for, native
-from wattsweep.kernels.own.python import PythonKernel
+from wattsweep.kernels.own.python import NeedsOwnProcess, PythonKernel
 from wattsweep.measurement import deadline
 from wattsweep.measurement.kernel_runs import held_settings
 from wattsweep.measurement.kernel_runs.device import open_device, try_framework
@@ -244,6 +244,7 @@ def _try_kernel(
         deadline.limited(limit_s, words),
     ):
         if isinstance(kernel, PythonKernel):
-            PythonWorkload(kernel, configuration, size, plan.study.seed, opened.device).verify()
+            with suppress(NeedsOwnProcess):  # which its job will give it
+                PythonWorkload(kernel, configuration, size, plan.study.seed, opened.device).verify()
         else:
             BuiltKernel(opened.framework, configuration, kernel).binary(size)

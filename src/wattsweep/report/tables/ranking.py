@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from wattsweep.analysis.energy.run_rows import ABOVE_IDLE, ENERGY, HOST_ENERGY
+from wattsweep.analysis.verdicts.points import has_parts, levelled_summary
 from wattsweep.axes import AXES, label, short_size
 from wattsweep.report import formatting, remarks
 from wattsweep.report.formatting import QUANTITIES
@@ -38,7 +39,11 @@ def ranking(results: ExperimentResults, size: int) -> list[RankingRow]:
     """Return the ranking at one size. Each problem has its own ranks and SI prefixes."""
     comparisons = results.comparisons
     energy = comparisons[(comparisons["metric"] == ENERGY) & (comparisons["size"] == size)]
-    problems = results.summary[results.summary["size"] == size].groupby("problem", sort=False)
+    summary = results.summary[results.summary["size"] == size]
+    on_one_level = summary
+    if has_parts(runs := results.runs[results.runs["size"] == size]):
+        on_one_level = levelled_summary(summary, runs)
+    problems = summary.assign(standing=on_one_level[ENERGY]).groupby("problem", sort=False)
     return [entry for _, rows in problems for entry in _ranked(results, rows, energy)]
 
 
@@ -94,7 +99,8 @@ def _ranked(
     by_point = {_point(row): row for row in energy.to_dict("records")}
     typical = rows[list(QUANTITIES)].median()
     entries, baselines = [], set(energy["baseline"])
-    for rank, row in enumerate(rows.sort_values(ENERGY, kind="stable").to_dict("records"), start=1):
+    in_order = rows.sort_values("standing", kind="stable")
+    for rank, row in enumerate(in_order.to_dict("records"), start=1):
         comparison = by_point.get(_point(row))
         is_baseline = label(row, [*results.swept, "size"]) in baselines or (
             bool(results.baseline) and results.baseline.items() <= row.items()
