@@ -238,3 +238,14 @@ def test_the_time_left_is_within_30_percent_once_each_size_has_been_seen(cards):
             ratios.append(time_left.update(list(records.values())) / (max(clocks_s) - now_s))
     assert len(ratios) > 90
     assert ratios == pytest.approx([1] * len(ratios), abs=0.3)
+
+
+def test_an_earlier_sitting_knows_better_than_a_quick_variant_how_slow_another_is():
+    planned = plan(ADDS | {"framework": "cuda", "per_thread": [1, 2, 4]}, repeats=1)
+    (part,) = laid_out(planned)
+    for sitting, walls_s in (("a", [1, 0.3, 9]), ("b", [1, 0.3])):
+        Path(sitting, part.name).mkdir(parents=True)
+        for run, wall_s in zip(part.runs, walls_s, strict=False):
+            time = RunTime(sample=str(run.path), wall_s=wall_s, is_first=run is part.runs[0])
+            note_run_time(Path(sitting, part.name), time)
+    assert TimeLeft(planned, [part], Path("b")).update([Round(repeat=1)]) == 9

@@ -148,6 +148,21 @@ def test_a_variant_that_crashes_or_hangs_costs_no_other_its_runs(tmp_path):
     assert len(project.samples()) == 18
 
 
+def test_a_variant_that_crashes_in_the_probe_or_alone_is_missing_stops_no_study(tmp_path):
+    crash = "import ctypes\ndef work(size, step):\n"
+    crash += "    return ctypes.string_at(0) if step > 1 else int"
+    kernels = {"work": {"source": "w.py", "parameters": {"step": [1, 2, 3]}}}
+    project = prepared(tmp_path, {"w.py": crash}, kernels, {"size": 1}, repeats=1)
+    for _ in range(2):
+        said = project.call("wattsweep", "run", "measure", status=1).stderr
+        assert "Failures: 2." in said
+        assert all(f"step={step}" in said.partition("error:")[2] for step in (2, 3))
+        assert len(project.samples()) == 1
+    project.configure({"kernel": "work", "size": 1, "step": [2, 3]}, kernels=kernels, **QUICK)
+    said = project.call("wattsweep", "run", "measure", status=1).stderr
+    assert "error: probe: work-python-none-none-step=2: The process was ended by SIGSEGV" in said
+
+
 def test_each_variant_is_checked_and_they_share_the_references_result(tmp_path):
     kernels = {"scale": SCALE | {"parameters": {"FAULT": [0, 3, 4]}}}
     files = {"k.cl": SOURCE, "r.py": REFERENCE}

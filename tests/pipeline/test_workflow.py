@@ -98,6 +98,13 @@ def test_the_graph_shows_a_job_for_each_configuration_and_repeat_that_lacks_a_sa
     assert set(project.results.rglob("*")) == before
 
 
+def test_until_stops_after_measuring_or_says_what_to_use(project):
+    next(project.results.glob("samples/*/n33-r2.json")).unlink()
+    said = project.call("snakemake", "--until", "kernel_run", status=2).stderr
+    assert "Use the target `measure`" in said
+    assert project.newly_measured("--until", "measured") == ["f64/n33-r2"]
+
+
 def test_a_dry_run_on_an_unknown_device_says_what_the_study_holds(project):
     project.configure({"precision": ["f64", "f32"]}, campaign="new")
     said = project.call("snakemake", "--dry-run").stderr

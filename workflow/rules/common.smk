@@ -73,7 +73,7 @@ wildcard_constraints:
 def is_measuring():
     """Return whether the targets ask for measuring, and not only for a report."""
     targets = INVOCATION.targets
-    return IS_MAIN and (not targets or bool(targets & {"all", "measure"}))
+    return IS_MAIN and (not targets or bool(targets & {"all", "measure", "measured"}))
 
 
 def analysis_stamp(wildcards):

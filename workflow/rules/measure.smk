@@ -89,9 +89,7 @@ rule profile:
 # Marks the end of measuring. Only after it does the Snakefile look at which samples exist.
 checkpoint measured:
     input:
-        pending_parts,
-        pending_profiles,
-        pending_traces,
+        measuring_jobs,
     output:
         touch(LOGS / "measured"),
     localrule: True

@@ -20,19 +20,28 @@ def all_cards(wildcards):
     return len(probed.usable_cards()) if probed else 1
 
 
+def after_probe():
+    """Wait for the probe. A preview runs none, and shows the jobs on the campaign's device."""
+    if INVOCATION.is_preview:
+        once(console.preview)
+    if not (INVOCATION.is_preview and SCHEDULE.knows_device):
+        checkpoints.probe.get()
+        once(hand_out_jobs)
+
+
 def after_measuring(wildcards):
     """Wait for the probe and for all measuring, without adding an edge to the graph.
 
     Snakemake deletes the outputs of failed and forced jobs, so no rule has sample files as output.
-    A preview runs no probe, and shows the jobs on the device that the campaign has.
     """
     with errors_as_messages():
         if SCHEDULE.needs_device:
-            if INVOCATION.is_preview:
-                once(console.preview)
-            if not (INVOCATION.is_preview and SCHEDULE.knows_device):
-                checkpoints.probe.get()
-                once(hand_out_jobs)
+            if INVOCATION.until & {"kernel_run", "measure_round"}:
+                raise WattsweepError(
+                    "--until cannot stop at jobs that exist only after the probe. Use the target "
+                    "`measure` instead."
+                )
+            after_probe()
             checkpoints.measured.get()
     return []
 
@@ -74,20 +83,19 @@ def allocation(wildcards):
     return kernel_jobs.PART_NAME.format(**wildcards) if INVOCATION.allocations else None
 
 
-def pending_parts(wildcards):
-    return [LOGS / f"{name}.done" for name in SCHEDULE.parts]
-
-
-def pending_profiles(wildcards):
-    return [LOGS / "occupancy" / f"{framework}.status" for framework in sorted(SCHEDULE.profiles)]
-
-
-def pending_traces(wildcards):
-    return [LOGS / "trace" / f"{name}-r{repeat}.status" for name, repeat in SCHEDULE.traces]
-
-
 def energy_jobs(wildcards):
-    return [*pending_parts(wildcards), *pending_traces(wildcards)] if IS_MAIN else []
+    """Return the outputs of the jobs that measure energy: the parts of rounds, and the traces."""
+    if not IS_MAIN:
+        return []
+    after_probe()
+    traces = [LOGS / "trace" / f"{name}-r{repeat}.status" for name, repeat in SCHEDULE.traces]
+    return [*(LOGS / f"{name}.done" for name in SCHEDULE.parts), *traces]
+
+
+def measuring_jobs(wildcards):
+    with errors_as_messages():
+        outputs = energy_jobs(wildcards)
+        return outputs + [LOGS / "occupancy" / f"{one}.status" for one in sorted(SCHEDULE.profiles)]
 
 
 def rounds_in_order(wildcards):

@@ -54,8 +54,11 @@ def run(context: typer.Context) -> None:
     """
     from wattsweep.pipeline import interruption
     from wattsweep.study.config.command_line import hand_over_configfiles, study_options
+    from wattsweep.study.config.loading import read_config
 
     options = study_options(context.args)
+    for path in options.configfiles:  # so that a bad one is refused before Snakemake has started
+        read_config(path)
     if not options.configfiles and not (options.directory / "config.yaml").exists():
         raise WattsweepError(
             f"there is no config.yaml in {options.directory.resolve()}. Write one there with "

@@ -15,6 +15,7 @@ from wattsweep.pipeline.child_process import end_with_parent, exit_status_of
 # waits for pandas.
 _MODULES = {
     "probe": "jobs.probe",
+    "trial": "jobs.trials",
     "kernel_run": "jobs.kernel_run",
     "profile": "jobs.profile",
     "launch_under_profiler": "jobs.profile",

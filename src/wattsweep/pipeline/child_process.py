@@ -7,6 +7,7 @@ import signal
 import sys
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import IO, NoReturn
 
 from wattsweep.errors import Unwritable, WattsweepError
@@ -16,6 +17,10 @@ REFUSED, UNWRITABLE = 2, 3  # exit statuses; the message is on stderr
 _PR_SET_PDEATHSIG = 1
 _UNWINDING_S = 3  # how long a child may clean up after Ctrl-C
 _POLL_S = 1
+_SIGNAL_HINTS = {
+    signal.SIGSEGV: " A kernel may have left its arrays; an array of indices needs `initial`.",
+    signal.SIGKILL: " If the host ran out of memory, lower the size or, on SLURM, raise mem_mb.",
+}
 _exiting: list[int] = []  # the children that have succeeded, by process ID
 
 
@@ -29,6 +34,14 @@ def exit_status_of(work: Callable[[], object]) -> int:
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
     return 0
+
+
+def status_in_words(status: int) -> str:
+    """Return how a process ended, given its exit status or minus its signal."""
+    with suppress(ValueError):
+        number = signal.Signals(-status)
+        return f"The process was ended by {number.name}.{_SIGNAL_HINTS.get(number, '')}"
+    return f"The process ended with status {status}."
 
 
 def end_with_parent() -> None:

@@ -5,11 +5,12 @@ import re
 import subprocess
 import sys
 import textwrap
+from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
 
 from wattsweep import files
-from wattsweep.errors import Unwritable, WattsweepError
+from wattsweep.errors import Unwritable, WattsweepError, listed
 from wattsweep.pipeline import progress
 from wattsweep.pipeline.schedule import Schedule
 from wattsweep.pipeline.sitting import Sitting
@@ -20,6 +21,7 @@ from wattsweep.study import missing_runs, screening
 from wattsweep.study.saved_plan import read_saved_plan
 from wattsweep.terminal import printable_output
 
+_MOST_NAMED = 8
 _TRIAL_BYTES = 100_000
 _LONGEST_POLL_S = 200  # the SLURM plugin waits up to 180 s between two queries, which take time
 
@@ -105,10 +107,7 @@ def announce(schedule: Schedule) -> None:
 def show_edited_sources(sitting: Sitting) -> None:
     """Name the source files that have been edited since the sitting began."""
     for path in sitting.edited_sources():
-        _say(
-            f"warning: {path} was edited after this run began. These results are of the file as it "
-            "was then; run again to measure it as it is now."
-        )
+        _say(f"warning: {path} was edited after this run began, which used it as it was then.")
 
 
 @printable_output()
@@ -124,17 +123,21 @@ def show_results(sitting: Sitting, report: Path) -> None:
 def show_failed_measurements(sitting: Sitting) -> int:
     """Print each distinct failure once, with its first place, and return the number of failures."""
     failures: dict[str, list[str]] = {}
+    keys: dict[str, list[str]] = defaultdict(list)
     for record in read_rounds(sitting.folder):
         for failure in record.failures:
             size = f", size {failure.sizes[0]}" if len(failure.sizes) == 1 else ""
             place = f"{failure.key} in round {record.repeat}{size}"
             failures.setdefault(failure.reason, []).append(place)
+            keys[failure.reason].append(failure.key)
     for status in sorted(sitting.folder.glob("*/*.status")):
         if (message := missing_runs.job_failure(status)) is not None:
             failures.setdefault(message, []).append(f"{status.parent.name} of {status.stem}")
     for message, places in failures.items():
         more = f" and {len(places) - 1} more" if len(places) > 1 else ""
         _say(f"\nerror: {places[0]}{more}:\n{textwrap.indent(message, '  ')}")
+        if others := list(dict.fromkeys(keys[message]))[1:]:
+            _say(f"  The same for {listed(others, _MOST_NAMED)}.")
     return sum(map(len, failures.values()))
 
 

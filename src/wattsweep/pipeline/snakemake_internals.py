@@ -58,6 +58,11 @@ class Invocation:
         return set(self._workflow.dag_settings.targets)
 
     @property
+    def until(self) -> set[str]:
+        """The rules and files of `--until`."""
+        return set(self._workflow.dag_settings.until)
+
+    @property
     def is_dry_run(self) -> bool:
         return bool(self._workflow.dryrun)
 

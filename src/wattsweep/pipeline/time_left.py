@@ -14,6 +14,7 @@ from wattsweep.samples.run_times import RunTime, read_run_times
 from wattsweep.study.plan import Plan
 from wattsweep.study.runs import RoundMember, Run
 
+_MOST_EARLIER_SITTINGS = 5
 _LATEST = 50  # how many of a kind count, so that the estimate follows a host whose pace changes
 
 
@@ -25,6 +26,13 @@ class TimeLeft:
         self._parts, self._sitting = parts, sitting
         self._runs = {str(run.path): run for part in parts for run in part.runs}
         self._most_at_once = 1
+        earlier = [one for one in sorted(sitting.parent.glob("*/")) if one != sitting]
+        latest = earlier[-_MOST_EARLIER_SITTINGS:]
+        self._earlier_s = {
+            (_point(Path(time.sample)), time.is_first): time.wall_s
+            for folder in (part for one in latest for part in one.glob("round*/"))
+            for time in read_run_times(folder)
+        }
 
     def update(self, records: Sequence[Round]) -> float:
         """Return the seconds of measuring that are left, and bring `measured` up to the last run.
@@ -58,7 +66,9 @@ class TimeLeft:
             for run, is_first in self._with_firsts(job):
                 if run not in ended:
                     modelled_s = self._estimates.run_s(run, is_first=is_first)
-                    total_s += seen.wall_s(run, is_first) or modelled_s
+                    earlier_s = self._earlier_s.get((_point(run.path), is_first))
+                    own_s, *alike_s = seen.walls_s(run, is_first)
+                    total_s += next(filter(None, (own_s, earlier_s, *alike_s, modelled_s)))
             if job.runs[0] not in ended:
                 total_s += seen.compiling_s(job.runs[0])
         return total_s
@@ -90,10 +100,9 @@ class _SeenTimes:
             longest_s[member.configuration.framework].append(max(own))
         self._compiling_s = {framework: fmean(own) for framework, own in longest_s.items()}
 
-    def wall_s(self, run: Run, is_first: bool) -> float | None:
-        """Return the mean time of the runs most like this one, or None if none is like it."""
-        found = (self._wall_s.get((kind, is_first)) for kind in _kinds(run))
-        return next(filter(None, found), None)
+    def walls_s(self, run: Run, is_first: bool) -> list[float | None]:
+        """Return the mean time of each of this run's `_kinds`, or None if none of it has ended."""
+        return [self._wall_s.get((kind, is_first)) for kind in _kinds(run)]
 
     def compiling_s(self, first: Run) -> float:
         """Return the time to compile the job that begins with this run.
@@ -104,6 +113,11 @@ class _SeenTimes:
             return 0
         self._compiled.add(job)
         return self._compiling_s.get(first.configuration.framework, 0)
+
+
+def _point(sample: Path) -> tuple[str, str]:
+    """Return the parts of a sample's path that give its configuration and its size."""
+    return sample.parent.name, sample.name.partition("-")[0]
 
 
 def _kinds(run: Run) -> list[Hashable]:

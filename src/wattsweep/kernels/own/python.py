@@ -13,10 +13,6 @@ from wattsweep.kernels.own.functions import Function
 Call = Callable[[], object]
 
 
-class NeedsOwnProcess(WattsweepError):
-    """A variant cannot be measured in the process in which another has run."""
-
-
 class PythonKernel(OwnKernel):
     """A user's Python workload.
 
@@ -72,7 +68,7 @@ class PythonKernel(OwnKernel):
         if state:
             self._lasting = self._lasting or state.lasting()
             if state.lasting() != self._lasting:
-                raise NeedsOwnProcess(
+                raise WattsweepError(
                     f"{configuration.key} sets a variable or cuDNN's benchmark otherwise than an "
                     "earlier variant, so it gets a new process."
                 )

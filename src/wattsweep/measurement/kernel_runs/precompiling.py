@@ -1,8 +1,10 @@
 """Compiling a job's variants ahead of its first run, so that no compiler works beside a run."""
 
-from collections.abc import Iterable
+import os
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from pathlib import Path
 
 from wattsweep.axes import Configuration
 from wattsweep.errors import WattsweepError
@@ -28,6 +30,19 @@ def precompile(
         with suppress(CompileError):
             framework.precompile(source)
 
-    with ThreadPoolExecutor(threads) as pool:
+    with _without_stderr(), ThreadPoolExecutor(threads) as pool:
         for _ in pool.map(attempt, filter(None, sources)):
             deadline.renew()
+
+
+@contextmanager
+def _without_stderr() -> Iterator[None]:
+    """Discard what compilers write to stderr, which would end up in another variant's failure."""
+    kept = os.dup(2)
+    with Path(os.devnull).open("w") as nowhere:
+        os.dup2(nowhere.fileno(), 2)
+    try:
+        yield
+    finally:
+        os.dup2(kept, 2)
+        os.close(kept)

@@ -5,12 +5,10 @@ After a failure it starts a new process for the rest, so that a crash or a hang 
 
 import importlib
 import os
-import signal
 import socket
 import sys
 import time
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -24,6 +22,7 @@ from wattsweep.pipeline.child_process import (
     UNWRITABLE,
     exit_status_of,
     run_in_child,
+    status_in_words,
     wait_for_children,
 )
 from wattsweep.pipeline.jobs.measuring_process import measure_order
@@ -34,10 +33,6 @@ from wattsweep.study.runs import RoundMember, Run
 
 _LONGEST_REASON = 4000
 _IMPORTED_ON_USE = ("numpy.random", "platformdirs")  # by each measuring process, unless it has them
-_SIGNAL_HINTS = {
-    signal.SIGSEGV: " A kernel may have left its arrays; an array of indices needs `initial`.",
-    signal.SIGKILL: " If the host ran out of memory, lower the size or, on SLURM, raise mem_mb.",
-}
 
 
 @dataclass(frozen=True)
@@ -194,7 +189,7 @@ def _reason(ending: _Ending, timeout_s: float) -> str:
     if ending.status == REFUSED:
         return ending.said
     if ending.status != -deadline.SIGNAL:
-        return f"{ending.said}\n{_status_in_words(ending.status)}".strip()
+        return f"{ending.said}\n{status_in_words(ending.status)}".strip()
     if ending.under_way:
         explanation = deadline.explanation(f"size {ending.under_way.size}", timeout_s)
         return f"{explanation} Larger sizes and this sitting's later rounds go without it."
@@ -215,10 +210,3 @@ def _failures(of: Run, lost: Sequence[Run], reason: str, *, is_timeout: bool) ->
         Failure(key=member.key, folder=folder, sizes=own, reason=reason, is_timeout=is_timeout)
         for (member, folder), own in sizes.items()
     ]
-
-
-def _status_in_words(status: int) -> str:
-    with suppress(ValueError):
-        number = signal.Signals(-status)
-        return f"The process was ended by {number.name}.{_SIGNAL_HINTS.get(number, '')}"
-    return f"The process ended with status {status}."

@@ -68,11 +68,8 @@ def _refuse_changed_files(run: Run, study: Study) -> None:
     """Raise if a file that the sitting did not freeze has changed, such as an input's."""
     kernel, values = run.configuration.kernel, run.configuration.input
     if definition_hash(kernel, values, study) != run.definition:
-        named = [values] if Path(values).suffix else []
-        named += study.kernels[kernel].source if kernel in study.kernels else ()
-        raise WattsweepError(
-            f"{' or '.join(named) or kernel} has changed since this sitting began. Run again."
-        )
+        name = values if Path(values).suffix else f"the set of {kernel}'s source files"
+        raise WattsweepError(f"{name} has changed since this sitting began. Run again.")
 
 
 class _Walk:

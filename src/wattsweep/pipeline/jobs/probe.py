@@ -4,24 +4,20 @@ A fault then shows before anything is measured.
 """
 
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 
 from wattsweep import files
-from wattsweep.axes import Configuration
 from wattsweep.devices import Device
 from wattsweep.errors import WattsweepError
 from wattsweep.frameworks import FRAMEWORKS, framework_errors, frameworks_for, native
-from wattsweep.kernels.own.python import NeedsOwnProcess, PythonKernel
 from wattsweep.measurement import deadline
 from wattsweep.measurement.kernel_runs import held_settings
 from wattsweep.measurement.kernel_runs.device import open_device, try_framework
-from wattsweep.measurement.kernel_runs.python_workload import PythonWorkload
-from wattsweep.measurement.kernel_runs.workload import BuiltKernel
 from wattsweep.measurement.machine import cards, discovery
 from wattsweep.measurement.machine.cards import Card
 from wattsweep.measurement.machine.discovery import Survey
 from wattsweep.measurement.machine.lock import exclusive
 from wattsweep.parsers import AUTO
+from wattsweep.pipeline.jobs.trials import try_own_kernels
 from wattsweep.pipeline.sitting import ProbeResult, Sitting
 from wattsweep.samples import paths
 from wattsweep.samples.record import SensorInfo
@@ -210,41 +206,3 @@ def refuse_absent_blas(plan: Plan, missing: list[Run]) -> None:
                 f"{configuration.kernel} cannot run in {configuration.framework}: {support.text} "
                 "`framework: auto` would go without it."
             )
-
-
-def try_own_kernels(plan: Plan, missing: list[Run], views: Mapping[str, Device]) -> None:
-    """Build each of the user's kernels, and raise if its first and last configuration both fail.
-
-    A fault that depends on a parameter is left to fail only the jobs that have it.
-    """
-    groups: dict[tuple[str, str], dict[Configuration, int]] = {}
-    for run in sorted(missing, key=lambda run: (run.configuration.key, run.size)):
-        if (own := run.configuration).kernel in plan.study.kernels:
-            groups.setdefault((own.kernel, own.framework), {}).setdefault(own, run.size)
-    # Python goes first, while no context is open that would hide a callable that uses none.
-    for key in sorted(groups, key=lambda key: key[1] in FRAMEWORKS):
-        first, *others = groups[key].items()
-        if others:
-            with suppress(WattsweepError):
-                _try_kernel(plan, *others[-1], views)
-                continue
-        _try_kernel(plan, *first, views)
-
-
-def _try_kernel(
-    plan: Plan, configuration: Configuration, size: int, views: Mapping[str, Device]
-) -> None:
-    """Compile a kernel, or run and check a Python workload."""
-    name, kernel = plan.bench_framework(configuration), plan.kernel(configuration)
-    limit_s = plan.study.timeout_s
-    words = deadline.explanation(f"the trial of {configuration.key} at size {size}", limit_s)
-    with (
-        framework_errors(name),
-        open_device(name, views[name]) as opened,
-        deadline.limited(limit_s, words),
-    ):
-        if isinstance(kernel, PythonKernel):
-            with suppress(NeedsOwnProcess):  # which its job will give it
-                PythonWorkload(kernel, configuration, size, plan.study.seed, opened.device).verify()
-        else:
-            BuiltKernel(opened.framework, configuration, kernel).binary(size)
