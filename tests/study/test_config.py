@@ -4,6 +4,7 @@ from support.builders import ROOT, gpu, study
 from wattsweep.devices import SettingRange
 from wattsweep.errors import WattsweepError
 from wattsweep.study.campaign import Hardware
+from wattsweep.study.config import values
 from wattsweep.study.config.loading import load_study
 from wattsweep.study.feasibility import refuse_infeasible
 from wattsweep.study.plan import Plan
@@ -136,3 +137,10 @@ def test_a_users_experiments_replace_the_default_ones(tmp_path):
     loaded = load_study([ROOT / "config.yaml", tmp_path / "mine.yaml"], {"repeats": 7})
     assert list(loaded.experiments) == ["e"]
     assert loaded.repeats == 7
+
+
+def test_a_campaigns_accents_are_refused_only_in_an_ascii_locale(monkeypatch):
+    assert values.campaign("für") == "für"
+    monkeypatch.setattr("sys.getfilesystemencoding", lambda: "ascii")
+    with pytest.raises(ValueError, match=r"Set LC_ALL=C\.UTF-8"):
+        values.campaign("für")

@@ -2,6 +2,7 @@
 
 import math
 import re
+import sys
 from collections.abc import Callable
 from decimal import Decimal
 from typing import Annotated, Any
@@ -82,6 +83,11 @@ def campaign(value: Any) -> str:
         raise ValueError(
             f"{text!r} cannot name a folder under results/. Use a short name of letters, digits, "
             "spaces and . _ + - that starts with a letter or a digit."
+        )
+    if not text.isascii() and sys.getfilesystemencoding() == "ascii":
+        raise ValueError(
+            f"{text!r} cannot name a folder in this ASCII locale. Set LC_ALL=C.UTF-8, or use a "
+            "name without accents."
         )
     return text
 
