@@ -18,7 +18,7 @@ def hold_back() -> None:
 
 
 def handle() -> None:
-    """From now on, answer Ctrl-C with one line. Snakemake still cancels its jobs."""
+    """Install the Ctrl-C handler, which prints one line and exits. Snakemake cancels its jobs."""
     is_main = threading.current_thread() is threading.main_thread()
     if is_main and signal.getsignal(signal.SIGINT) != signal.SIG_IGN:
         signal.signal(signal.SIGINT, _on_signal)

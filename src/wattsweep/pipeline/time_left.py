@@ -65,10 +65,10 @@ class TimeLeft:
         for job in part.jobs:
             for run, is_first in self._with_firsts(job):
                 if run not in ended:
-                    modelled_s = self._estimates.run_s(run, is_first=is_first)
                     earlier_s = self._earlier_s.get((_point(run.path), is_first))
                     own_s, *alike_s = seen.walls_s(run, is_first)
-                    total_s += next(filter(None, (own_s, earlier_s, *alike_s, modelled_s)))
+                    observed_s = next(filter(None, (own_s, earlier_s, *alike_s)), None)
+                    total_s += observed_s or self._estimates.run_s(run, is_first=is_first)
             if job.runs[0] not in ended:
                 total_s += seen.compiling_s(job.runs[0])
         return total_s

@@ -126,7 +126,7 @@ def pair_verdicts(runs: pd.DataFrame, rounds: Sequence[str], criteria: Criteria)
     point, on_one_level = itemgetter("point"), None
     if has_parts(runs):
         measures = [column for column in (ENERGY, TIME, "edp_js", *_MEANS) if column in runs]
-        on_one_level = grouped(levelled(runs, list(dict.fromkeys(measures))), point)
+        on_one_level = grouped(levelled(runs, measures), point)
     return PairVerdicts(grouped(runs, point), rounds, criteria, on_one_level)
 
 

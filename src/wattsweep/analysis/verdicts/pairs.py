@@ -77,12 +77,16 @@ class PairVerdicts:
     def test(self, point: Point, reference: Point, metric: str) -> Row:
         """Return the columns of comparisons.csv that need no correction, so without a verdict."""
         if (comparison := (point, reference, metric)) not in self._tests:
-            for runs in (self._runs, self._levelled) if self._levelled else (self._runs,):
-                sides = runs.get(point, []), runs.get(reference, [])
-                self._tests[comparison] = compare_pair(*sides, metric, self._rounds, self.criteria)
-                if self._tests[comparison]["pairs"]:
-                    break
+            row = self._compared(self._runs, comparison)
+            if self._levelled and not row["pairs"]:
+                row = self._compared(self._levelled, comparison)
+            self._tests[comparison] = row
         return self._tests[comparison]
+
+    def _compared(self, runs: Mapping[Point, list[Row]], comparison: Comparison) -> Row:
+        point, reference, metric = comparison
+        sides = runs.get(point, []), runs.get(reference, [])
+        return compare_pair(*sides, metric, self._rounds, self.criteria)
 
     def plan(self, family: Sequence[Comparison]) -> None:
         """Enter tests that were named before the data, with Holm's correction over them."""
