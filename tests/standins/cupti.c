@@ -117,6 +117,7 @@ int cuInit(void)
 int cuDriverGetVersion(int *version) { return *version = 13000, 0; }
 int cuDeviceGetCount(int *count) { return *count = SEEN.count, is_ready ? 0 : 3; }
 int cuDeviceGet(int *device, int index) { return *device = index, 0; }
+int cuCtxGetCurrent(void **context) { return *context = device_memory, 0; }
 int cuCtxGetDevice(int *device) { return *device = 0; }
 int cuDeviceGetName(char *name) { return strcpy(name, "Test GPU"), 0; }
 int cuDeviceGetPCIBusId(char *id, int size, int device) { return visible_address(SEEN, device, id), 0; }
@@ -269,6 +270,8 @@ int cuptiActivityFlushAll(uint32_t flags)
 struct checkpoint { size_t size; void *context; size_t reserved[2]; uint8_t options[2]; int *saved; };
 int cuptiCheckpointSave(struct checkpoint *checkpoint)
 {
+    if (!checkpoint->context)  // as CUPTI 13.0.85 answers on an H100
+        return 15;
     if (FAULT("full") || checkpoint->size != sizeof *checkpoint || checkpoint->saved)
         return 8;
     checkpoint->saved = memcpy(malloc(sizeof device_memory), device_memory, sizeof device_memory);

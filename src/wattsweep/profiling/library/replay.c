@@ -183,6 +183,7 @@ static int save(struct checkpoint *checkpoint)
 {
     flush_timeline(FORCED);
     *checkpoint = (struct checkpoint){sizeof *checkpoint, NULL, SPARED_DEVICE_MB};
+    cuCtxGetCurrent(&checkpoint->context);  // NULL fails, although CUPTI's header allows it
     int status = cuptiCheckpointSave(checkpoint);
     if (status)
         say("no_checkpoint %s", cupti_error(status));

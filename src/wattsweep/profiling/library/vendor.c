@@ -85,6 +85,7 @@ struct checkpoint {
 #define DRIVER_CALLS(X) \
     X(cuDeviceGetCount, int *) \
     X(cuDeviceGetPCIBusId, char *, int, int) \
+    X(cuCtxGetCurrent, void **) \
     X(cuCtxGetDevice, int *) \
     X(cuCtxSynchronize, void) \
     X(cuLaunchKernel, void *, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, \
