@@ -2,6 +2,7 @@
 
 import multiprocessing
 import signal
+import threading
 from collections.abc import Collection, Mapping
 from multiprocessing.connection import Connection
 
@@ -26,7 +27,7 @@ class StrategyProcess:
         return list(self._connection.recv())
 
     def wait_until_idle(self) -> None:
-        """Wait for its imports, which would disturb a measurement."""
+        """Wait for its imports, which would disturb a measurement that lacks a spare core."""
         self.propose({}, (), 0)
 
     def close(self) -> None:
@@ -37,7 +38,10 @@ class StrategyProcess:
 def _serve(connection: Connection, strategy: Strategy, needs_model: bool) -> None:
     deadline.end_with_parent()
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    if needs_model:
-        import_model()
+    importing = threading.Thread(target=import_model if needs_model else None)
+    importing.start()
     while True:
-        connection.send(strategy.propose(*connection.recv()))
+        scores, pending, count = connection.recv()
+        if scores or not count:  # the first points need no model
+            importing.join()
+        connection.send(strategy.propose(scores, pending, count))

@@ -65,8 +65,9 @@ class Tuner:
 
     def begin(self) -> None:
         """Start compiling, if that can go on beside the rest of the start-up."""
-        self._strategy.wait_until_idle()
-        if self._overlaps and not self._ending():
+        if not self._overlaps:
+            self._strategy.wait_until_idle()
+        elif not self._ending():
             self._submit()
 
     def run(self, tester: Tester, on_progress: Callable[[], object]) -> Ending:

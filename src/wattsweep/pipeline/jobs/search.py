@@ -3,13 +3,22 @@
 import json
 import os
 import signal
+import subprocess
 import sys
 import time
-from contextlib import ExitStack, closing, redirect_stderr, suppress
+from contextlib import (
+    AbstractContextManager,
+    ExitStack,
+    closing,
+    nullcontext,
+    redirect_stderr,
+    suppress,
+)
 from functools import partial
 from typing import IO
 
 from wattsweep import files
+from wattsweep.devices import Device
 from wattsweep.errors import InvalidVariant, NeedsNewProcess, Unwritable, WattsweepError
 from wattsweep.framework_traits import traits_of
 from wattsweep.frameworks import framework_errors
@@ -49,6 +58,10 @@ _MEASURING_CORES = 2  # one launches, and one reads the sensor
 _MOST_COMPILERS, _MOST_PYTHON_COMPILERS = 32, 8  # each of the latter holds the workload's data
 _PROGRESS_INTERVAL_S = 10
 _MARK_BYTES = 4096
+_REPORT_IMPORTS = (
+    "import wattsweep.pipeline.jobs.report_searches, wattsweep.report.figures.searches, "
+    "wattsweep.report.figures.experiment, matplotlib.backends.backend_pdf, fontTools.subset"
+)
 _WARMING_S = 5  # a search that has lasted so long has warmed the device up
 _SENT_FROM_OUTSIDE = (-signal.SIGTERM, -signal.SIGHUP, -signal.SIGINT, 128 + signal.SIGINT)
 
@@ -69,12 +82,24 @@ def search(sitting: Sitting, name: str) -> None:
     print(f"Searching {wanted.title}: {about}{space.variants:,} variant{plural}.", flush=True)
     job = _SearchJob(sitting, wanted, space, kernel, plan.bench_framework(wanted.first))
     try:
-        job.run()
+        with _report_imported_ahead(plan.hardware.device):
+            job.run()
     except InvalidVariant as error:
         if len(plan.unsearched) == 1 and not (plan.runs or plan.traces):
             raise WattsweepError(str(error)) from error
         note_job_failure(sitting.folder / "search" / f"{name}.status", str(error))
     wait_for_children()
+
+
+def _report_imported_ahead(device: Device) -> AbstractContextManager[object]:
+    """Return a context in which a core that a GPU can spare imports the report's libraries once.
+
+    That fills the caches of files, bytecode and fonts, which takes seconds on a new machine.
+    """
+    if device.kind != "gpu" or len(os.sched_getaffinity(0)) <= 2 * _MEASURING_CORES:
+        return nullcontext()
+    command, nowhere = [sys.executable, "-P", "-c", _REPORT_IMPORTS], subprocess.DEVNULL
+    return subprocess.Popen(command, stdout=nowhere, stderr=nowhere)
 
 
 class _SearchJob:
