@@ -13,6 +13,7 @@ from collections.abc import Callable
 import torch
 from torch import nn
 from torch.nn import functional
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 Step = Callable[[], torch.Tensor]
 """Takes a step, and returns a tensor that depends on all steps so far."""
@@ -99,7 +100,8 @@ class _DecoderLayer:
         projected = self._project(functional.rms_norm(hidden, [_WIDTH]))
         heads = projected.view(len(hidden), 3, _HEADS, 1, -1).transpose(0, 1)
         self._cache.index_copy_(3, slot, heads[1:])
-        attended = functional.scaled_dot_product_attention(heads[0], *self._cache)
+        with sdpa_kernel(SDPBackend.FLASH_ATTENTION):  # cuDNN's results vary from run to run
+            attended = functional.scaled_dot_product_attention(heads[0], *self._cache)
         hidden = hidden + self._merge(attended.flatten(1))
         return hidden + self._down(functional.silu(self._up(functional.rms_norm(hidden, [_WIDTH]))))
 

@@ -15,7 +15,7 @@ from wattsweep.samples.profile_record import read_profile
 pytestmark = pytest.mark.alone
 
 PRELUDE = """\
-import os, subprocess, sys, threading, time
+import ctypes, os, subprocess, sys, threading, time
 from cuda_program import *
 with open("runs", "a") as runs:
     print("run", file=runs)
@@ -170,6 +170,50 @@ def test_a_replay_that_hangs_meets_a_time_out_and_one_that_does_nothing_is_no_me
     assert "A replay made no progress for 1.5 s" in written().notes[0]
     rows = {row["name"]: row for row in json.loads(ended.stdout)["kernels"]}
     assert rows["counted"]["method"] == rows["stuck"]["method"] != rows["sgemm"]["method"]
+
+
+def test_the_memset_that_resets_a_kernels_work_counter_is_replayed_with_it(profile):
+    ended = profile(
+        """
+        alone, node = (Kernel(name, 500, has_counter=1) for name in (b"alone", b"node"))
+        sort = Kernel(b"DeviceRadixSortOnesweepKernel", 1)
+        step = graph_of((None, 0, work_counter), (node, 2e-3, device))
+        for _ in range(100):
+            cuda.cuMemsetD8Async(work_counter, 0, c_long(4), None)
+            alone(2e-3), step(), sort(2e-4)
+        cuda.cuCtxSynchronize()
+        """,
+        "--json",
+    )
+    rows = {row["name"]: row for row in json.loads(ended.stdout)["kernels"]}
+    for name in ("alone", "node"):
+        assert rows[name]["method"] == "replay"
+        assert rows[name]["power_w"] == pytest.approx(600, rel=0.1)
+    assert outcomes()["DeviceRadixSortOnesweepKernel"] == "unsupported"
+
+
+def test_pytorchs_backward_pass_counts_in_the_range_of_the_thread_that_waits_for_it(profile):
+    profile(
+        """
+        def work(name, kernel):
+            ctypes.CDLL(None).prctl(15, name)  # which names this thread
+            kernel(0.05)
+            with nvtx_range("own"):
+                kernel(0.05)
+        with nvtx_range("backward"):
+            for arguments in ((b"pt_autograd_0", gemm), (b"pt_data_pin", add)):
+                (thread := threading.Thread(target=work, args=arguments)).start()
+                thread.join()
+        cuda.cuCtxSynchronize()
+        """,
+        *("--budget", 0),
+    )
+    kinds = written().kinds
+    assert {tuple(one.path): [kinds[i].name for i in one.launches] for one in written().ranges} == {
+        ("backward",): ["sgemm"],
+        ("backward", "own"): ["sgemm"],
+        ("own",): ["vector_add"],
+    }
 
 
 def test_a_replay_of_which_cupti_has_no_records_is_timed_by_the_host(profile, monkeypatch):

@@ -51,6 +51,6 @@ def test_a_budget_goes_to_the_kinds_with_the_most_time(tmp_path):
     assert [kind.why_not_replayed for kind in unreplayed(found)] == [*["not_reached"] * 3, "small"]
     folder = Exchange(tmp_path / "run", may_replay=True)
     response = Response(period_s=0.02, window_s=0.02, lag_s=0, rise_s=0.06)
-    allowance = Allowance(budget_s=1.2, timeout_s=1)
+    allowance = Allowance(budget_s=0.9, timeout_s=1)
     Replays(folder, found, response, allowance, patience_s=1, is_new_run=True)
     assert list(map(folder.is_settled, range(3))) == [False, False, True]

@@ -10,12 +10,13 @@ cuda.new_graph.restype = c_void_p
 device, managed, host = (
     (c_int * 16).in_dll(cuda, f"{place}_memory") for place in ("device", "managed", "host")
 )
+work_counter = (c_int * 1).in_dll(cuda, "work_counter")
 
 
 class Kernel(ctypes.Structure):
     _fields_ = (
         *(("name", c_char_p), ("power_w", c_double)),
-        *(("idle_after", c_long), ("hangs_after", c_long)),
+        *(("idle_after", c_long), ("hangs_after", c_long), ("has_counter", c_long)),
     )
 
     def __call__(self, duration_s, memory=device, is_configured=False):
@@ -30,7 +31,8 @@ class Kernel(ctypes.Structure):
 def graph_of(*nodes):
     """Return a function that launches a graph of kernels, durations and memories.
 
-    A kernel of None makes a node that runs on the host. With no memory either, it allocates.
+    A kernel of None makes a node that runs on the host. With no memory either, it allocates, and
+    with the work counter it is a memset.
     """
     graph, executable = c_void_p(cuda.new_graph()), c_void_p()
     for kernel, duration_s, memory in nodes:

@@ -1,7 +1,8 @@
 // Stands in for the CUDA driver, CUPTI and its checkpoints, as one library under three names.
 //
 // A kernel is a `struct function`. It takes a pointer and a duration, adds 1 to the integer there,
-// and adds its energy to the card of cards.py.
+// and adds its energy to the card of cards.py. One with a work counter does nothing once that has
+// run out, until a memset resets it.
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -25,16 +26,17 @@ struct callback_data {
     int site; const char *name; const void *params; int *status; const char *symbol;
     void *context; uint32_t context_id; uint64_t *data; uint32_t correlation;
 };
-struct function { const char *name; double power_w; long idle_after, hangs_after; };
+struct function { const char *name; double power_w; long idle_after, hangs_after, has_counter; };
 struct node { struct node *original; struct function *function; int *target; double duration_s;
               void *parameters[2]; int is_gone; };
 struct graph { int count; struct node nodes[16]; };
 
-int device_memory[16], managed_memory[16], host_memory[16];
+int device_memory[16], managed_memory[16], host_memory[16], work_counter;
 
 static const char *const CALLS[] = {0, "cuLaunchKernel", "cuLaunchKernelEx_ptsz", "cuGraphLaunch",
     "cuGraphInstantiateWithFlags", "cuGraphExecDestroy", "cuStreamBeginCapture_v2",
-    "cuStreamEndCapture", "cuMemcpyHtoDAsync_v2", "cuCtxSynchronize", "cuDevicePrimaryCtxReset_v2"};
+    "cuStreamEndCapture", "cuMemcpyHtoDAsync_v2", "cuCtxSynchronize", "cuDevicePrimaryCtxReset_v2",
+    "cuMemsetD8Async"};
 enum { CALL_COUNT = sizeof CALLS / sizeof *CALLS, MOST_PENDING = 1 << 16 };
 static void (*callback)(void *, int, uint32_t, struct callback_data *);
 static void (*request)(uint8_t **, size_t *, size_t *);
@@ -81,6 +83,7 @@ static int run(struct function *function, unsigned grid, void **parameters)
     static long repeats;
     repeats = function == last ? repeats + 1 : 0, last = function;
     int is_idle = function->idle_after && repeats >= function->idle_after;
+    is_idle |= function->has_counter && work_counter++;
     if (function->hangs_after && repeats >= function->hangs_after)
         pause();
     ++**(int **)parameters[0];
@@ -151,6 +154,17 @@ int cuMemcpyHtoDAsync_v2(void *to, void *from, size_t bytes)
     return CALL(8, 0, 0, (occupy((struct activity){1, 1, .copy_correlation = correlation},
                                  bytes / 1e9, 0), 0));
 }
+static int reset(int *address)
+{
+    *address = 0;
+    return occupy((struct activity){2, .copy_correlation = correlation}, 1e-6, 0), 0;
+}
+int cuMemsetD8Async(int *address, unsigned char value, size_t count, void *stream)
+{
+    struct { int *address; unsigned char value, padding; size_t count; void *stream; } params = {
+        address, value, 0xff, count, stream};
+    return CALL(11, &params, 0, reset(address));
+}
 
 // Its functions are CUkernels, as those that the runtime launches are.
 int cuFuncGetName(void) { return 400; }
@@ -203,7 +217,16 @@ int cuGraphGetNodes(struct graph *graph, struct node **nodes, size_t *count)
         nodes[i] = graph->nodes + i;
     return *count = graph->count, 0;
 }
-int cuGraphNodeGetType(struct node *node, int *type) { return *type = node->function ? 0 : 3, 0; }
+int cuGraphNodeGetType(struct node *node, int *type)
+{
+    return *type = node->function ? 0 : node->target == &work_counter ? 2 : 3, 0;
+}
+int cuGraphMemsetNodeGetParams(struct node *node, void *params)
+{
+    struct { int *address; size_t pitch; unsigned value, bytes; size_t width, height; } own = {
+        node->target, 0, 0, 1, 4, 1};
+    return memcpy(params, &own, sizeof own), 0;
+}
 int cuGraphKernelNodeGetParams_v2(struct node *node, void *params)
 {
     struct { void *f; unsigned sizes[7]; void **values, **extra, *kernel, *context; } own = {
@@ -223,6 +246,8 @@ static int run_graph(struct graph *graph)
     for (struct node *node = graph->nodes; node < graph->nodes + graph->count; node++)
         if (node->function && !node->is_gone)
             run(node->function, 64, node->parameters);
+        else if (node->target == &work_counter && !node->is_gone)
+            reset(node->target);
     return 0;
 }
 int cuGraphUpload(void) { return 0; }

@@ -13,8 +13,7 @@ from wattsweep.samples.profile_record import Kind, Period, Replay
 
 _LEFT_OUT = 0.01  # the share of the kernels' time whose kinds are too small to be replayed
 _LEAST_LEAD_S, _LEAST_LENGTH_S, _UPDATES = 0.08, 0.25, 8
-_CHECKPOINT_S = 0.2  # what a save and its restore are taken to cost, until some have been seen
-_WAITING_S = 8e-6  # what the library's timing of a launch adds to its duration
+_CHECKPOINT_S = 0.05  # what a save and its restore are taken to cost, until some have been seen
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,8 +49,8 @@ class Replays:
             Wish(
                 signature=one.signature,
                 launches_before=one.launches_before if is_new_run else 0,
-                least_s=one.least_s and one.least_s + _WAITING_S,
-                most_s=one.most_s + _WAITING_S,
+                least_s=one.least_s,
+                most_s=one.most_s,
             )
             for one in (timeline.kinds[index] for index in self._chosen)
         ]
@@ -98,7 +97,9 @@ class Replays:
             for wish, start_ns, end_ns, count, busy_ns in log.numbers("replayed"):
                 inside = launches[launches["start_s"].between(start_ns / 1e9, end_ns / 1e9)]
                 signature = self._timeline.kinds[self._chosen[wish]].signature
-                own = inside[(inside["signature"] == signature) & (inside["pid"] == log.pid)]
+                is_its_process = inside["pid"] == log.pid
+                own = inside[is_its_process & (inside["signature"] == signature)]
+                resets = inside[is_its_process & (inside["operation"] == "memset")]
                 # NVIDIA does not promise records of launches that are made within a callback.
                 recorded_s = (own["end_s"] - own["start_s"]).sum() * count / max(len(own), 1)
                 replay = Replay(
@@ -106,7 +107,7 @@ class Replays:
                     end_s=end_ns / 1e9 - origin_s,
                     launches=count,
                     busy_s=recorded_s or busy_ns / 1e9,
-                    is_disturbed=len(own) < len(inside),
+                    is_disturbed=len(own) + len(resets) < len(inside),
                 )
                 found[self._chosen[wish]] = {"replay": replay, "why_not_replayed": None}
         kinds = unreplayed(self._timeline)

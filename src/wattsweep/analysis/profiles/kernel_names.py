@@ -14,7 +14,7 @@ _BOILERPLATE = re.compile(r"^cudnn_generated_(fort_native_)?|_warpgroupsize\w+_(
 # The words that PyTorch has in the template arguments of many kernels, whatever they compute.
 _FILLER = re.compile(
     r"\d\w*|gpu_kernel_impl\w*|\w*OffsetCalculator|(Load|Store)With\w+|(A|B)?UnaryFunctor"
-    r"|BinaryFunctor|ReduceOp|func_wrapper_t|OpaqueType|TensorListMetadata|[aA]rray|operator"
+    r"|BinaryFunctor|ReduceOp|func_wrapper_t|OpaqueType|\w*TensorListMetadata|[aA]rray|operator"
     r"|char|int|short|signed|unsigned|const|true|false|void"
 )
 

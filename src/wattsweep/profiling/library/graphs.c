@@ -121,16 +121,26 @@ static int run_part(const struct graph *graph, size_t first, size_t end)
     return has_run || first == end;
 }
 
+static int is_reset(const struct node *node)
+{
+    struct memset_node given;
+    int type;
+    return !cuGraphNodeGetType(node->handle, &type) && type == MEMSET_NODE &&
+           !cuGraphMemsetNodeGetParams(node->handle, &given) &&
+           given.bytes * given.width * given.height <= LARGEST_RESET_BYTES;
+}
+
 // Runs one node, and replays it if a wish is met. Returns whether the data are still the program's.
 static int try_node(const struct graph *graph, size_t index)
 {
     struct node *node = &graph->nodes[index];
-    struct launch launch = {.again = launch_graph, .how = part_of(graph, index, index + 1)};
+    size_t first = index - (index && is_reset(node - 1));
+    struct launch launch = {.again = launch_graph, .how = part_of(graph, first, index + 1)};
     // A graph's first launch would upload it, and so take longer than its kernel.
     int is_ready = launch.how && !cuGraphUpload((void *)launch.how, NULL) && !cuCtxSynchronize();
-    uint64_t start_ns = now_ns();
+    uint64_t start_ns = start_timing();
     int has_run = is_ready && !launch_graph(launch.how) && !cuCtxSynchronize();
-    uint64_t launch_ns = now_ns() - start_ns;
+    uint64_t launch_ns = timed_ns(start_ns);
     int wish = has_run ? take_wish(node->signature, launch_ns) : -1;
     if (!has_run)
         refuse_wishes(node->signature, "unsupported");

@@ -51,6 +51,8 @@ static void enter_call(const struct call *call)
             before_launch(&launch, shape);
         else if (is_call_of(call, "cuGraphLaunch"))
             before_graph_launch(*(void *const *)call->arguments);
+        else if (starts_with(call->function, "cuMemset") && !captures)
+            follow_memset(call);
     }
     if (ends_context(call->function))  // whose records would be lost with it
         flush_timeline(0);
@@ -68,6 +70,9 @@ static void leave_call(const struct call *call)
     if (gated_calls && !--gated_calls) {
         if (timed_signature)
             after_timed_launch(has_worked && is_launch(call, &launch, &shape) ? &launch : NULL);
+        int is_other_work = gives_work(call->function) && !starts_with(call->function, "cuMemset");
+        if (is_other_work || starts_with(call->function, "cuMemFree"))
+            reset.count = 0;
         pthread_rwlock_unlock(&gate);
     }
 }

@@ -3,6 +3,26 @@
 
 static __thread char *timed_signature;  // of the launch under way, for which the program is paused
 static __thread uint64_t timed_since_ns;
+static __thread struct memset_call reset;  // of bytes to zero, since this thread's last other work
+
+static void follow_memset(const struct call *call)
+{
+    const struct memset_call *given = call->arguments;
+    unsigned bits = 0;
+    if (sscanf(call->function, "cuMemsetD%u", &bits) != 1 || bits < 8)  // D2D is of a matrix
+        return;
+    size_t bytes = given->count * (bits / 8);
+    if (!(given->value << (32 - bits)) && bytes <= LARGEST_RESET_BYTES &&
+        !points_elsewhere((const char *)&given->address, sizeof given->address))
+        reset = (struct memset_call){given->address, 0, bytes};
+}
+
+static int launch_after_reset(const void *how)
+{
+    const struct launch *launch = how;
+    int status = reset.count ? cuMemsetD8Async(reset.address, 0, reset.count, NULL) : 0;
+    return status ?: launch->again(launch->how);
+}
 
 static int launch_plain(const void *how)
 {
@@ -65,7 +85,7 @@ static void before_launch(const struct launch *launch, struct shape shape)
         if (why) {
             refuse_wishes(signature, why);
         } else if (pause_program()) {
-            timed_signature = signature, timed_since_ns = now_ns();
+            timed_signature = signature, timed_since_ns = start_timing();
             return;
         }
     }
@@ -76,13 +96,13 @@ static void before_launch(const struct launch *launch, struct shape shape)
 static void after_timed_launch(const struct launch *launch)
 {
     int has_run = launch && !cuCtxSynchronize();
-    uint64_t launch_ns = now_ns() - timed_since_ns;
+    uint64_t launch_ns = timed_ns(timed_since_ns);
     int wish = has_run ? take_wish(timed_signature, launch_ns) : -1;
     struct checkpoint checkpoint;
     if (wish >= 0) {
         rest_if_due();
         if (save(&checkpoint)) {
-            replay(wish, launch, launch_ns);
+            replay(wish, &(struct launch){.again = launch_after_reset, .how = launch}, launch_ns);
             restore(&checkpoint);
             cuptiCheckpointFree(&checkpoint);
         } else {

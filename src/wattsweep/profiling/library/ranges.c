@@ -12,13 +12,38 @@ static struct names ranges = {"range", NULL, 0, MOST_RANGES};
 static atomic_int has_ranges;
 static __thread uint32_t nesting[DEEPEST];
 static __thread int depth;
+static atomic_uint main_threads_range;
 
 static void choose_callbacks(void);
 
-// Returns the number of this thread's nesting of ranges, or 0 outside any.
+// PyTorch runs a backward pass in threads of its own, while the main thread waits for it.
+enum role { UNKNOWN_THREAD, MAIN_THREAD, BACKWARD_THREAD, OTHER_THREAD };
+
+static enum role own_role(void)
+{
+    static __thread enum role role;
+    char name[16] = "";
+    if (role)
+        return role;
+    if (syscall(SYS_gettid) == getpid())
+        return role = MAIN_THREAD;
+    pthread_getname_np(pthread_self(), name, sizeof name);
+    return role = starts_with(name, "pt_autograd") ? BACKWARD_THREAD : OTHER_THREAD;
+}
+
+// Returns the number of the nesting of ranges that this thread works in, or 0 outside any.
 static uint32_t current_range(void)
 {
-    return depth ? nesting[(depth < DEEPEST ? depth : DEEPEST) - 1] : 0;
+    if (depth)
+        return nesting[(depth < DEEPEST ? depth : DEEPEST) - 1];
+    return own_role() == BACKWARD_THREAD ? main_threads_range : 0;
+}
+
+static void set_depth(int new_depth)
+{
+    depth = new_depth;
+    if (own_role() == MAIN_THREAD)
+        main_threads_range = current_range();
 }
 
 static int push_text(const char *name)
@@ -36,7 +61,7 @@ static int push_text(const char *name)
     }
     if (depth < DEEPEST)
         nesting[depth] = own ?: outer;
-    return depth++;
+    return set_depth(depth + 1), depth - 1;
 }
 
 static int push_event(const struct event *event)
@@ -45,7 +70,7 @@ static int push_event(const struct event *event)
     return push_text(has_text ? event->message : NULL);
 }
 
-static int pop(void) { return depth ? --depth : -1; }
+static int pop(void) { return depth ? (set_depth(depth - 1), depth) : -1; }
 static int push_in_domain(void *domain, const struct event *event) { return push_event(event); }
 static char *register_text(void *domain, const char *text) { return strdup(text); }
 

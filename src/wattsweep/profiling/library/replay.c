@@ -1,6 +1,10 @@
 // Replays: one launch, repeated at half duty between a checkpoint and its restore.
 
 enum { BURST_NS = 2000000, REST_INTERVAL_S = 4, MOST_TRIES = 300, SPARED_DEVICE_MB = 64 };
+enum { LAUNCHING_NS = 5000 };  // what the host needs for a launch, however short its kernel is
+// A memset of at most this size just before a kernel is taken to reset its work counter, as in
+// cuBLAS and cuDNN, and is repeated with it.
+enum { LARGEST_RESET_BYTES = 64 << 10 };
 
 struct wish {  // a kind of launch that wattsweep wants replayed
     char *signature;
@@ -113,6 +117,10 @@ static const char *why_unsafe(const struct launch *launch)
 {
     if (strcasestr(launch->symbol, "nccl") || strcasestr(launch->symbol, "nvshmem"))
         return "not_restorable";
+    // CUB's radix sort takes its tiles from a counter that was reset long before, and would write
+    // past its arrays.
+    if (strstr(launch->symbol, "Onesweep"))
+        return "unsupported";
     if (launch->extra) {  // pairs of a key and a value: 1 is the arguments, and 2 their size
         void *values[3] = {0};
         for (void **pair = launch->extra; *pair; pair += 2)
@@ -206,8 +214,9 @@ static struct bursts run_bursts(const struct launch *launch, uint64_t launch_ns,
                                 uint64_t duration_ns)
 {
     struct bursts made = {.start_ns = now_ns()};
+    uint64_t in_burst = 1 + BURST_NS / (launch_ns > LAUNCHING_NS ? launch_ns : LAUNCHING_NS);
     for (made.end_ns = made.start_ns; made.end_ns < made.start_ns + duration_ns;) {
-        for (uint64_t i = 0; i <= BURST_NS / launch_ns && !made.status; i++, made.launches++)
+        for (uint64_t i = 0; i < in_burst && !made.status; i++, made.launches++)
             made.status = launch->again(launch->how);
         if ((made.status = made.status ?: cuCtxSynchronize()))
             break;

@@ -7,6 +7,7 @@ static struct names kernels = {"kernel", NULL, 0, UINT32_MAX};
 static uint64_t cupti_ahead_ns;
 // Unwanted records are thrown away, since turning them off can deadlock the CUPTI of CUDA 13.0.
 static atomic_int is_recording;
+static atomic_ulong latest_kernel_ns;  // the duration in the last record of a kernel
 
 // Returns what names a kernel's launches of one shape, or NULL. The caller frees it.
 static char *signature_of(const char *symbol, struct shape shape)
@@ -39,6 +40,7 @@ static void take_activity(const void *activity)
         char *signature = signature_of(kernel->name, kernel->shape);
         record.type = KERNEL_RECORD, record.id = signature ? id_of(&kernels, signature) : 0;
         record.device = kernel->device, record.correlation = kernel->correlation;
+        latest_kernel_ns = record.end_ns - record.start_ns;
     } else {
         record.type = kind == MEMSET ? MEMSET_RECORD : COPY_RECORD;
         record.id = kind == MEMSET ? 0 : memory->direction;
@@ -75,4 +77,21 @@ static void flush_timeline(uint32_t flags)
 {
     cuptiActivityFlushAll(flags);
     write_records();
+}
+
+// Begins to time the next kernel of a GPU that is at rest, and returns the time.
+static uint64_t start_timing(void)
+{
+    flush_timeline(FORCED);
+    latest_kernel_ns = 0;
+    return now_ns();
+}
+
+// Returns the duration of that kernel, which has ended. The host's clock, which can read tens of
+// microseconds more, serves only if CUPTI has no record.
+static uint64_t timed_ns(uint64_t start_ns)
+{
+    uint64_t by_host_ns = now_ns() - start_ns;
+    flush_timeline(FORCED);
+    return latest_kernel_ns ?: by_host_ns;
 }

@@ -15,6 +15,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -67,6 +68,8 @@ struct configured_launch {
     const struct launch_config *config;
     void *function, **parameters, **extra;
 };
+struct memset_call { uint64_t address; unsigned value; size_t count; };  // of cuMemsetD8 to D32
+struct memset_node { uint64_t address; size_t pitch; unsigned value, bytes; size_t width, height; };
 struct instantiation { void **executable, *graph; };
 struct kernel_node {
     void *function;
@@ -93,6 +96,7 @@ struct checkpoint {
     X(cuLaunchCooperativeKernel, void *, unsigned, unsigned, unsigned, unsigned, unsigned, \
       unsigned, unsigned, void *, void **) \
     X(cuLaunchKernelEx, const struct launch_config *, void *, void **, void **) \
+    X(cuMemsetD8Async, uint64_t, unsigned char, size_t, void *) \
     X(cuFuncGetName, const char **, void *) \
     X(cuKernelGetName, const char **, void *) \
     X(cuFuncGetParamInfo, void *, size_t, size_t *, size_t *) \
@@ -101,6 +105,7 @@ struct checkpoint {
     X(cuGraphGetNodes, void *, void **, size_t *) \
     X(cuGraphNodeGetType, void *, int *) \
     X(cuGraphKernelNodeGetParams_v2, void *, struct kernel_node *) \
+    X(cuGraphMemsetNodeGetParams, void *, struct memset_node *) \
     X(cuGraphClone, void **, void *) \
     X(cuGraphNodeFindInClone, void **, void *, void *) \
     X(cuGraphDestroyNode, void *) \

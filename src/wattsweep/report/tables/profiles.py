@@ -1,6 +1,7 @@
 """The tables and sentences of a profile's answer."""
 
 import math
+import re
 import shlex
 from collections.abc import Sequence
 
@@ -18,7 +19,8 @@ _KEY = (
     "power of others. ! marks a row with flags, which the table of all kernels gives."
 )
 _NAME_IN_TEXT = 60
-_SHORTEST_FUNCTION = 13  # the characters that stay of a function's name beside long arguments
+_GENERIC, _ARCHITECTURE = re.compile("elementwise|multi_tensor"), re.compile(r"(?<![^_])sm\d+_")
+_SHORTEST_FUNCTION = 13  # the characters that stay of a generic function's name
 _LONGEST_SUFFIX = len("> #99")
 
 
@@ -28,9 +30,15 @@ def one_line(text: str) -> str:
 
 
 def fitted(name: str, width: int) -> str:
-    """Return a name of at most `width` characters. A template keeps its arguments the longest."""
-    function, bracket, arguments = one_line(name).partition("<")
-    room = max(width - len(bracket + arguments), _SHORTEST_FUNCTION)
+    """Return a name of at most `width` characters, with the parts that tell the most.
+
+    Of PyTorch's generic kernels those are the template arguments, and of others the function.
+    """
+    name = one_line(name)
+    name = name if len(name) <= width else _ARCHITECTURE.sub("", name)
+    function, bracket, arguments = name.partition("<")
+    least = _SHORTEST_FUNCTION if _GENERIC.search(function) else width - len("<...>")
+    room = max(width - len(bracket + arguments), least)
     if bracket and len(function) > room:
         function = function[: room - 3] + "..."
     name = function + bracket + arguments

@@ -12,7 +12,7 @@ from wattsweep.report.grid import print_table
 from wattsweep.report.tables import profile_changes, profiles
 
 _WIDTH, _HEIGHT = 100, 30
-_NAME_WIDTH, _RANGE_WIDTH = 43, 32
+_NAME_WIDTH, _RANGE_WIDTH = 42, 32
 _FEWEST_KERNELS, _MOST_KERNELS, _MOST_RANGES = 5, 10, 5
 _CHANGED_NAME_WIDTH, _MOST_CHANGES = 40, 15
 _FRAME_LINES = 9  # the heading, the table's header, its last three rows and the empty lines
