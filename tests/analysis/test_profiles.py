@@ -58,6 +58,21 @@ def test_a_replay_is_held_against_the_idle_power_of_its_own_time():
     assert rows["fill"]["energy_j"] == pytest.approx(300, rel=0.01)  # 15% more without the drift
 
 
+@pytest.mark.parametrize(
+    ("reason", "window_s", "ratio"), [(4, 2, 0.9), (0, 2, 1), (4, 4, 1)], ids=str
+)
+def test_replays_are_reduced_to_the_clock_of_a_busy_program_at_the_limit(reason, window_s, ratio):
+    times_s = [0, 1 + window_s]
+    readings = {
+        "clock_mhz": Series(time_s=times_s, value=[1800, 2000]),
+        "clock_event_reasons": Series(time_s=times_s, value=[reason, 0]),
+    }
+    record, rows = answer(made_up(GEMM, ADD, window_s=window_s, readings=readings))
+    assert rows["gemm"]["energy_j"] == pytest.approx(IDLE_W + 800 * ratio)
+    assert rows["gemm"]["energy_high_j"] >= 980
+    assert ("lower_clock" in record["flags"]) == (ratio < 1)
+
+
 def test_without_rests_idle_power_is_the_least_settled_power():
     profile = made_up(GEMM, ADD, rests=[])
     profile.readings["power_w"].value[20] = 40  # one low reading is not a settled power

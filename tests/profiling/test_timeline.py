@@ -54,3 +54,9 @@ def test_a_budget_goes_to_the_kinds_with_the_most_time(tmp_path):
     allowance = Allowance(budget_s=0.9, timeout_s=1)
     Replays(folder, found, response, allowance, patience_s=1, is_new_run=True)
     assert list(map(folder.is_settled, range(3))) == [False, False, True]
+
+
+def test_the_launch_that_is_replayed_has_its_kinds_typical_duration():
+    durations_s = [1.1, 1, 1, 1] * 4
+    found = timeline(*(("a", 2 * i, 2 * i + own_s) for i, own_s in enumerate(durations_s)))
+    assert [one.launches_before for one in found.kinds] == [5]

@@ -58,6 +58,7 @@ class Flag(StrEnum):
     SHORT_WINDOW = "short_window"
     MOSTLY_IDLE = "mostly_idle"
     IDLE_ASSUMED = "idle_assumed"
+    LOWER_CLOCK = "lower_clock"
     REPLAY_DISTURBED = "replay_disturbed"
     REPLAY_DIFFERS = "replay_differs"
     REPLAY_IDLE = "replay_idle"
@@ -304,6 +305,11 @@ EXPLANATIONS: dict[str, tuple[str, str]] = {
     Flag.IDLE_ASSUMED: (
         "No rest was measured, so the least settled power stands for idle power.",
         "Profile with replays, between which the GPU rests.",
+    ),
+    Flag.LOWER_CLOCK: (
+        "The program ran at a lower clock than its replays, so their power above idle was reduced "
+        "in proportion.",
+        "The intervals still hold the replays' own power.",
     ),
     Flag.REPLAY_DISTURBED: (
         "Other work ran during a kernel's replay, so its energy is an estimate.",

@@ -141,8 +141,10 @@ def _kinds_of(launches: pd.DataFrame) -> Iterator[tuple[FoundKind, pd.Index]]:
                 time_s=rows["time_s"].sum(),
                 own_time_s=rows["own_time_s"].sum(),
             )
-            # One that is past the program's first steps, and that a second run surely reaches.
-            ordinal = int(rows["ordinal"].iloc[len(rows) // 4])
+            # A typical one that is past the first steps, and that a second run surely reaches.
+            early = rows.iloc[len(rows) // 4 : len(rows) // 2 + 1]
+            oddness_s = (early["time_s"] - rows["time_s"].median()).abs().round(9)
+            ordinal = int(early["ordinal"][oddness_s.idxmin()])
             yield FoundKind(kind, signature, ordinal, *edges_s[index - 1 : index + 1]), rows.index
 
 

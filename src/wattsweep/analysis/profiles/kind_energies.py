@@ -11,7 +11,7 @@ from wattsweep.analysis.flags import Flag
 from wattsweep.analysis.profiles import kernel_classes, kernel_names
 from wattsweep.analysis.profiles.bounded import Bounded, total
 from wattsweep.analysis.profiles.idle import IdlePower
-from wattsweep.analysis.profiles.replays import replay_power_w
+from wattsweep.analysis.profiles.replays import clock_ratio, replay_power_w
 from wattsweep.samples.profile_record import Kind, Profile
 
 # How far above the highest replayed power an estimate's interval reaches. A tensor-core GEMM adds
@@ -94,7 +94,10 @@ def _replayed(kind: Kind, profile: Profile, series: PowerSeries, idle: IdlePower
     if isinstance(found, Flag):
         return _Replayed(kind, full_name, kernel_class, None, (found,))
     throttling = conditions.clock_events(profile.readings, replay.start_s, replay.end_s)
-    return _Replayed(kind, full_name, kernel_class, found, tuple(throttling))
+    # A kernel that waits for memory saves less than the clock's share, and one that computes more.
+    ratio = clock_ratio(profile, replay)
+    power_w = found.times(ratio).reaching(found.high).reaching(found.low * ratio**3)
+    return _Replayed(kind, full_name, kernel_class, power_w, tuple(throttling))
 
 
 def _estimate(

@@ -6,10 +6,12 @@ import re
 import numpy as np
 from scipy.special import stdtrit
 
+from wattsweep.analysis.energy import conditions
 from wattsweep.analysis.energy.power_series import PowerSeries
 from wattsweep.analysis.flags import Flag
 from wattsweep.analysis.profiles.bounded import Bounded, around
-from wattsweep.samples.profile_record import Kind, Replay
+from wattsweep.samples import channels
+from wattsweep.samples.profile_record import Kind, Profile, Replay
 
 METHOD_ERROR = 0.1
 """The share by which a kernel's power above idle may differ between a replay and the program."""
@@ -22,6 +24,8 @@ _DURATION_SLACK_S = 5e-6  # a short kernel's time is mostly that of launching it
 _LONG_KERNEL_S = 20e-6
 _LARGE_GRID_BLOCKS, _LARGE_GRID_THREADS = 64, 8192
 _ABOUT_IDLE = 0.15  # the share of idle power that any long kernel with a large grid adds
+_LEAST_BUSY_SHARE = 0.8  # of a window whose mean clock is taken for that of its kernels
+_SAME_CLOCK = 0.995
 
 
 def replay_power_w(
@@ -54,6 +58,23 @@ def replay_power_w(
         mismatch * power_w,
     )
     return around(max(power_w, 0), error_w)
+
+
+def clock_ratio(profile: Profile, replay: Replay) -> float:
+    """Return the program's clock over a replay's if the GPU held the first down, and otherwise 1.
+
+    A replay stays below the power limit, so it runs faster than a program that meets it.
+    """
+    readings, window = profile.readings, profile.window
+    busy_share = sum(kind.own_time_s for kind in profile.kinds) / (window.end_s - window.start_s)
+    is_held_down = conditions.clock_events(readings, window.start_s, window.end_s)
+    own_mhz, replay_mhz = (
+        conditions.mean(readings, channels.CLOCK, one.start_s, one.end_s)
+        for one in (window, replay)
+    )
+    if is_held_down and busy_share >= _LEAST_BUSY_SHARE and 0 < own_mhz < _SAME_CLOCK * replay_mhz:
+        return own_mhz / replay_mhz
+    return 1
 
 
 def _mean_power_w(replay: Replay, series: PowerSeries) -> Bounded | None:

@@ -42,7 +42,8 @@ static void enter_call(const struct call *call)
     struct launch launch;
     struct shape shape;
     if (is_window_open && current_range() && gives_work(call->function))
-        add_record((struct record){0, 0, RANGE_RECORD, current_range(), 0, call->correlation});
+        add_record(&range_batch,
+                   (struct record){0, 0, RANGE_RECORD, current_range(), 0, call->correlation});
     if (gated_calls) {
         gated_calls++;
     } else if (is_replaying) {

@@ -4,10 +4,13 @@
 enum { KERNEL_RECORD, MEMSET_RECORD, COPY_RECORD, RANGE_RECORD };
 struct record { uint64_t start_ns, end_ns; uint32_t type, id, device, correlation; };
 
-static pthread_mutex_t output_lock = PTHREAD_MUTEX_INITIALIZER;
+struct batch { pthread_mutex_t lock; size_t count; struct record records[4096]; };  // unwritten
+
+// The program's threads add ranges, and must never wait for the thread that adds CUPTI's records.
+static struct batch range_batch = {PTHREAD_MUTEX_INITIALIZER};
+static struct batch activity_batch = {PTHREAD_MUTEX_INITIALIZER};
 static int log_file = -1, record_file = -1;
-static struct record unwritten[4096];
-static size_t unwritten_count;
+static atomic_int has_lost_records;
 static atomic_int is_forked;  // a fork can use no GPU, and must not write its parent's files
 
 static uint64_t now_ns(void)
@@ -75,32 +78,33 @@ static __attribute__((format(printf, 1, 2))) void say(const char *format, ...)
     free(line);
 }
 
-static void write_unwritten(void)
+// Writes a batch whose lock is held. Nothing follows a failed write, which may end within a record.
+static void write_held(struct batch *batch)
 {
-    ssize_t bytes = unwritten_count * sizeof *unwritten;
-    if (bytes && write(record_file, unwritten, bytes) != bytes)
-        say("dropped %zu", unwritten_count), close(record_file), record_file = -1;
-    unwritten_count = 0;
+    ssize_t bytes = batch->count * sizeof *batch->records;
+    if (bytes && (has_lost_records || write(record_file, batch->records, bytes) != bytes))
+        say("dropped %zu", batch->count), has_lost_records = 1;
+    batch->count = 0;
 }
 
-static void write_records(void)
+static void write_records(struct batch *batch)
 {
-    pthread_mutex_lock(&output_lock);
-    write_unwritten();
-    pthread_mutex_unlock(&output_lock);
+    pthread_mutex_lock(&batch->lock);
+    write_held(batch);
+    pthread_mutex_unlock(&batch->lock);
 }
 
-static void add_record(struct record record)
+static void add_record(struct batch *batch, struct record record)
 {
-    pthread_mutex_lock(&output_lock);
-    unwritten[unwritten_count++] = record;
-    if (unwritten_count == sizeof unwritten / sizeof *unwritten)
-        write_unwritten();
-    pthread_mutex_unlock(&output_lock);
+    pthread_mutex_lock(&batch->lock);
+    batch->records[batch->count++] = record;
+    if (batch->count == sizeof batch->records / sizeof *batch->records)
+        write_held(batch);
+    pthread_mutex_unlock(&batch->lock);
 }
 
 struct named { char *text; uint32_t id; };
-struct names { const char *word; void *tree; uint32_t count, most; };
+struct names { const char *word; uint32_t most; pthread_mutex_t lock; void *tree; uint32_t count; };
 
 static int compare_named(const void *one, const void *other)
 {
@@ -111,7 +115,7 @@ static int compare_named(const void *one, const void *other)
 // It takes the text over.
 static uint32_t id_of(struct names *names, char *text)
 {
-    pthread_mutex_lock(&output_lock);
+    pthread_mutex_lock(&names->lock);
     struct named wanted = {text, 0}, **found = tfind(&wanted, &names->tree, compare_named);
     struct named *added = found || names->count == names->most ? NULL : malloc(sizeof *added);
     if (added) {
@@ -122,6 +126,6 @@ static uint32_t id_of(struct names *names, char *text)
         wanted.id = found ? (*found)->id : 0;
         free(text);
     }
-    pthread_mutex_unlock(&output_lock);
+    pthread_mutex_unlock(&names->lock);
     return wanted.id;
 }

@@ -8,7 +8,7 @@ enum { DOMAIN_PUSH = 4, DOMAIN_POP = 5, REGISTER_TEXT = 10, NEW_DOMAIN = 12 };  
 struct event { uint32_t unread[8]; int32_t message_type; const char *message; };
 struct callback_tables { size_t size; int (*table_of)(int, void ****, unsigned *); };
 
-static struct names ranges = {"range", NULL, 0, MOST_RANGES};
+static struct names ranges = {"range", MOST_RANGES, PTHREAD_MUTEX_INITIALIZER};
 static atomic_int has_ranges;
 static __thread uint32_t nesting[DEEPEST];
 static __thread int depth;

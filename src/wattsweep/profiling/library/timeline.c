@@ -3,7 +3,7 @@
 // CUPTI hands a buffer over only once all its launches have ended, so a small one arrives soon.
 enum { BUFFER_BYTES = 256 << 10 };
 
-static struct names kernels = {"kernel", NULL, 0, UINT32_MAX};
+static struct names kernels = {"kernel", UINT32_MAX, PTHREAD_MUTEX_INITIALIZER};
 static uint64_t cupti_ahead_ns;
 // Unwanted records are thrown away, since turning them off can deadlock the CUPTI of CUDA 13.0.
 static atomic_int is_recording;
@@ -47,7 +47,7 @@ static void take_activity(const void *activity)
         record.device = memory->device;
         record.correlation = kind == PEER_COPY ? memory->peer_correlation : memory->correlation;
     }
-    add_record(record);
+    add_record(&activity_batch, record);
 }
 
 static void take_buffer(void *context, uint32_t stream, uint8_t *buffer, size_t bytes, size_t used)
@@ -76,7 +76,7 @@ static int set_up_timeline(void)
 static void flush_timeline(uint32_t flags)
 {
     cuptiActivityFlushAll(flags);
-    write_records();
+    write_records(&range_batch), write_records(&activity_batch);
 }
 
 // Begins to time the next kernel of a GPU that is at rest, and returns the time.
