@@ -68,7 +68,7 @@ def test_replays_are_reduced_to_the_clock_of_a_busy_program_at_the_limit(reason,
         "clock_event_reasons": Series(time_s=times_s, value=[reason, 0]),
     }
     record, rows = answer(made_up(GEMM, ADD, window_s=window_s, readings=readings))
-    assert rows["gemm"]["energy_j"] == pytest.approx(IDLE_W + 800 * ratio)
+    assert rows["gemm"]["energy_j"] == pytest.approx(IDLE_W + 800 * ratio**2)
     assert rows["gemm"]["energy_high_j"] >= 980
     assert ("lower_clock" in record["flags"]) == (ratio < 1)
 

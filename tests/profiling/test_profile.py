@@ -192,6 +192,67 @@ def test_the_memset_that_resets_a_kernels_work_counter_is_replayed_with_it(profi
     assert outcomes()["DeviceRadixSortOnesweepKernel"] == "unsupported"
 
 
+WRITERS = {
+    "that ends its batch": ("for _ in range(30): write(); time.sleep(0.02)", 2),
+    "that never rests": ("while not done.wait(0.05): write()", 0),
+    "that wakes in a replay": ("wait_for('replaying'); time.sleep(0.1); write()", 1),
+}
+
+
+@pytest.mark.parametrize("is_graph", [False, True], ids=["launches", "graph"])
+@pytest.mark.parametrize(("writer", "replays"), WRITERS.values(), ids=WRITERS)
+def test_a_restore_never_undoes_a_threads_writes_to_pinned_memory(
+    profile, writer, replays, is_graph
+):
+    ended = profile(
+        f"""
+        pin_host_memory()
+        writes, done = [], threading.Event()
+        def write():
+            host[1] += 1
+            writes.append(1)
+        def wait_for(word):
+            while word not in open(f"{{os.environ['WATTSWEEP_EXCHANGE']}}/{{os.getpid()}}.log").read():
+                time.sleep(0.005)
+        def work():
+            wait_for("paused")
+            {writer}
+        (thread := threading.Thread(target=work)).start()
+        graph = graph_of((gemm, 1e-3, device), (add, 1e-3, device))
+        for _ in range(600):
+            graph() if {is_graph} else (gemm(1e-3), add(1e-3))
+        done.set(), thread.join()
+        print(device[0], host[1] == len(writes) > 0)
+        """,
+        *("--once", "--duration", 0.2),
+    )
+    assert ended.stdout.splitlines()[0] == "1200 True"
+    assert list(outcomes().values()).count("host_writes") == 2 - replays
+    assert list(outcomes().values()).count(True) == replays
+    assert ("A thread wrote to pinned" in " ".join(written().notes)) == (replays < 2)
+
+
+def test_a_kernel_that_writes_to_the_host_through_an_unseen_pointer_is_undone(profile):
+    profile(
+        """
+        import mmap
+        pin_host_memory()
+        with mmap.mmap(-1, 1 << 20) as gone:  # which must not be read once it is unmapped
+            start = c_void_p(ctypes.addressof(ctypes.c_char.from_buffer(gone)))
+            cuda.cuMemHostRegister_v2(start, c_long(len(gone))), cuda.cuMemHostUnregister(start)
+        alone, node = (
+            Kernel(name, 500, hidden_target=ctypes.addressof(host)) for name in (b"alone", b"node")
+        )
+        step = graph_of((node, 1e-3, device), (add, 1e-3, device))
+        for _ in range(100):
+            alone(1e-3), step()
+        print(device[0], host[0], file=open("results", "a"))
+        """
+    )
+    assert Path("results").read_text().splitlines() == ["300 200"] * 2
+    assert outcomes() == {"vector_add": True} | dict.fromkeys(("alone", "node"), "not_restorable")
+
+
 def test_pytorchs_backward_pass_counts_in_the_range_of_the_thread_that_waits_for_it(profile):
     profile(
         """

@@ -30,6 +30,9 @@ FIELDS = {
     ("launch_config", "CUlaunchConfig"): "stream=hStream attribute_count=numAttrs",
     ("kernel_node", "CUDA_KERNEL_NODE_PARAMS"): "shape=gridDimX parameters=kernelParams "
     "extra=extra kernel=kern context=ctx",
+    ("allocating_call", "cuMemHostAlloc_params"): "address=pp bytes=bytesize",
+    ("allocating_call", "cuMemHostRegister_v2_params"): "address=p bytes=bytesize",
+    ("allocating_call", "cuMemAllocManaged_params"): "address=dptr bytes=bytesize",
     ("memset_call", "cuMemsetD8Async_params"): "value=uc count=N",
     ("memset_call", "cuMemsetD32_v2_params"): "value=ui count=N",
     ("memset_node", "CUDA_MEMSET_NODE_PARAMS"): "bytes=elementSize width=width height=height",

@@ -17,6 +17,7 @@ class Kernel(ctypes.Structure):
     _fields_ = (
         *(("name", c_char_p), ("power_w", c_double)),
         *(("idle_after", c_long), ("hangs_after", c_long), ("has_counter", c_long)),
+        ("hidden_target", c_void_p),
     )
 
     def __call__(self, duration_s, memory=device, is_configured=False):
@@ -26,6 +27,10 @@ class Kernel(ctypes.Structure):
             cuda.cuLaunchKernelEx((c_uint * 14)(64, 1, 1, 128, 1, 1), byref(self), values, None)
         else:
             cuda.cuLaunchKernel(byref(self), 64, 1, 1, 128, 1, 1, 0, None, values, None)
+
+
+def pin_host_memory():
+    cuda.cuMemHostAlloc(byref(c_void_p()), c_long(ctypes.sizeof(host)))
 
 
 def graph_of(*nodes):

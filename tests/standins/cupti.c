@@ -26,7 +26,8 @@ struct callback_data {
     int site; const char *name; const void *params; int *status; const char *symbol;
     void *context; uint32_t context_id; uint64_t *data; uint32_t correlation;
 };
-struct function { const char *name; double power_w; long idle_after, hangs_after, has_counter; };
+struct function { const char *name; double power_w; long idle_after, hangs_after, has_counter;
+                  int *hidden_target; };
 struct node { struct node *original; struct function *function; int *target; double duration_s;
               void *parameters[2]; int is_gone; };
 struct graph { int count; struct node nodes[16]; };
@@ -36,7 +37,7 @@ int device_memory[16], managed_memory[16], host_memory[16], work_counter;
 static const char *const CALLS[] = {0, "cuLaunchKernel", "cuLaunchKernelEx_ptsz", "cuGraphLaunch",
     "cuGraphInstantiateWithFlags", "cuGraphExecDestroy", "cuStreamBeginCapture_v2",
     "cuStreamEndCapture", "cuMemcpyHtoDAsync_v2", "cuCtxSynchronize", "cuDevicePrimaryCtxReset_v2",
-    "cuMemsetD8Async"};
+    "cuMemsetD8Async", "cuMemHostAlloc", "cuMemHostRegister_v2", "cuMemHostUnregister"};
 enum { CALL_COUNT = sizeof CALLS / sizeof *CALLS, MOST_PENDING = 1 << 16 };
 static void (*callback)(void *, int, uint32_t, struct callback_data *);
 static void (*request)(uint8_t **, size_t *, size_t *);
@@ -87,6 +88,8 @@ static int run(struct function *function, unsigned grid, void **parameters)
     if (function->hangs_after && repeats >= function->hangs_after)
         pause();
     ++**(int **)parameters[0];
+    if (function->hidden_target)
+        ++*function->hidden_target;
     struct activity record = {.kind = 10, .shape = {grid, 1, 1, 128, 1, 1},
                               .kernel_correlation = correlation, .name = function->name};
     occupy(record, is_idle ? 2e-5 : *(double *)parameters[1], is_idle ? 0 : function->power_w);
@@ -154,6 +157,17 @@ int cuMemcpyHtoDAsync_v2(void *to, void *from, size_t bytes)
     return CALL(8, 0, 0, (occupy((struct activity){1, 1, .copy_correlation = correlation},
                                  bytes / 1e9, 0), 0));
 }
+int cuMemHostAlloc(int **made, size_t bytes)
+{
+    void *params[] = {made, (void *)bytes};
+    return CALL(12, params, 0, (*made = host_memory, 0));
+}
+int cuMemHostRegister_v2(void *start, size_t bytes)
+{
+    void *params[] = {start, (void *)bytes};
+    return CALL(13, params, 0, 0);
+}
+int cuMemHostUnregister(void *start) { return CALL(14, &start, 0, 0); }
 static int reset(int *address)
 {
     *address = 0;
@@ -292,6 +306,7 @@ int cuptiActivityFlushAll(uint32_t flags)
     return pthread_mutex_unlock(&lock);
 }
 
+static int *const SAVED[] = {device_memory, managed_memory, host_memory};  // as seen on an H100
 struct checkpoint { size_t size; void *context; size_t reserved[2]; uint8_t options[2]; int *saved; };
 int cuptiCheckpointSave(struct checkpoint *checkpoint)
 {
@@ -299,11 +314,15 @@ int cuptiCheckpointSave(struct checkpoint *checkpoint)
         return 15;
     if (FAULT("full") || checkpoint->size != sizeof *checkpoint || checkpoint->saved)
         return 8;
-    checkpoint->saved = memcpy(malloc(sizeof device_memory), device_memory, sizeof device_memory);
+    checkpoint->saved = malloc(3 * sizeof device_memory);
+    for (int i = 0; i < 3; i++)
+        memcpy(checkpoint->saved + 16 * i, SAVED[i], sizeof device_memory);
     return 0;
 }
 int cuptiCheckpointRestore(struct checkpoint *checkpoint)
 {
-    return FAULT("lost") ? 999 : (memcpy(device_memory, checkpoint->saved, sizeof device_memory), 0);
+    for (int i = 0; i < 3 && !FAULT("lost"); i++)
+        memcpy(SAVED[i], checkpoint->saved + 16 * i, sizeof device_memory);
+    return FAULT("lost") ? 999 : 0;
 }
 int cuptiCheckpointFree(struct checkpoint *checkpoint) { return free(checkpoint->saved), 0; }

@@ -308,8 +308,8 @@ EXPLANATIONS: dict[str, tuple[str, str]] = {
     ),
     Flag.LOWER_CLOCK: (
         "The program ran at a lower clock than its replays, so their power above idle was reduced "
-        "in proportion.",
-        "The intervals still hold the replays' own power.",
+        "by the square of the clocks' ratio.",
+        "That is an approximation, and the intervals still hold the replays' own power.",
     ),
     Flag.REPLAY_DISTURBED: (
         "Other work ran during a kernel's replay, so its energy is an estimate.",

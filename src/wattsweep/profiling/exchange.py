@@ -17,6 +17,7 @@ lines begin with one of these words. Times are nanoseconds on the monotonic cloc
     over                         it has handed over the window's launches
     dropped COUNT                no_cupti, no_checkpoint or spoilt, with CUPTI's ERROR
     cannot_replay                the driver or CUPTI lacks a function
+    host_writes                  a thread writes to memory that a restore would put back
 """
 
 from collections import defaultdict
@@ -47,6 +48,7 @@ class Wish:
     launches_before: int
     least_s: float
     most_s: float
+    length_s: float  # of the replay's measured part
 
 
 @dataclass(frozen=True)
@@ -81,13 +83,12 @@ class Exchange:
     def end_window(self) -> None:
         (self.folder / "over").touch()
 
-    def ask(self, wishes: Sequence[Wish], address: str, lead_s: float, length_s: float) -> None:
-        """Ask for replays on the GPU at a PCI address, each with a lead-in and a length."""
-        lines = [f"{address} {lead_s * 1e9:.0f} {length_s * 1e9:.0f} {len(wishes)}"]
-        lines += [
-            f"{one.launches_before} {one.least_s * 1e9:.0f} {one.most_s * 1e9:.0f} {one.signature}"
-            for one in wishes
-        ]
+    def ask(self, wishes: Sequence[Wish], address: str, lead_s: float, rest_s: float) -> None:
+        """Ask for replays on the GPU at a PCI address, with this lead-in and rests this long."""
+        lines = [f"{address} {lead_s * 1e9:.0f} {rest_s * 1e9:.0f} {len(wishes)}"]
+        for one in wishes:
+            times_ns = (f"{time_s * 1e9:.0f}" for time_s in (one.least_s, one.most_s, one.length_s))
+            lines.append(f"{one.launches_before} {' '.join(times_ns)} {one.signature}")
         files.replace(self.folder / "wanted", "\n".join(lines) + "\n")
 
     def is_settled(self, wish: int) -> bool:

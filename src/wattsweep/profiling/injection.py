@@ -10,7 +10,10 @@ from pathlib import Path
 from wattsweep.errors import WattsweepError
 from wattsweep.frameworks import native, toolkits
 
-_PARTS = ("vendor", "output", "timeline", "ranges", "replay", "launches", "graphs", "injection")
+_PARTS = (
+    *("vendor", "output", "timeline", "ranges"),
+    *("host_memory", "replay", "launches", "graphs", "injection"),
+)
 _HOOKS = ("CUDA_INJECTION64_PATH", "NVTX_INJECTION64_PATH")
 _OLDEST_CUDA = 12
 

@@ -37,6 +37,9 @@ _FAULTS = {
     "and libcheckpoint.so beside CUPTI.",
     "no_checkpoint": "The GPU's memory could not be saved for a replay ({}). Free memory on the "
     "GPU or the host, for example with a smaller batch.",
+    "host_writes": "A thread wrote to pinned or managed memory while the program was paused{}. A "
+    "restore could undo that, so the replays were ended. Have the thread wait for the GPU's work, "
+    "or give it ordinary memory.",
     "spoilt": "The GPU's memory could not be restored after a replay ({}), so that process was "
     "ended.",
     "dropped": "Records of launches were lost ({} at first), so their energy is unexplained. "

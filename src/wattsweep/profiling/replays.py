@@ -13,6 +13,7 @@ from wattsweep.samples.profile_record import Kind, Period, Replay
 
 _LEFT_OUT = 0.01  # the share of the kernels' time whose kinds are too small to be replayed
 _LEAST_LEAD_S, _LEAST_LENGTH_S, _UPDATES = 0.08, 0.25, 8
+_LONGER_FROM_SHARE = 0.2  # of the time, above which a kind's replay grows with its share
 _CHECKPOINT_S = 0.05  # what a save and its restore are taken to cost, until some have been seen
 
 
@@ -45,19 +46,21 @@ class Replays:
         length_s = max(_LEAST_LENGTH_S, _UPDATES * response.period_s)
         self._expected_s = lead_s + length_s + _CHECKPOINT_S
         self._chosen = list(_worth_replaying(timeline.kinds))
+        longer_from_s = _LONGER_FROM_SHARE * sum(one.kind.own_time_s for one in timeline.kinds)
         wishes = [
             Wish(
                 signature=one.signature,
                 launches_before=one.launches_before if is_new_run else 0,
                 least_s=one.least_s,
                 most_s=one.most_s,
+                length_s=length_s * max(one.kind.own_time_s / longer_from_s, 1),
             )
             for one in (timeline.kinds[index] for index in self._chosen)
         ]
         self._end_s = time.monotonic() + patience_s
         self.has_timed_out = False
         self._keep_to_budget([], 0)
-        folder.ask(wishes, timeline.gpu, lead_s, length_s)
+        folder.ask(wishes, timeline.gpu, lead_s, lead_s + length_s)
 
     def are_over(self) -> bool:
         """Keep them to their allowance, and return whether they have ended or timed out."""

@@ -36,6 +36,7 @@ WhyNotReplayed = Literal[
     "unsupported",  # its graph, its way of being launched or the driver allows no replay
     "not_reached",  # the program ended, or the replays' budget did, before it was launched again
     "no_checkpoint",  # the GPU's memory could not be saved
+    "host_writes",  # a thread was writing to memory that a restore would put back
     "failed",  # its replay ended in an error or a time-out
 ]
 

@@ -94,9 +94,10 @@ def _replayed(kind: Kind, profile: Profile, series: PowerSeries, idle: IdlePower
     if isinstance(found, Flag):
         return _Replayed(kind, full_name, kernel_class, None, (found,))
     throttling = conditions.clock_events(profile.readings, replay.start_s, replay.end_s)
-    # A kernel that waits for memory saves less than the clock's share, and one that computes more.
+    # The cores' voltage falls with their clock, so their power goes with up to its cube, while the
+    # memory's stays as it is.
     ratio = clock_ratio(profile, replay)
-    power_w = found.times(ratio).reaching(found.high).reaching(found.low * ratio**3)
+    power_w = found.times(ratio**2).reaching(found.high).reaching(found.low * ratio**3)
     return _Replayed(kind, full_name, kernel_class, power_w, tuple(throttling))
 
 

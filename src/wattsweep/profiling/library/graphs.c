@@ -115,7 +115,9 @@ static int launch_graph(const void *executable) { return cuGraphLaunch((void *)e
 static int run_part(const struct graph *graph, size_t first, size_t end)
 {
     void *part = first < end ? part_of(graph, first, end) : NULL;
+    keep_host_writes();
     int has_run = part && !launch_graph(part) && !cuCtxSynchronize();
+    has_gpu_written();  // as a copy to the host does
     if (part)
         cuGraphExecDestroy(part);
     return has_run || first == end;
@@ -138,9 +140,12 @@ static int try_node(const struct graph *graph, size_t index)
     struct launch launch = {.again = launch_graph, .how = part_of(graph, first, index + 1)};
     // A graph's first launch would upload it, and so take longer than its kernel.
     int is_ready = launch.how && !cuGraphUpload((void *)launch.how, NULL) && !cuCtxSynchronize();
+    keep_host_writes();
     uint64_t start_ns = start_timing();
     int has_run = is_ready && !launch_graph(launch.how) && !cuCtxSynchronize();
     uint64_t launch_ns = timed_ns(start_ns);
+    if (has_gpu_written())
+        refuse_wishes(node->signature, "not_restorable");
     int wish = has_run ? take_wish(node->signature, launch_ns) : -1;
     if (!has_run)
         refuse_wishes(node->signature, "unsupported");
@@ -161,6 +166,7 @@ static void refuse_nodes(const struct graph *graph, size_t first, const char *wh
 static void replay_nodes(const struct graph *graph, struct checkpoint *checkpoint)
 {
     const char *why = NULL;
+    int is_restored = 1;
     size_t next = 0, i = 0;  // the nodes before `next` have run since the checkpoint
     for (; i < graph->count; i++) {
         const struct node *node = &graph->nodes[i];
@@ -168,16 +174,22 @@ static void replay_nodes(const struct graph *graph, struct checkpoint *checkpoin
             break;
         if (!node->signature || !is_due(node->signature, 0))
             continue;
+        if (has_free_writer) {
+            say("host_writes"), why = "host_writes";
+            break;
+        }
+        is_restored = 0;
         if (!run_part(graph, next, i)) {
             why = "unsupported";
             break;
         }
-        if (!(next = try_node(graph, i) ? i + 1 : 0))
-            restore(checkpoint);
+        if ((is_restored = !(next = try_node(graph, i) ? i + 1 : 0)))
+            restore(checkpoint), has_gpu_written();
     }
     if (why)
         refuse_nodes(graph, i, why);
-    restore(checkpoint);
+    if (!is_restored)
+        restore(checkpoint);
 }
 
 static void before_graph_launch(void *executable)
@@ -189,13 +201,10 @@ static void before_graph_launch(void *executable)
     if (!has_due || !pause_program())
         return;
     struct checkpoint checkpoint;
-    if (!graph->is_usable) {
-        refuse_nodes(graph, 0, "unsupported");
-    } else if (save(&checkpoint)) {
-        replay_nodes(graph, &checkpoint);
-        cuptiCheckpointFree(&checkpoint);
-    } else {
-        refuse_nodes(graph, 0, "no_checkpoint");
-    }
+    const char *why = graph->is_usable ? save(&checkpoint) : "unsupported";
+    if (why)
+        refuse_nodes(graph, 0, why);
+    else
+        replay_nodes(graph, &checkpoint), discard(&checkpoint);
     resume_program();
 }

@@ -37,6 +37,11 @@ static int ends_context(const char *function)
            starts_with(function, "cuDevicePrimaryCtxReset");
 }
 
+static int releases_context(const char *function)  // which ends it, if it has no other user
+{
+    return starts_with(function, "cuDevicePrimaryCtxRelease");
+}
+
 static void enter_call(const struct call *call)
 {
     struct launch launch;
@@ -55,6 +60,8 @@ static void enter_call(const struct call *call)
         else if (starts_with(call->function, "cuMemset") && !captures)
             follow_memset(call);
     }
+    if (may_replay && frees_memory(call->function) && *(void *const *)call->arguments)
+        forget_allocations(*(void *const *)call->arguments);
     if (ends_context(call->function))  // whose records would be lost with it
         flush_timeline(0);
 }
@@ -66,13 +73,17 @@ static void leave_call(const struct call *call)
     int has_worked = !*call->status;
     if (may_replay && has_worked && changes_executable_graph(call->function))
         follow_graph_call(call);
+    if (may_replay && has_worked && allocates_host_memory(call->function))
+        note_allocation(call);
+    if (may_replay && (ends_context(call->function) || releases_context(call->function)))
+        forget_allocations(NULL);
     captures += has_worked && begins_capture(call->function);
     captures -= captures && ends_capture(call->function);
     if (gated_calls && !--gated_calls) {
         if (timed_signature)
             after_timed_launch(has_worked && is_launch(call, &launch, &shape) ? &launch : NULL);
         int is_other_work = gives_work(call->function) && !starts_with(call->function, "cuMemset");
-        if (is_other_work || starts_with(call->function, "cuMemFree"))
+        if (is_other_work || frees_memory(call->function))
             reset.count = 0;
         pthread_rwlock_unlock(&gate);
     }
@@ -97,8 +108,9 @@ static void enable_callbacks(void)
         const char *name = NULL;
         if (cuptiGetCallbackName(DRIVER_DOMAIN, id, &name) || !name)
             continue;
-        int is_followed =
-            changes_executable_graph(name) || begins_capture(name) || ends_capture(name);
+        int is_followed = changes_executable_graph(name) || begins_capture(name) ||
+                          ends_capture(name) || allocates_host_memory(name) ||
+                          frees_memory(name) || releases_context(name);
         if (is_replaying || ends_context(name) || (may_replay && is_followed) ||
             (has_ranges && gives_work(name)))
             cuptiEnableCallback(1, subscriber, DRIVER_DOMAIN, id);

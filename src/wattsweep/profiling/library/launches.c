@@ -101,12 +101,13 @@ static void after_timed_launch(const struct launch *launch)
     struct checkpoint checkpoint;
     if (wish >= 0) {
         rest_if_due();
-        if (save(&checkpoint)) {
+        const char *why = save(&checkpoint);
+        if (why) {
+            say("refused %d %s", wish, why);
+        } else {
             replay(wish, &(struct launch){.again = launch_after_reset, .how = launch}, launch_ns);
             restore(&checkpoint);
-            cuptiCheckpointFree(&checkpoint);
-        } else {
-            say("refused %d no_checkpoint", wish);
+            discard(&checkpoint);
         }
     }
     free(timed_signature), timed_signature = NULL;

@@ -8,7 +8,7 @@ enum { LARGEST_RESET_BYTES = 64 << 10 };
 
 struct wish {  // a kind of launch that wattsweep wants replayed
     char *signature;
-    uint64_t launches_before, least_ns, most_ns;
+    uint64_t launches_before, least_ns, most_ns, length_ns;
     atomic_ulong launches, tries;
     atomic_int is_settled;
 };
@@ -23,7 +23,7 @@ struct bursts { uint64_t start_ns, end_ns, launches, busy_ns; int status; };
 static struct wish *wishes;
 static atomic_int wish_count;
 static char wanted_address[32];
-static unsigned long lead_ns, length_ns;  // of a replay's lead-in and of its measured part
+static unsigned long lead_ns, rest_ns;  // a replay's lead-in comes before its measured length
 
 static int lock_file;
 static atomic_int captures;             // of streams, during which nothing may wait for the GPU
@@ -37,11 +37,11 @@ static void read_wishes(void)
     int count = 0, known = 0;
     if (!file)
         return;
-    if (fscanf(file, "%31s %lu %lu %d", wanted_address, &lead_ns, &length_ns, &count) == 4)
+    if (fscanf(file, "%31s %lu %lu %d", wanted_address, &lead_ns, &rest_ns, &count) == 4)
         wishes = calloc(count, sizeof *wishes);
     for (struct wish *wish = wishes; wishes && known < count; wish++, known++)
-        if (fscanf(file, "%lu %lu %lu %m[^\n]", &wish->launches_before, &wish->least_ns,
-                   &wish->most_ns, &wish->signature) != 4)
+        if (fscanf(file, "%lu %lu %lu %lu %m[^\n]", &wish->launches_before, &wish->least_ns,
+                   &wish->most_ns, &wish->length_ns, &wish->signature) != 5)
             break;
     fclose(file);
     lock_file = open_shared("lock", 0, O_RDONLY | O_CREAT);
@@ -180,33 +180,44 @@ static void rest_if_due(void)
     static uint64_t due_ns;
     uint64_t start_ns = now_ns();
     if (start_ns >= due_ns) {
-        sleep_ns(lead_ns + length_ns);
+        sleep_ns(rest_ns);
         say("rest %lu %lu", start_ns, now_ns());
         due_ns = now_ns() + REST_INTERVAL_S * 1000000000ULL;
     }
 }
 
-// CUPTI keeps its records in the GPU's memory too, so a save or a restore first takes them out.
-static int save(struct checkpoint *checkpoint)
+// Saves a checkpoint, and returns NULL or why it could not. CUPTI keeps its records in the GPU's
+// memory too, so a save or a restore first takes them out.
+static const char *save(struct checkpoint *checkpoint)
 {
+    if (!watch_host_memory())
+        return unwatch_host_memory(), say("host_writes"), "host_writes";
     flush_timeline(FORCED);
     *checkpoint = (struct checkpoint){sizeof *checkpoint, NULL, SPARED_DEVICE_MB};
     cuCtxGetCurrent(&checkpoint->context);  // NULL fails, although CUPTI's header allows it
     int status = cuptiCheckpointSave(checkpoint);
-    if (status)
-        say("no_checkpoint %s", cupti_error(status));
-    return !status;
+    if (!status)
+        return NULL;
+    return unwatch_host_memory(), say("no_checkpoint %s", cupti_error(status)), "no_checkpoint";
+}
+
+static void discard(struct checkpoint *checkpoint)
+{
+    cuptiCheckpointFree(checkpoint);
+    unwatch_host_memory();
 }
 
 // Restores a checkpoint. If that fails, the program's data are spoilt, so it must not go on.
 static void restore(struct checkpoint *checkpoint)
 {
     flush_timeline(FORCED);
+    keep_host_writes();
     int status = cuptiCheckpointRestore(checkpoint);
     if (status) {
         say("spoilt %s", cupti_error(status));
         raise(SIGKILL);
     }
+    put_host_writes_back();
 }
 
 // Makes bursts of launches, each followed by as long a pause, for at least `duration_ns`.
@@ -230,9 +241,14 @@ static struct bursts run_bursts(const struct launch *launch, uint64_t launch_ns,
 static void replay(int wish, const struct launch *launch, uint64_t launch_ns)
 {
     say("replaying %d %lu", wish, now_ns());
-    struct bursts made = run_bursts(launch, launch_ns, lead_ns);
+    keep_host_writes();
+    struct bursts made = {.status = launch->again(launch->how) ?: cuCtxSynchronize()};
+    if (has_gpu_written())  // through a pointer that is not among its arguments
+        return say("refused %d not_restorable", wish);
     if (!made.status)
-        made = run_bursts(launch, launch_ns, length_ns);
+        made = run_bursts(launch, launch_ns, lead_ns);
+    if (!made.status)
+        made = run_bursts(launch, launch_ns, wishes[wish].length_ns);
     if (made.status)
         say("refused %d failed", wish);
     else

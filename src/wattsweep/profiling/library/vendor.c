@@ -68,6 +68,7 @@ struct configured_launch {
     const struct launch_config *config;
     void *function, **parameters, **extra;
 };
+struct allocating_call { void *address; size_t bytes; };  // the address, or where it is returned
 struct memset_call { uint64_t address; unsigned value; size_t count; };  // of cuMemsetD8 to D32
 struct memset_node { uint64_t address; size_t pitch; unsigned value, bytes; size_t width, height; };
 struct instantiation { void **executable, *graph; };
