@@ -1,8 +1,9 @@
 """Whether `wattsweep profile` adds up, is right for each kernel, and leaves a program unharmed.
 
 Needs an NVIDIA GPU, nvcc, PyTorch, torchvision and transformers. Each program runs alone, and then
-under the profiler. The four kernels of the C++ program are also measured without any replay: by
+under the profiler. The four kernels of four_kernels.cu are also measured without any replay: by
 what more launches of one add to a step's energy, in long readings of NVML's counter.
+`loader` tests harm alone: it idles and overlaps too much for its remainder to mean much.
 """
 
 import argparse
@@ -110,7 +111,7 @@ def compare_kernels(answer: Breakdown, added: pd.DataFrame) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="where the profiles are kept")
-    programs = ["four_kernels", *TORCH_PROGRAMS]
+    programs = ["four_kernels", *TORCH_PROGRAMS, "loader"]
     parser.add_argument("--programs", nargs="+", choices=programs, default=programs)
     options = parser.parse_args()
     (folder := options.folder.resolve()).mkdir(parents=True, exist_ok=True)
@@ -121,6 +122,9 @@ def main() -> None:
             continue
         binary, source = folder / name, HERE / f"{name}.cu"
         subprocess.run(["nvcc", "-O2", "-arch=native", source, "-o", binary], check=True)
+        if name == "loader":
+            profiled(folder, name, [str(binary)], [])
+            continue
         order = " ".join(map(str, [_STEPS, *LAUNCHES.values()]))
         answer = profiled(folder, name, [str(binary), order], ["--skip", "0.5"])
         compare_kernels(answer, added_per_launch(binary, answer.profile.sensor.device_uuid))

@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import pytest
+from support.builders import ROOT
 from support.profiles import IDLE_W, SENSOR, made_up, recorded, work
 
 from wattsweep.analysis.profiles.breakdown import break_down
@@ -11,7 +12,7 @@ from wattsweep.analysis.profiles.changes import kernel_changes
 from wattsweep.analysis.profiles.kernel_classes import class_of
 from wattsweep.analysis.profiles.kernel_names import demangled, short_name
 from wattsweep.errors import WattsweepError
-from wattsweep.samples.profile_record import Range
+from wattsweep.samples.profile_record import Range, read_profile
 from wattsweep.samples.record import Series
 
 GEMM, ADD = work("gemm", 1, 800), work("add", 1, 300)
@@ -201,6 +202,14 @@ def test_the_recorded_resnet_adds_up():
     convolution, *_ = record["classes"]
     assert convolution["name"] == "convolution"
     assert convolution["share"] > 1.3 * convolution["time_share"]
+
+
+def test_a_profile_of_format_1_at_the_power_limit_adds_up():
+    record, rows = answer(read_profile(ROOT / "tests/data/h100-profile-v1.json.gz"))
+    assert record["measured_energy_j"] == pytest.approx(1389, abs=1)
+    assert record["unexplained_share"] == pytest.approx(-0.007, abs=0.005)
+    assert record["flags"] == ["lower_clock", "power_capped"]
+    assert next(iter(rows.values()))["class"] == "attention"
 
 
 def test_the_recorded_transformer_does_not_and_its_attention_replayed_nothing():

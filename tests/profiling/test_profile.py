@@ -212,7 +212,8 @@ def test_a_restore_never_undoes_a_threads_writes_to_pinned_memory(
             host[1] += 1
             writes.append(1)
         def wait_for(word):
-            while word not in open(f"{{os.environ['WATTSWEEP_EXCHANGE']}}/{{os.getpid()}}.log").read():
+            log = os.path.join(os.environ["WATTSWEEP_EXCHANGE"], f"{{os.getpid()}}.log")
+            while word not in open(log).read():
                 time.sleep(0.005)
         def work():
             wait_for("paused")
