@@ -143,6 +143,23 @@ def test_an_overshoot_that_looks_steady_is_waited_out_at_the_power_limit(hopper)
     assert energy_j == pytest.approx(1.4, rel=0.003)
 
 
+@pytest.mark.parametrize(
+    ("later_w", "slowing_per_s", "max_duration_s", "is_settled"),
+    [(691, 0, 2, True), (640, 0, 2, False), (700, 0.3, 2, False), (700, 0.03, 4.6, False)],
+    ids=["at the limit", "still in the dip", "slowing fast", "slowing after the overshoot"],
+)
+def test_a_limiters_overshoot_is_no_reason_for_not_settled(
+    hopper, later_w, slowing_per_s, max_duration_s, is_settled
+):
+    gpu = SimulatedGpu(power_limit_w=700)
+    loop = gpu.kernel(
+        lambda age_s: 2e-3 * (1 + slowing_per_s * age_s),
+        lambda age_s: 790 if age_s < 0.5 else 700 if age_s < 0.95 else later_w,
+    )
+    *_, flags = measured(meter_for(gpu, hopper), loop, max_duration_s=max_duration_s)
+    assert ("not_settled" not in flags) == is_settled
+
+
 @pytest.mark.parametrize("max_duration_s", [2, 2.5, 3.3])
 def test_a_limiter_that_rings_is_averaged_over_whole_periods(hopper, max_duration_s):
     gpu = SimulatedGpu(power_limit_w=700)

@@ -22,6 +22,7 @@ class Flag(StrEnum):
     OTHER_PROCESS = "other_process"
     SHARED_SENSOR = "shared_sensor"
     LAUNCH_BOUND = "launch_bound"
+    NEARLY_IDLE = "nearly_idle"
     PYTHON_LOOP = "python_loop"
     POWER_CAPPED = "power_capped"
     THERMALLY_THROTTLED = "thermally_throttled"
@@ -131,7 +132,12 @@ EXPLANATIONS: dict[str, tuple[str, str]] = {
     Flag.LAUNCH_BOUND: (
         "Launches were so short that the host and the driver may have set the pace, and not the "
         "kernel.",
-        "Judge kernels at larger sizes, or launch them with sync: graph.",
+        "Judge kernels at larger sizes, or launch them with sync: graph, or in Python with "
+        "graph=True.",
+    ),
+    Flag.NEARLY_IDLE: (
+        "The GPU drew little more than idle power, so this is mostly the energy of waiting.",
+        "Check that the function's work is on this GPU, and that the host does not hold it up.",
     ),
     Flag.PYTHON_LOOP: (
         "No C compiler worked, so Python made the launches. Short kernels then show its cost.",

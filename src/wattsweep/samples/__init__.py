@@ -5,6 +5,7 @@
 - `profile_record` is the file of a program's profile.
 - `channels` names what sensors record.
 - `calibration` holds how each reading trails the true power.
+- `stored_calibration` is the file that keeps that for a sensor.
 - `occupancy` is the file of one configuration's occupancy.
 - `round_records` is the file in which a round notes its progress and failures.
 - `run_times` is the file in which it notes how long each run took.

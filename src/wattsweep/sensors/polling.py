@@ -2,8 +2,8 @@
 
 It writes one JSON line that describes the first of the sensors that works, or says why none does.
 From the first byte on stdin it polls into the file descriptor JOURNAL, and answers each byte with a
-line that says how far the journal reaches. It ends when stdin closes or its parent is gone, so it
-cannot outlive a killed one.
+line that says how far the journal reaches. A `.` gets no answer, and stops the polling until the
+next byte. It ends when stdin closes or its parent is gone, so it cannot outlive a killed one.
 """
 
 import json
@@ -20,6 +20,7 @@ from wattsweep.sensors.base import Sensor, Target
 from wattsweep.sensors.journal import Writer
 from wattsweep.sensors.rapl import Zones
 
+_REST_S = 1
 _DESCRIPTION = ("name", "device_uuid", "estimated", "shared", "supported", "details")
 
 
@@ -28,12 +29,15 @@ def serve(sensor: Sensor, host: Zones | None, journal: Writer, replies: TextIO) 
 
     `host` adds the host's RAPL energy to a GPU's readings.
     """
-    parent = os.getppid()
-    select.select([0], [], [])  # until the first request, another job may hold the device
+    parent, is_resting = os.getppid(), True  # until a request, another job may hold the device
     while os.getppid() == parent:  # a child that the parent forked may keep stdin open
-        asked, _, _ = select.select([0], [], [], sensor.poll_interval_s)
-        if asked and not os.read(0, 1):
-            return
+        asked, _, _ = select.select([0], [], [], _REST_S if is_resting else sensor.poll_interval_s)
+        if asked:
+            if not (request := os.read(0, 1)):
+                return
+            is_resting = request == b"."
+        if is_resting:
+            continue
         journal.add([*sensor.poll(), *(host.poll() if host else ())])
         if asked:
             reply: dict[str, object] = {"end_byte": journal.cut(), "call_s": sensor.call_times_s()}

@@ -70,10 +70,14 @@ class Sampler:
             for channel, (times_s, values) in journal.read(self._journal, self._first_byte).items()
         }
 
-    def _ask(self) -> None:
+    def rest(self) -> None:
+        """Stop polling until the next `begin` or `collect`, so that other jobs are undisturbed."""
+        self._ask(b".")
+
+    def _ask(self, request: bytes = b"?") -> None:
         _ = self.sensor  # its description comes before any answer
         with suppress(BrokenPipeError):  # `_reply` reports a process that has died
-            os.write(self._requests.fileno(), b"?")
+            os.write(self._requests.fileno(), request)
 
     def _catch_up(self) -> None:
         """Take the answer that `begin` did not wait for, which says where new readings start."""

@@ -7,7 +7,7 @@ from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError
 
 from wattsweep import files
 from wattsweep.devices import Device, SettingRange
@@ -16,6 +16,7 @@ from wattsweep.frameworks import FRAMEWORKS, frameworks_for
 from wattsweep.samples import paths
 from wattsweep.samples.calibration import Calibration
 from wattsweep.samples.record import InvalidSample, SensorInfo, read_sample
+from wattsweep.samples.stored_calibration import read_calibration, write_calibration
 from wattsweep.samples.task_traces import SUFFIX, read_trace
 
 
@@ -59,11 +60,6 @@ class MeasuredWith(NamedTuple):
         if not (trace.origin and (sensor := trace.tracks[0].sensor)):
             raise InvalidSample(path, "this trace was not made by the pipeline")
         return cls(trace.origin.device, sensor)
-
-
-class _Calibrated(BaseModel):
-    sensor: SensorInfo
-    calibration: Calibration = Field(min_length=1)
 
 
 @dataclass(frozen=True)
@@ -113,18 +109,10 @@ class Campaign:
 
     def calibration(self, sensor: SensorInfo) -> Calibration | None:
         """Return the sensor's stored calibration, or None if it has none for this driver."""
-        with suppress(FileNotFoundError, ValidationError):
-            kept = _Calibrated.model_validate_json(self._calibration_file(sensor).read_bytes())
-            if kept.sensor.details == sensor.details:
-                return kept.calibration
-        return None
+        return read_calibration(self.root, sensor)
 
     def record_calibration(self, sensor: SensorInfo, calibration: Calibration) -> None:
-        text = _Calibrated(sensor=sensor, calibration=calibration).model_dump_json(indent=2)
-        files.replace(self._calibration_file(sensor), text + "\n")
-
-    def _calibration_file(self, sensor: SensorInfo) -> Path:
-        return self.root / "calibration" / f"{sensor.device_uuid}.json"
+        write_calibration(self.root, sensor, calibration)
 
     def typical_sample(self) -> MeasuredWith | None:
         """Return what the campaign's samples were measured with, or None if it has none.

@@ -21,6 +21,9 @@ from wattsweep.samples.record import Series, StoppingRule
 from wattsweep.sensors.sampler import Sampler
 
 _RECHECK_AFTER = 1.5  # a run grows by this factor between checks, which keeps their cost tiny
+# In multiples of the precision: how far from the limit a settled period may draw, and how far the
+# first period, which holds the overshoot, may lie from the mean of two.
+_AT_THE_LIMIT, _OVERSHOOT = 3, 5
 
 
 @dataclass(frozen=True)
@@ -163,19 +166,26 @@ class ConvergenceCheck:
 
         The limiter holds a moving mean, so power oscillates with that period for many seconds. Over
         whole periods the oscillation cancels. The run has settled if the time before agrees with
-        the window.
+        the window. The limiter's first period cannot agree, since it holds the overshoot. So if
+        that is the time before, a window that draws the limit need agree only roughly.
         """
         periods = max(round(batches.elapsed_s / 2 / self.limiter_period_s), 1)
         from_s = batches.end_s - periods * self.limiter_period_s
         start = int(np.argmin(np.abs(np.array(batches.bounds_s[:-1]) - from_s)))
-        if start <= first:  # too few launches to compare, but a settled run draws the limit
-            power_w = energy_j[later_half:].sum() / (batches.end_s - batches.bounds_s[later_half])
-            excess = abs(power_w / self.power_limit_w - 1)
-            return Window(later_half, settled=bool(excess <= self.rule.stop_precision))
+        precision = self.rule.stop_precision
+
+        def draws_the_limit(since: int) -> bool:
+            power_w = energy_j[since:].sum() / (batches.end_s - batches.bounds_s[since])
+            return bool(abs(power_w / self.power_limit_w - 1) <= _AT_THE_LIMIT * precision)
+
+        if start <= first:  # too few launches to compare
+            return Window(later_half, settled=draws_the_limit(later_half))
         earlier = max(first, batches.first_after(2 * from_s - batches.end_s - batches.load_start_s))
         spans = (slice(min(earlier, start - 1), start), slice(start, None))
         before, after = (energy_j[span].sum() / passes[span].sum() for span in spans)
-        return Window(start, settled=bool(abs(after / before - 1) / 2 <= self.rule.stop_precision))
+        has_overshoot = batches.bounds_s[earlier] < batches.load_start_s + self.limiter_period_s / 2
+        most = precision * (_OVERSHOOT if has_overshoot and draws_the_limit(start) else 1)
+        return Window(start, settled=bool(abs(after / before - 1) / 2 <= most))
 
 
 def _later_half(batches: Batches, response: Response, first: int) -> int:
