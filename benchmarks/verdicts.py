@@ -4,6 +4,7 @@ Each experiment has five rounds of two configurations. Time and power each carry
 up to 0.4% in energy, and a round shifts the power of both configurations alike.
 
 A second table is of campaigns whose configurations are all equal, so that any winner is by chance.
+A third is of `wattsweep check`, which looks at its runs after every round.
 """
 
 import argparse
@@ -18,12 +19,16 @@ from wattsweep.analysis.optima.choices import ExperimentGoal, choice_table
 from wattsweep.analysis.optima.factors import factor_table
 from wattsweep.analysis.optima.savings import CampaignRuns
 from wattsweep.analysis.optima.tradeoffs import Limits
+from wattsweep.analysis.verdicts import regressions
 from wattsweep.analysis.verdicts.comparison import ComparisonDesign, Criteria, compare
 from wattsweep.axes import ROUND_COLUMNS, Configuration
+from wattsweep.checking.rounds import CheckRule, look
 
 REPEATS = 5
 NOISE = 0.004
 EFFECT = 1.02
+CHECKS = [(change, noise, 7) for noise in (NOISE, 0.01) for change in (0, 0.02, 0.04)]
+CHECKS += [(0.02, NOISE, 30)]
 DESIGN = ComparisonDesign(
     experiment="simulated",
     baseline={"name": "old"},
@@ -105,10 +110,37 @@ def chance_winners(blocks: int, repeats: int, campaigns: int, seed: int = 1) -> 
     return {str(name): share for name, share in pd.DataFrame(outcomes).mean().items()}
 
 
+def check_outcomes(
+    effect: float, noise: float, most_rounds: int, checks: int, seed: int = 1
+) -> dict[str, float]:
+    """Return the share of checks with each exit status, and their mean number of rounds.
+
+    Energy and time have both changed by `effect`, and the threshold is 2%.
+    """
+    generator, statuses, rounds = np.random.default_rng([seed, most_rounds]), [], []
+    rule = CheckRule(threshold=0.02, budget_s=math.inf, criteria=Criteria())
+    for _ in range(checks):
+        runs = []
+        for repeat in range(1, most_rounds + 1):
+            for side, factor in (("before", 1), ("now", effect)):
+                energy_j, time_s = factor * generator.lognormal(0, noise, 2)
+                runs.append({"side": side, "repeat": repeat, ENERGY: energy_j, TIME: time_s})
+            if repeat >= regressions.FEWEST_ROUNDS:
+                outcomes = look(runs, rule, cases=1, is_last=repeat == most_rounds)
+                if regressions.is_decided(outcomes):
+                    break
+        statuses.append(regressions.exit_status(outcomes))
+        rounds.append(repeat)
+    names = {"passed": 0, "regressed": 1, "undecided": 3}
+    shares = {name: statuses.count(status) / checks for name, status in names.items()}
+    return shares | {"rounds": float(np.mean(rounds))}
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--experiments", type=int, default=10_000)
     parser.add_argument("--campaigns", type=int, default=2000)
+    parser.add_argument("--checks", type=int, default=2000)
     options = parser.parse_args()
     print("| Drift | False `lower` or `higher` | 95% interval covers | 2% effect found |")
     print("|---" * 4 + "|")
@@ -121,6 +153,12 @@ def main() -> None:
     for blocks, repeats in ((2, 5), (6, 3), (6, 20), (20, 5)):
         found = chance_winners(blocks, repeats, options.campaigns).values()
         print(f"| {blocks} | {repeats} | {' | '.join(f'{s:.1%}' for s in found)} |", flush=True)
+    print("\n| True change | Noise | Most rounds | Passed | Regressed | Undecided | Mean rounds |")
+    print("|---" * 7 + "|")
+    for change, noise, most_rounds in CHECKS:
+        *outcomes, rounds = check_outcomes(1 + change, noise, most_rounds, options.checks).values()
+        cells = [f"{change:.0%}", f"{noise:.1%}", most_rounds, *(f"{s:.1%}" for s in outcomes)]
+        print(f"| {' | '.join(map(str, cells))} | {rounds:.1f} |", flush=True)
 
 
 if __name__ == "__main__":

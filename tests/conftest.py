@@ -14,7 +14,7 @@ from support.builders import TESTS
 
 from wattsweep import cli
 from wattsweep.frameworks import FRAMEWORKS, cuda_driver
-from wattsweep.measurement.api import measure
+from wattsweep.measurement.api.station import close_stations
 from wattsweep.measurement.machine import discovery
 from wattsweep.measurement.protocol import step_load
 
@@ -30,6 +30,13 @@ def pytest_configure(config):
         folder = tempfile.TemporaryDirectory()
         config.add_cleanup(folder.cleanup)
         os.environ["WATTSWEEP_LOCKS"] = folder.name
+
+
+@pytest.fixture(autouse=True)
+def fresh_stations():
+    """Keep a test from the sampler of the one before, which had other mock GPUs."""
+    yield
+    close_stations()
 
 
 @functools.cache
@@ -127,8 +134,8 @@ def two_gpus(driver, nvml, monkeypatch):
     monkeypatch.setattr(cuda_driver, "LIBRARY", driver._name)
     monkeypatch.setenv("LD_LIBRARY_PATH", str(Path(driver._name).parent))
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "2,5")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(Path(driver._name).parents[1] / "cache"))
     monkeypatch.setattr(step_load, "_STAGES_S", ((0.1,),))
-    monkeypatch.setattr(measure, "_calibrations", {})
     yield lambda used: monkeypatch.setenv("CUDA_IN_USE", used)
     driver.take_calls()
 

@@ -78,6 +78,9 @@ class SimulatedGpu:
     def begin(self):
         self._collected_s = self.monotonic()
 
+    def rest(self):
+        """Do nothing, since this sensor is polled only when it is asked."""
+
     def collect(self, origin_s=0.0):
         """Return the readings since the last `begin` or `collect`, and start anew."""
         readings, self._collected_s = self.peek(origin_s), self.monotonic()

@@ -6,6 +6,7 @@ A subcommand is a function whose docstring is its help text, registered below.
 - `packs` has `pack` and `report`.
 - `doctor` checks what this machine can do.
 - `compare` tests the labels of any table against a baseline.
+- `check` holds the study's own kernels against a git revision.
 - `best` finds the best configurations in any table.
 - `simulate` runs the search on a recorded space.
 - `model` prints the performance model of a machine.
@@ -33,6 +34,7 @@ import typer
 from wattsweep import __version__
 from wattsweep.cli.attribute import attribute
 from wattsweep.cli.best import best
+from wattsweep.cli.check import check
 from wattsweep.cli.compare import compare
 from wattsweep.cli.doctor import doctor
 from wattsweep.cli.energy import energy
@@ -62,6 +64,7 @@ _command()(pack)
 _command()(report)
 _command()(doctor)
 _command()(compare)
+_command()(check)
 _command()(best)
 _command()(simulate)
 _command()(model)

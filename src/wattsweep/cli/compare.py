@@ -5,11 +5,14 @@ from typing import Annotated
 
 import typer
 
+from wattsweep import files
 from wattsweep.cli.options import (
     DecimalOption,
     JsonRowsOption,
+    MarkdownOption,
     check_decimal,
     check_level,
+    parse_threshold,
     print_json,
 )
 from wattsweep.errors import WattsweepError
@@ -43,6 +46,15 @@ def compare(
     ] = 0.01,
     decimal: DecimalOption = None,
     as_json: JsonRowsOption = False,
+    fail_above: Annotated[
+        str | None,
+        typer.Option(
+            metavar="SHARE",
+            help="Exit with 1 if a label is shown to be higher by more than this, such as 2%, and "
+            "with 3 if that is undecided.",
+        ),
+    ] = None,
+    markdown: MarkdownOption = None,
 ) -> None:
     """Test each label of a table against a baseline label.
 
@@ -50,10 +62,12 @@ def compare(
     batch size, model, data type or one of wattsweep's axes are never pooled. A warning names any
     other column that seems to be a setting and is pooled over.
     """
+    from wattsweep.analysis.verdicts import regressions
     from wattsweep.analysis.verdicts.comparison import RESULT_COLUMNS, Criteria
     from wattsweep.analysis.verdicts.user_table import compare_table
     from wattsweep.readers.tables.table import read_table
-    from wattsweep.report.terminal.campaign import print_comparisons
+    from wattsweep.report.terminal.campaign import print_comparisons, with_places
+    from wattsweep.report.terminal.regressions import RegressionAnswer
 
     check_level(significance_level)
     if not 0 <= equivalence_margin < 0.5:
@@ -62,6 +76,11 @@ def compare(
             "for 1%."
         )
     check_decimal(decimal)
+    threshold = None if fail_above is None else parse_threshold("--fail-above", fail_above)
+    if markdown and threshold is None:
+        raise WattsweepError("--markdown writes the outcome of --fail-above. Add that option.")
+    if markdown and markdown.exists() and table.exists() and markdown.samefile(table):
+        raise WattsweepError(f"--markdown would replace the table {table}. Name another file.")
     criteria = Criteria(level=significance_level, margin=equivalence_margin)
     metrics = metric or ["energy_j"]
     columns, remedy = [by, *metrics], "Name the columns to use with --by and --metric."
@@ -75,9 +94,18 @@ def compare(
         paired=not unpaired,
         criteria=criteria,
     )
+    shown = {"label", "baseline", source.column(by), *RESULT_COLUMNS}
+    settings = [column for column in comparisons.columns if column not in shown]
+    if threshold is not None:
+        comparisons = regressions.judged_once(comparisons, threshold, criteria.level)
     if as_json:
         print_json(comparisons.to_dict("records"))
     else:
-        shown = {"label", "baseline", source.column(by), *RESULT_COLUMNS}
-        settings = [column for column in comparisons.columns if column not in shown]
         print_comparisons(comparisons, settings, criteria)
+    if threshold is not None:
+        answer = RegressionAnswer(with_places(comparisons, settings), threshold, baseline)
+        if markdown:
+            files.replace(markdown, answer.as_markdown())
+        if not as_json:
+            print("", *answer.sentences(), sep="\n")
+        raise typer.Exit(regressions.exit_status(comparisons))

@@ -4,16 +4,21 @@ import copy
 import json
 import math
 from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 from typer.core import TyperCommand, TyperOption
 
-from wattsweep.errors import WattsweepError, listed, unknown
+from wattsweep.errors import WattsweepError, listed, shortened, unknown
 
 JsonRowsOption = Annotated[bool, typer.Option("--json", help="Print the rows as a JSON list.")]
 JsonObjectOption = Annotated[
     bool, typer.Option("--json", help="Print the result as a JSON object.")
+]
+MarkdownOption = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="Also write the outcome as Markdown, for a pull request."),
 ]
 DecimalOption = Annotated[
     str | None,
@@ -73,6 +78,19 @@ def parsed(option: str, parse: Callable[[Any], Any], text: str) -> Any:
         return parse(text)
     except ValueError as error:
         raise WattsweepError(f"{option}: {error}") from None
+
+
+def parse_threshold(option: str, text: str) -> float:
+    """Return the share by which a metric may rise. A bare 2 could mean 2% or 200%."""
+    from wattsweep.study.config.values import slowdown
+
+    try:
+        return slowdown(text)
+    except ValueError:
+        raise WattsweepError(
+            f"{option} is {shortened(text)!r}. Write a percentage such as 2%, or a share below 1 "
+            "such as 0.02."
+        ) from None
 
 
 def print_json(content: object) -> None:

@@ -21,7 +21,7 @@ def cached(suffix: str, ingredients: object, build: Callable[[Path], object]) ->
     name = hashlib.sha256(repr(ingredients).encode()).hexdigest()[:24] + suffix
     with ExitStack() as stack:
         try:
-            path = _built(_folder() / name, build)
+            path = _built(cache_folder() / name, build)
         except OSError:  # a home that is absent, read-only or full
             path = _built(Path(stack.enter_context(tempfile.TemporaryDirectory()), name), build)
         yield path
@@ -42,7 +42,7 @@ def _built(path: Path, build: Callable[[Path], object]) -> Path:
         part.unlink(missing_ok=True)
 
 
-def _folder() -> Path:
+def cache_folder() -> Path:
     """Return the cache's folder, or raise FileNotFoundError if the user has no home."""
     import platformdirs
 

@@ -136,11 +136,16 @@ def _replacing_last_report(folder: Path) -> Iterator[None]:
     files.replace(record, "".join(f"{name}\n" for name, _ in sorted(stamps() - others)))
 
 
+def write_tables(saved_plan: SavedPlan, folder: Path) -> None:
+    """Write all tables that are made from runs."""
+    for stage in (integrate.write_run_tables, aggregate.aggregate, compare.compare):
+        stage(saved_plan, folder)
+
+
 def _write_report(saved_plan: SavedPlan, folder: Path) -> None:
     """Run the analysis jobs in the order that the workflow's rules give them."""
     if saved_plan.experiments:
-        for stage in (integrate.write_run_tables, aggregate.aggregate, compare.compare):
-            stage(saved_plan, folder)
+        write_tables(saved_plan, folder)
     if saved_plan.traces:
         attribute.attribute(saved_plan, folder)
     plot.plot(saved_plan, folder, min(len(os.sched_getaffinity(0)), _MOST_CORES))
@@ -151,19 +156,23 @@ def _write_report(saved_plan: SavedPlan, folder: Path) -> None:
 def _analysed(source: Path, folder: Path) -> Iterator[SavedPlan]:
     """Write a source's report, and yield its plan while its samples are still extracted."""
     _refuse_campaign(folder)
+    with opened(source, folder) as saved_plan:
+        with _replacing_last_report(folder):
+            _write_report(saved_plan, folder)
+        yield saved_plan
+
+
+@contextmanager
+def opened(source: Path, folder: Path) -> Iterator[SavedPlan]:
+    """Yield the plan of a campaign, or of a pack that is extracted within `folder` meanwhile."""
     with files.writing(folder):
         folder.mkdir(parents=True, exist_ok=True)
         scratch = tempfile.TemporaryDirectory(dir=folder, prefix=".samples-")
     with scratch as root:
         try:
             is_pack = not source.is_dir()
-            saved_plan = (
-                packs.extract(source, Path(root)) if is_pack else packs.latest_saved_plan(source)
-            )
-            with _replacing_last_report(folder):
-                _write_report(saved_plan, folder)
+            yield packs.extract(source, Path(root)) if is_pack else packs.latest_saved_plan(source)
         except Unwritable:
             raise
         except WattsweepError as error:
             raise WattsweepError(str(error).replace(f"{root}/", f"{source}: ")) from error
-        yield saved_plan

@@ -71,6 +71,13 @@ def print_table(
         print(f"The report has {len(beyond)} more.")
 
 
+def as_text(grid: Grid) -> str:
+    """Return a table's header and rows as aligned text, without its empty columns."""
+    shown = grid.filled
+    cells = [[printable(row[index]) for index in shown] for row in [grid.header, *grid.rows]]
+    return _plain_table(cells, [grid.header[index] in grid.left for index in shown], "-")
+
+
 def _folding_table(cells: list[list[str]], are_left: list[bool]) -> Table:
     """Return a header and its rows as a table that has colours and folds to the screen's width."""
     header, *rows = cells

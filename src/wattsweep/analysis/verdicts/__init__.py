@@ -4,6 +4,7 @@
 - `pairs` keeps the one verdict of each pair, which every table asks for.
 - `pair_tests` pairs the runs of two configurations, and chooses their test.
 - `comparison` tests configurations against their baselines, for comparisons.csv.
+- `regressions` decides whether a change has passed a threshold, after one look or round by round.
 - `statistics` has the tests and intervals themselves.
 - `summary` aggregates repeats into summary.csv.
 - `drift` tests whether whole rounds differ, for drift.csv.

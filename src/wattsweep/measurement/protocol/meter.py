@@ -26,6 +26,7 @@ BATCH_S = 0.025  # a batch's length: long enough that waiting for its end costs 
 _IDLE_UPDATES = 4  # sensor updates over which idle power is taken
 _STEADY_S, _STEADY_C = 4.0, 1  # a device is warm once it stays this long within so many degrees
 _LONGEST_WARMUP_S = 120.0
+_BURST_S = 0.125  # as in Triton's benchmark, which warms up for 25 ms and times 100
 
 
 class Timer(Protocol):
@@ -93,10 +94,25 @@ class Meter:
         deadline.renew()
         return batches.end_s - batches.bounds_s[0]
 
-    def preheat(self, loop: Loop, duration_s: float) -> None:
-        """Load the device for about so long, unless it reports no temperature."""
-        if channels.TEMPERATURE in self.sampler.collect():
-            Batches(loop, BATCH_S, self.clock.monotonic).fill(duration_s)
+    def preheat(self, loop: Loop, duration_s: float) -> float:
+        """Load the device for about so long, and return the seconds that this took.
+
+        A device that reports no temperature is not loaded, and gives 0.
+        """
+        if channels.TEMPERATURE not in self.sampler.collect():
+            return 0.0
+        (batches := Batches(loop, BATCH_S, self.clock.monotonic)).fill(duration_s)
+        return batches.elapsed_s
+
+    def burst_pass_s(self, loop: Loop) -> float:
+        """Return the time per pass in a burst that ends before a power limit can act.
+
+        The device first rests, so that the limiter forgets the load before.
+        """
+        self.clock.sleep(self._limiter_period_s)
+        (batches := Batches(loop, BATCH_S, self.clock.monotonic)).fill(_BURST_S)
+        first = min(batches.first_after(BATCH_S), len(batches.passes) - 1)
+        return (batches.end_s - batches.bounds_s[first]) / sum(batches.passes[first:])
 
     def run(
         self, loop: Loop, rule: StoppingRule, launches_per_pass: int = 1

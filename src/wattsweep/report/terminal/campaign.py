@@ -121,6 +121,13 @@ def print_comparisons(comparisons: pd.DataFrame, within: Sequence[str], criteria
     explain_flags(comparisons["flags"])
 
 
+def with_places(comparisons: pd.DataFrame, within: Sequence[str]) -> pd.DataFrame:
+    """Return the comparisons with labels that also have those columns of `within` that vary."""
+    varying = [column for column in within if comparisons[column].nunique() > 1]
+    rows = comparisons.to_dict("records")
+    return comparisons.assign(label=[f"{r['label']} {_place(r, varying)}".strip() for r in rows])
+
+
 def _place(row: Mapping[Any, Any], columns: Sequence[str]) -> str:
     """Return a row's values in these columns as a label, in which a bare number has its name."""
     parts = ((column, label(row, [column])) for column in columns)

@@ -71,6 +71,13 @@ def load_study(paths: Sequence[Path], overrides: Mapping[str, Any] | None = None
     return study
 
 
+def described_kernels(paths: Sequence[Path]) -> dict[str, Any]:
+    """Return the entries of `kernels` that `load_study` would take, without validating them."""
+    contents = [_with_folders(read_config(path), path) for path in paths]
+    entries: Any = next((one["kernels"] for one in reversed(contents) if "kernels" in one), {})
+    return entries if isinstance(entries, dict) else {}
+
+
 def _with_folders(content: dict[Any, Any], path: Path) -> dict[Any, Any]:
     """Give each kernel and program the folder of its config, which its paths are relative to."""
     for key in ("kernels", "traces"):

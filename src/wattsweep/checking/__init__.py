@@ -1,0 +1,7 @@
+"""`wattsweep check`: the study's own kernels in the working tree against a git revision.
+
+- `revision` copies that revision out of git, and has Python import from the copy.
+- `cases` pairs each configuration and size of the working tree with its like at the revision.
+- `sides` makes the runs of one of the two, in a new process.
+- `rounds` interleaves them until each case is decided, or the budget ends.
+"""

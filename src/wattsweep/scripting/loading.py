@@ -1,0 +1,43 @@
+"""`wattsweep.load`: a campaign or a pack as DataFrames."""
+
+import os
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from wattsweep.errors import WattsweepError
+from wattsweep.pipeline.standalone import opened, write_tables
+from wattsweep.samples.result_tables import read_results
+from wattsweep.study.campaign import Campaign
+
+
+@dataclass(frozen=True, eq=False)
+class Results:
+    """A campaign's runs.csv, summary.csv and comparisons.csv."""
+
+    runs: pd.DataFrame
+    summary: pd.DataFrame
+    comparisons: pd.DataFrame
+
+
+def load(campaign_or_pack: str | os.PathLike[str]) -> Results:
+    """Return the tables of a pack, a campaign's folder, or a campaign in ./results by its name.
+
+    They are computed from the samples, so they are never out of date, and nothing is written there.
+    """
+    source = Path(campaign_or_pack).expanduser()
+    if not source.exists() and not (source := Campaign(str(source)).root).exists():
+        raise WattsweepError(
+            f"there is no {campaign_or_pack}. Name a pack, or a campaign's folder such as "
+            "results/local."
+        )
+    with tempfile.TemporaryDirectory() as folder, opened(source, Path(folder)) as saved_plan:
+        if not saved_plan.experiments:
+            raise WattsweepError(
+                f"{source} holds only traces, and no runs. Read it with `wattsweep report`."
+            )
+        write_tables(saved_plan, Path(folder))
+        names = ("runs", "summary", "comparisons")
+        return Results(*(read_results(Path(folder, f"{name}.csv")) for name in names))
