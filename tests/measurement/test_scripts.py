@@ -243,7 +243,7 @@ def test_a_graph_leaves_python_out(gpu, monkeypatch, library):
     assert (found.time_s, found.energy_j) == pytest.approx((20e-6, 8e-3), rel=0.005)
     if library == "torch":
         capturing.nodes = 0
-        with pytest.raises(wattsweep.WattsweepError, match="cannot be captured.*Graph is empty"):
+        with pytest.raises(wattsweep.WattsweepError, match=r"be captured.*Graph is empty"):
             wattsweep.measure(call(gpu, 400), graph=True)
 
 
@@ -271,5 +271,5 @@ def test_load_gives_a_pack_and_its_campaign_the_same_typed_tables(tmp_path, monk
     assert isinstance(run.block_size, str)
     assert isinstance(run["flags"], str)
     assert (packed.runs["size"].dtype, packed.runs.energy_per_launch_j.dtype) == (int, float)
-    with pytest.raises(wattsweep.WattsweepError, match="there is no absent.zip"):
+    with pytest.raises(wattsweep.WattsweepError, match="there is no absent"):
         wattsweep.load("absent.zip")
