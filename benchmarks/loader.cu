@@ -6,7 +6,7 @@
 #include <iostream>
 #include <thread>
 
-constexpr unsigned BATCHES = 40, VALUES = 100, LAUNCHES = 200;
+constexpr unsigned BATCHES = 5, VALUES = 100, LAUNCHES = 200;
 
 __device__ unsigned launches;
 
@@ -23,7 +23,7 @@ void load(unsigned *values, unsigned batch)
 {
     for (unsigned i = 0; i < VALUES; i++) {
         values[i] = batch * VALUES + i;
-        std::this_thread::sleep_for(std::chrono::microseconds(500));
+        std::this_thread::sleep_for(std::chrono::milliseconds(8));  // so it outlasts a rest
     }
 }
 
@@ -52,8 +52,10 @@ int main()
             count<0><<<132, 256, 0, streams[0]>>>(sums[0], batch);
             count<1><<<132, 256, 0, streams[1]>>>(sums[1], batch);
         }
-        count<2><<<132, 256, 0, streams[0]>>>(sums[2], batch);
-        count<3><<<132, 256, 0, streams[1]>>>(sums[3], batch);
+        for (unsigned i = 0; i < LAUNCHES / 10; i++) {
+            count<2><<<132, 256, 0, streams[0]>>>(sums[2], batch);
+            count<3><<<132, 256, 0, streams[1]>>>(sums[3], batch);
+        }
         cudaDeviceSynchronize();
         loader.join();
     }

@@ -3,7 +3,8 @@
 Needs an NVIDIA GPU, nvcc, PyTorch, torchvision and transformers. Each program runs alone, and then
 under the profiler. The four kernels of four_kernels.cu are also measured without any replay: by
 what more launches of one add to a step's energy, in long readings of NVML's counter.
-`loader` tests harm alone: it idles and overlaps too much for its remainder to mean much.
+`loader` tests harm alone, and two of its kinds should be replayed. It idles too much for its
+remainder to mean much.
 """
 
 import argparse
@@ -40,7 +41,7 @@ def profiled(folder: Path, name: str, command: Sequence[str], window: Sequence[s
     profiler = [sys.executable, "-m", "wattsweep", "profile", *window, "-o", str(path), "--"]
     _, profiled_s, alone_s = (_wall_s(one) for one in (logged, [*profiler, *logged], logged))
     loops_s, digests = zip(*map(str.split, lines.read_text().splitlines()), strict=True)
-    before_s, timeline_s, *_, after_s = map(float, loops_s)
+    before_s, timeline_s, _, after_s = map(float, loops_s)  # so all four runs must have ended
     answer = break_down_file(path)
     kinds = [kind for kind in answer.profile.kinds if kind.operation == "kernel"]
     remainder = answer.unexplained_share

@@ -1,9 +1,11 @@
 """How fast and how right `measure`, `compare`, `check` and `do_bench` are on a real GPU.
 
 Needs an NVIDIA GPU, PyTorch, Triton and git. The reference is a long reading of NVML's counter.
+All steps together are expected to take about 20 minutes, and `--steps` picks some.
 """
 
 import argparse
+import io
 import itertools
 import json
 import shutil
@@ -84,9 +86,10 @@ def graphs() -> None:
     import cupy
     import torch
 
-    arrays = {"PyTorch": torch.ones(1024, device="cuda"), "CuPy": cupy.ones(1024, "f")}
-    for (name, array), graph in itertools.product(arrays.items(), (False, True)):
-        found = wattsweep.measure(partial(array.__mul__, 2), graph=graph)
+    # CuPy captures for itself only until PyTorch has used the GPU.
+    makers = {"CuPy": partial(cupy.ones, dtype="f"), "PyTorch": partial(torch.ones, device="cuda")}
+    for (name, ones), graph in itertools.product(makers.items(), (False, True)):
+        found = wattsweep.measure(partial(ones(1024).__mul__, 2), graph=graph)
         print(f"{name}, graph={graph}: {found.time_s * 1e6:.2f} µs {found.flags}")
 
 
@@ -98,7 +101,7 @@ def same() -> None:
         table = wattsweep.compare({"a": fn, "b": fn}, seed=seed).table
         is_false = table["verdict"].isin(["lower", "higher"]).any()
         verdicts["lower or higher on any metric" if is_false else table["verdict"][0]] += 1
-    print(dict(verdicts))
+        print(name, dict(verdicts))
 
 
 @contextmanager
@@ -129,15 +132,17 @@ def checked(name: str, sizes: list[int]) -> list[dict[str, Any]]:
         sys.exit(ended.stderr)
     rows: list[dict[str, Any]] = json.loads(ended.stdout)
     found = [f"{(row['ratio'] or np.nan) - 1:+.1%} in {row['pairs']}" for row in rows[::2]]
+    found += sorted({row["outcome"] for row in rows})
     print(f"{name}: status {ended.returncode} after {time.monotonic() - start_s:.1f} s; {found}")
     return rows
 
 
 def check_same() -> None:
-    """Check 40 unchanged cases, four sizes at a time."""
+    """Check 40 unchanged cases, all sizes of a kernel at a time."""
     with repository():
-        names = [*BELOW_THE_LIMIT * 2, "chains", "gemm"]
-        rows = [row for name in names for row in checked(name, [4096, 4608, 5120, 5632])]
+        names = {name: range(SIZE, 6400, 256) for name in BELOW_THE_LIMIT}  # nine sizes
+        names |= {"chains": range(SIZE, 5000, 400), "gemm": range(SIZE, SIZE + 1)}
+        rows = [row for name, sizes in names.items() for row in checked(name, list(sizes))]
     print(dict(Counter(f"{row['metric']} {row['outcome']}" for row in rows)))
 
 
@@ -181,7 +186,7 @@ def autotune() -> None:
 
 STEPS = {
     step.__name__: step
-    for step in (attention, check_slower, check_same, intervals, graphs, same, autotune)
+    for step in (attention, check_slower, check_same, graphs, intervals, same, autotune)
 }
 """The steps, with those first that need the GPU to be free of this process."""
 
@@ -189,6 +194,8 @@ STEPS = {
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--steps", nargs="+", choices=STEPS, default=STEPS)
+    assert isinstance(sys.stdout, io.TextIOWrapper)
+    sys.stdout.reconfigure(line_buffering=True)
     wanted = parser.parse_args().steps
     for name in (name for name in STEPS if name in wanted):
         print(f"\n{name}: {STEPS[name].__doc__}", flush=True)

@@ -128,6 +128,7 @@ def replace(path: Path, text: str) -> None:
 
 def try_writing(path: Path) -> None:
     """Raise at once if `path` cannot be written, so that no work is wasted."""
+    _refuse_special_file(path)
     with _staged(path) as part:
         part.touch()
 
@@ -135,10 +136,20 @@ def try_writing(path: Path) -> None:
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a temporary path, which atomically replaces `path` when the block succeeds."""
+    _refuse_special_file(path)
     with _staged(path) as part:
         yield part
         _sync(part)
         part.replace(path)
+
+
+def _refuse_special_file(path: Path) -> None:
+    """Raise for a folder, and for the likes of /dev/null, which root would really replace."""
+    with writing(path):
+        if path.is_dir():
+            raise IsADirectoryError
+        if path.exists() and (not path.is_file() or path.parent.resolve() == Path("/dev")):
+            raise Unwritable(f"cannot write {path}: it is no ordinary file. Choose another name.")
 
 
 @contextmanager

@@ -15,7 +15,12 @@ from scipy import stats
 from wattsweep.analysis.energy.run_rows import ENERGY, TIME
 from wattsweep.analysis.verdicts import regressions
 from wattsweep.analysis.verdicts.comparison import Criteria
+from wattsweep.checking.cases import find_cases
+from wattsweep.checking.revision import copied
 from wattsweep.checking.rounds import CheckRule, look
+from wattsweep.measurement.machine import discovery
+from wattsweep.study.campaign import Hardware
+from wattsweep.study.config.loading import load_study
 
 WORK = """\
 import time
@@ -142,7 +147,9 @@ def test_a_compiled_kernel_is_measured_only_if_it_has_changed_and_is_not_new(rep
 def test_a_broken_working_tree_is_an_error_and_a_broken_revision_is_undecided(repository):
     repository.commit()
     repository.write("src/mylib/pace.py", "STEP_S = 1 / 0")
-    assert "work n=64 fails in the working tree" in repository.check(status=2).stderr
+    (comment := repository.root.parent / "comment.md").write_text("No regression")
+    assert "work n=64 fails in the" in repository.check("--markdown", comment, status=2).stderr
+    assert comment.read_text().startswith("### wattsweep: The check ended with an error.")
     repository.commit()
     repository.write("src/mylib/pace.py", "STEP_S = 0.004")
     said = " ".join(repository.check(status=3).stdout.split())
@@ -156,7 +163,74 @@ def test_a_revision_that_would_run_the_working_trees_code_never_passes(repositor
     repository.environment = {}
     repository.commit()
     said = " ".join(repository.check(status=3).stdout.split())
-    assert "it imports mylib.pace from the working tree" in said
+    assert "it imports mylib.pace from" in said
+
+
+@pytest.mark.parametrize("name", ["study/scale.cl", "study/work.py"])
+def test_a_changed_file_that_is_named_by_its_absolute_path_never_passes(repository, name):
+    header, is_python = repository.root / "factor.h", name.endswith(".py")
+    header.write_text("#define FACTOR 2")
+    if is_python:
+        text = f"open({str(header)!r}).close()\n" + WORK.format(arguments="", steps=1)
+    else:
+        text = f'#include "{header}"\n' + SCALE % "FACTOR"
+        repository.configure({"scale": COMPILED})
+    repository.write(name, text)
+    repository.commit()
+    header.write_text("#define FACTOR 3")
+    said = " ".join(repository.check(status=3).stdout.split())
+    assert "factor.h from the working tree, where that has changed" in said
+
+
+def cases_of(repository, monkeypatch, *configs):
+    """Return the cases and notes of a check against HEAD, without measuring them."""
+    monkeypatch.chdir(repository.study)
+    monkeypatch.setenv("GIT_DIR", "elsewhere")  # as in a hook
+    paths = [Path("config.yaml"), *configs]
+    hardware = Hardware(device=discovery.survey().choose("cpu"), frameworks=("opencl",))
+    with copied("HEAD") as revision:
+        cases, notes = find_cases(load_study(paths), paths, hardware, revision)
+        return [(case, case.is_unchanged) for case in cases], notes
+
+
+@pytest.mark.parametrize(
+    ("before", "now", "met"),
+    [([1], [50], ["1"]), ([1], [50, 100], ["1", "1"]), ([1, 2], [2, 50], [None, "1"])],
+)
+def test_a_new_value_meets_the_one_it_replaced_also_beside_an_uncommitted_config(
+    repository, monkeypatch, before, now, met
+):
+    repository.write("study/scale.cl", SCALE % "FACTOR")
+    repository.configure({"scale": COMPILED | {"parameters": {"FACTOR": before}}})
+    repository.commit()
+    repository.configure({"scale": COMPILED | {"parameters": {"FACTOR": now}}})
+    repository.write("study/ci.yaml", "seed: 2")
+    cases, notes = cases_of(repository, monkeypatch, Path("ci.yaml"))
+    found = [None if same else case.before.configuration.parameters[7:] for case, same in cases]
+    assert (found, notes) == (met, [])
+    assert cases[-1][0].label.endswith("(was FACTOR=1)")
+
+
+def test_a_renamed_kernel_is_not_new_and_an_added_block_meets_the_old_one(repository, monkeypatch):
+    repository.write("study/scale.cl", SCALE % 2)
+    other = COMPILED | {"entry": "scale"}
+    repository.configure({"scale": COMPILED, "first": other})
+    repository.commit()
+    repository.configure({"scale": COMPILED | {"block": [32]}, "second": other})
+    ((blocked, _), (renamed, _)), notes = cases_of(repository, monkeypatch)
+    assert blocked.before.configuration.block_size == "256"
+    assert "it may have been first there" in renamed.fault
+    assert notes == [
+        "The experiments have changed. Both sides ran today's.",
+        "Only the revision has first.",
+    ]
+
+
+def test_a_header_that_only_the_compiler_finds_may_have_changed(repository, monkeypatch):
+    repository.write("study/scale.cl", '#include "elsewhere/factor.h"\n' + SCALE % 2)
+    repository.configure({"scale": COMPILED})
+    repository.commit()
+    assert [is_unchanged for _, is_unchanged in cases_of(repository, monkeypatch)[0]] == [False]
 
 
 def test_a_study_that_is_all_new_is_undecided(repository):
@@ -171,11 +245,15 @@ def test_a_study_that_is_all_new_is_undecided(repository):
         (["--against=--all"], "'--all' is no commit here"),
         (["--against", "HEAD", "--threshold", "2"], "Write a percentage such as 2%"),
         (["--against", "HEAD", "--budget", "soon"], "Write a time from 1 s"),
+        (["--against", "HEAD", "--markdown", "config.yaml"], "would replace config.yaml"),
+        (["--against", "HEAD", "--markdown", "."], "it is a folder"),
+        (["--against", "HEAD", "--markdown", "pipe"], "it is no ordinary file"),
     ],
 )
 def test_bad_options_are_refused(repository, wattsweep_command, monkeypatch, options, words):
     repository.commit()
     monkeypatch.chdir(repository.study)
+    os.mkfifo("pipe")
     status, _, said = wattsweep_command("check", *options)
     assert status == 2
     assert words in said
@@ -222,3 +300,15 @@ def test_fail_above_gives_a_table_the_same_exit_codes(
     assert "| `'@all\\|new'` | `energy_j` |" in Path(tmp_path / "t.md").read_text()
     ended, printed, _ = wattsweep_command(*command, "--json")
     assert (ended, json.loads(printed)[0]["regressed"]) == (status, status == 1)
+
+
+@pytest.mark.parametrize(
+    "more",
+    ["old,1,4,10\nnew,1,5,99\nold,1,6,10\nnew,1,7,99", "new,1,4,\nold,1,4,10", "old,2,1,20"],
+    ids=["unpaired runs", "a missing value", "a missing size"],
+)
+@pytest.mark.filterwarnings("ignore:.*are left out")
+def test_fail_above_does_not_pass_on_a_part_of_the_runs(wattsweep_command, tmp_path, more):
+    lines = [f"old,1,{i},10\nnew,1,{i},10.0{i}" for i in range(3)]
+    (table := tmp_path / "t.csv").write_text("\n".join(["label,size,round,energy_j", *lines, more]))
+    assert wattsweep_command("compare", table, "--baseline", "old", "--fail-above", "2%")[0] == 3

@@ -15,6 +15,7 @@ from support.simulation import SimulatedGpu
 
 import wattsweep
 from wattsweep.devices import Identity
+from wattsweep.frameworks import cuda_driver
 from wattsweep.measurement.api import station
 from wattsweep.measurement.machine import in_use
 from wattsweep.measurement.protocol import step_load
@@ -128,7 +129,7 @@ def test_compare_gives_paired_verdicts_although_the_power_drifts(gpu):
     assert list(found) == list(functions)
     assert found["fast"].energy_per_unit_j["step"] == found["fast"].energy_j / 2
     assert max(map(len, str(found).splitlines())) <= 100
-    assert "takes the least energy per call on Simulated. Tied with it: " in str(found)
+    assert "takes the least energy per call on Simulated. Not shown to cost more: " in str(found)
     assert "&lt;b&gt;lean" in found._repr_html_()
     assert "<b>" not in found._repr_html_()
 
@@ -157,7 +158,9 @@ def test_compare_has_the_columns_of_the_pipelines_table(gpu):
         ({"a": print, "b": 3}, {}, "'b' needs a function, and got a int"),
         ({"flash": print, "b": print}, {"baseline": "flsh"}, "Did you mean 'flash'"),
         ({"a": print, "b": print}, {"repeats": 1}, "repeats"),
-        ({"a": print, "b": print}, {"per": {"token": 0}}, "per: Input should be greater than 0"),
+        ({"a": print, "b": print}, {"per": {"token": 0}}, "per: give each unit a number"),
+        ({"a": print, "b": print}, {"synchronize": 3}, "synchronize: Input should be callable"),
+        ({"a": print, "b": lambda: (x for x in "a")}, {}, "returns a generator"),
         ({"a": print, "b": print}, {"per": {"token": {"a": 1}}}, "one for each of a, b"),
         ({"a": print, "b": print}, {"per": {"x": {"a": 1, "b": 2}, "y": 1}}, "in one unit only"),
         ({"a": print, "b": print}, {"graph": True, "device": "cpu"}, "needs a GPU"),
@@ -229,6 +232,8 @@ class Capturing:
     def as_module(self):
         cuda = SimpleNamespace(is_initialized=lambda: True, graph=self.graph, stream=nullcontext)
         cuda.Stream = cuda.CUDAGraph = lambda **_: self
+        cuda.get_sync_debug_mode, cuda.set_sync_debug_mode = lambda: 0, lambda _: None
+        cuda.runtime = SimpleNamespace(is_hip=False)
         return SimpleNamespace(cuda=cuda)
 
 
@@ -239,12 +244,12 @@ def test_a_graph_leaves_python_out(gpu, monkeypatch, library):
     with pytest.raises(wattsweep.WattsweepError, match="through PyTorch, Triton or CuPy"):
         wattsweep.measure(call(gpu, 400), graph=True)
     monkeypatch.setitem(sys.modules, library, (capturing := Capturing(gpu)).as_module())
+    monkeypatch.setattr(cuda_driver, "count_nodes", lambda _: capturing.nodes)
     found = wattsweep.measure(capturing.fn, graph=True)
     assert (found.time_s, found.energy_j) == pytest.approx((20e-6, 8e-3), rel=0.005)
-    if library == "torch":
-        capturing.nodes = 0
-        with pytest.raises(wattsweep.WattsweepError, match=r"be captured.*Graph is empty"):
-            wattsweep.measure(call(gpu, 400), graph=True)
+    capturing.nodes = 0
+    with pytest.raises(wattsweep.WattsweepError, match=r"be captured.*raph is empty"):
+        wattsweep.measure(call(gpu, 400), graph=True)
 
 
 def test_a_resting_sampler_records_nothing_and_wakes_again():
@@ -271,5 +276,5 @@ def test_load_gives_a_pack_and_its_campaign_the_same_typed_tables(tmp_path, monk
     assert isinstance(run.block_size, str)
     assert isinstance(run["flags"], str)
     assert (packed.runs["size"].dtype, packed.runs.energy_per_launch_j.dtype) == (int, float)
-    with pytest.raises(wattsweep.WattsweepError, match="there is no absent"):
+    with pytest.raises(wattsweep.WattsweepError, match="neither a pack nor a campaign"):
         wattsweep.load("absent.zip")

@@ -241,6 +241,9 @@ def test_a_kernel_that_writes_to_the_host_through_an_unseen_pointer_is_undone(pr
         with mmap.mmap(-1, 1 << 20) as gone:  # which must not be read once it is unmapped
             start = c_void_p(ctypes.addressof(ctypes.c_char.from_buffer(gone)))
             cuda.cuMemHostRegister_v2(start, c_long(len(gone))), cuda.cuMemHostUnregister(start)
+        with mmap.mmap(-1, 1 << 26) as gone:  # nor must this, although it is still registered
+            start = c_void_p(ctypes.addressof(ctypes.c_char.from_buffer(gone)))
+            cuda.cuMemHostRegister_v2(start, c_long(len(gone)))
         alone, node = (
             Kernel(name, 500, hidden_target=ctypes.addressof(host)) for name in (b"alone", b"node")
         )

@@ -3,25 +3,23 @@
 The experiments are the working tree's. Only the kernels are each revision's own.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import chdir
+import re
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError
-
 from wattsweep.axes import Configuration, join_parameters, label, split_parameters
+from wattsweep.checking.earlier import EarlierKernels
 from wattsweep.checking.revision import Revision
-from wattsweep.errors import WattsweepError
 from wattsweep.kernels.base import Kernel
-from wattsweep.kernels.own import own_kernel
 from wattsweep.kernels.own.compiled import CompiledKernel
-from wattsweep.kernels.own.description import Description
 from wattsweep.study.campaign import Hardware
-from wattsweep.study.config.loading import described_kernels
+from wattsweep.study.config.experiments import Experiment
 from wattsweep.study.config.schema import Study
-from wattsweep.study.sweeps import resolve
+from wattsweep.study.sweeps import axis_values, resolve
+
+_OWN_INCLUDE = re.compile(r'#\s*include\s*"')
 
 
 @dataclass(frozen=True)
@@ -45,22 +43,30 @@ class CheckedCase:
 
     @property
     def is_unchanged(self) -> bool:
-        """Whether both revisions compile the same code. Python may import code from anywhere."""
+        """Whether both revisions surely compile and launch the same code.
+
+        That is not known if Python is involved, or a header that only the compiler finds.
+        """
         now, before = self.now, self.before
-        return bool(
-            before
-            and isinstance(now.kernel, CompiledKernel)
-            and before.configuration == now.configuration
-            and before.kernel.definition() == now.kernel.definition()
+        if (
+            not (before and isinstance(now.kernel, CompiledKernel))
+            or now.kernel.description.initial
+        ):
+            return False
+        definition = now.kernel.definition()
+        return (
+            before.kernel.definition() == definition
+            and replace(before.configuration, input=now.configuration.input) == now.configuration
+            and not _OWN_INCLUDE.search(str(definition["sources"]))
         )
 
 
 def find_cases(
     study: Study, configs: Sequence[Path], hardware: Hardware, revision: Revision
 ) -> tuple[list[CheckedCase], list[str]]:
-    """Return the cases of the study's own kernels, and notes on what is left out."""
-    earlier, notes = _earlier_kernels(study, configs, revision), []
-    cases: dict[tuple[Configuration, int], CheckedCase] = {}
+    """Return the cases of the study's own kernels, and notes on what is not compared."""
+    earlier = EarlierKernels(study, configs, revision)
+    cases, notes = dict[tuple[Configuration, int], CheckedCase](), earlier.notes
     for name, experiment in study.experiments.items():
         if not study.kernels.keys() & experiment.kernel:
             continue
@@ -73,13 +79,17 @@ def find_cases(
             if configuration.kernel not in study.kernels:
                 continue
             now = Version(study.catalogue[configuration.kernel], configuration)
-            old = earlier[configuration.kernel]
-            before = _before(now, old, experiment.parameters) if isinstance(old, Kernel) else None
+            old = earlier.kernels[configuration.kernel]
+            before = _before(now, old, experiment, hardware) if isinstance(old, Kernel) else None
+            was = set(before.configuration.parameters.split() if before else ())
+            was -= set(configuration.parameters.split())
             for size in sizes:
                 axes = dict.fromkeys(["kernel", *sweep.swept, "size"])
                 text = label(configuration.values | {"size": size}, axes)
-                fault = old if isinstance(old, str) else ""
-                case = CheckedCase(name, text, size, now, before, fault)
+                text += f" (was {' '.join(sorted(was))})" if was else ""
+                case = CheckedCase(
+                    name, text, size, now, before, old if isinstance(old, str) else ""
+                )
                 cases.setdefault((configuration, size), case)
     return list(_distinctly_labelled(list(cases.values()))), notes
 
@@ -92,51 +102,19 @@ def _distinctly_labelled(cases: Sequence[CheckedCase]) -> Iterator[CheckedCase]:
         yield replace(case, label=f"{case.experiment}: {case.label}") if is_shared else case
 
 
-def _before(now: Version, old: Kernel, listed: Mapping[str, Any]) -> Version:
-    """Return the revision's version. A parameter that nothing sweeps keeps its own value there."""
-    given, values = split_parameters(now.configuration.parameters), {}
+def _before(now: Version, old: Kernel, experiment: Experiment, hardware: Hardware) -> Version:
+    """Return the revision's version. A parameter's new value meets the one that it has replaced."""
+    given, parameters = split_parameters(now.configuration.parameters), {}
     for name, own in old.parameters.items():
-        is_swept = name in given and (name in listed or len(now.kernel.parameters[name]) > 1)
-        values[name] = given[name] if is_swept or given.get(name) in own else own[0]
-    changed: dict[str, Any] = {"parameters": join_parameters(values), **old.fixed}
-    return Version(old, replace(now.configuration, **changed))
-
-
-def _earlier_kernels(
-    study: Study, configs: Sequence[Path], revision: Revision
-) -> dict[str, Kernel | str | None]:
-    """Return each own kernel at the revision: None if it is new, or text if it cannot be read."""
-    names = study.kernels.keys() & study.catalogue.keys()
-    paths = [revision.counterpart(path) for path in configs]
-    is_committed = all(path.is_file() and path.is_relative_to(revision.copy) for path in paths)
-    try:
-        entries = described_kernels(paths if is_committed else configs)
-    except WattsweepError as error:
-        return dict.fromkeys(names, str(error))
-    return {
-        name: _earlier_kernel(name, entries[name], revision, is_committed)
-        if name in entries
-        else None
-        for name in names
-    }
-
-
-def _earlier_kernel(
-    name: str, entry: Any, revision: Revision, is_committed: bool
-) -> Kernel | str | None:
-    try:
-        folder = revision.counterpart(Path(Description.model_validate(entry).folder))
-        with chdir(revision.counterpart(Path.cwd())):
-            description = Description.model_validate(entry | {"folder": str(folder)})
-            sources = [description.path(source) for source in description.source]
-            if not is_committed and not any(map(Path.exists, sources)):
-                return None
-            for source in sources:
-                if not source.resolve().is_relative_to(revision.copy):
-                    return f"{source} is outside it. Commit that file, and give it a relative path."
-            (kernel := own_kernel(name, description)).definition()
-            return kernel
-    except ValidationError as error:
-        return f"its entry in `kernels` is not valid: {error.errors()[0]['msg']}"
-    except WattsweepError as error:
-        return str(error)
+        values = now.kernel.parameters.get(name, ())
+        gone, added = [v for v in own if v not in values], [v for v in values if v not in own]
+        parameters[name] = given.get(name, own[0])
+        if gone and given.get(name) in added and name not in experiment.parameters:
+            parameters[name] = gone[min(added.index(given[name]), len(gone) - 1)]
+    freed = now.kernel.fixed.keys() - old.fixed.keys()  # such as a block that it now sets itself
+    offered = axis_values(old, experiment, hardware)
+    changed: dict[str, Any] = {axis: offered[axis][0] for axis in freed} | old.fixed
+    before = replace(now.configuration, parameters=join_parameters(parameters), **changed)
+    if Path(before.input).suffix:  # both sides read the same file, though from different folders
+        before = replace(before, input=str(Path(before.input).resolve()))
+    return Version(old, before)

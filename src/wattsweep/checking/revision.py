@@ -1,15 +1,19 @@
 """A copy of a git revision, which leaves the repository and its working tree as they are."""
 
 import os
+import re
+import signal
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from wattsweep.errors import WattsweepError, shortened
+
+_OF_A_HOOK = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")  # which hold only in git's own folder
 
 
 @dataclass(frozen=True)
@@ -19,35 +23,31 @@ class Revision:
     name: str  # as the user gave it, with the commit's hash
     root: Path
     copy: Path
+    worktrees: tuple[Path, ...]  # all of the repository's, with `root`
 
-    def is_in_tree(self, path: Path) -> bool:
-        """Return whether a path is the working tree's, and not of an environment within that."""
+    def is_checked_out(self, path: Path, roots: Sequence[Path] = ()) -> bool:
+        """Return whether a path is the working tree's, and not of an environment within that.
+
+        With `roots`, it may be in any of those trees.
+        """
         path, prefixes = path.resolve(), (sys.prefix, sys.base_prefix)
         others = [self.copy, *(Path(prefix).resolve() for prefix in prefixes)]
         others = [other for other in others if not self.root.is_relative_to(other)]
         is_installed = "site-packages" in path.parts or any(map(path.is_relative_to, others))
-        return path.is_relative_to(self.root) and not is_installed
+        return any(map(path.is_relative_to, roots or [self.root])) and not is_installed
 
     def counterpart(self, path: Path) -> Path:
         """Return the copy's path for one of the working tree, and any other path as it is."""
         path = path.resolve()
-        return self.copy / path.relative_to(self.root) if self.is_in_tree(path) else path
+        return self.copy / path.relative_to(self.root) if self.is_checked_out(path) else path
 
     def enter(self) -> None:
-        """Have this process work in the copy, and import from there what it would from the tree."""
+        """Have this process and its children work in the copy, and import from there."""
         sys.path[:] = [str(self.counterpart(Path(entry))) for entry in sys.path]
+        if entries := os.environ.get("PYTHONPATH"):
+            moved = (str(self.counterpart(Path(entry))) for entry in entries.split(os.pathsep))
+            os.environ["PYTHONPATH"] = os.pathsep.join(moved)
         os.chdir(self.counterpart(Path.cwd()))
-
-    def refuse_imports_from_tree(self) -> None:
-        """Raise if this process has a module of the working tree, which would hide its changes."""
-        for name, module in list(sys.modules.items()):
-            path = getattr(module, "__dict__", {}).get("__file__")
-            is_users = name.partition(".")[0] not in ("wattsweep", "__main__", "__mp_main__")
-            if is_users and isinstance(path, str) and self.is_in_tree(Path(path)):
-                raise WattsweepError(
-                    f"it imports {name} from the working tree, so a change there would not show. "
-                    "Put the folder that holds that package in PYTHONPATH."
-                )
 
 
 @contextmanager
@@ -55,18 +55,24 @@ def copied(name: str) -> Iterator[Revision]:
     """Yield a temporary copy of a revision of the repository that holds the working folder."""
     advice = "Run it in the git repository that holds the study."
     root = Path(_git(Path.cwd(), advice, "rev-parse", "--show-toplevel")).resolve()
+    listed = re.findall(
+        r"(?m)^worktree (.*)", _git(root, advice, "worktree", "list", "--porcelain")
+    )
     advice = (
         f"{shortened(name)!r} is no commit here. Name a branch, a tag or a hash, and in a shallow "
         "clone fetch it first."
     )
     commit = _git(root, advice, "rev-parse", "--verify", "--end-of-options", f"{name}^{{commit}}")
-    with tempfile.TemporaryDirectory(prefix="wattsweep-") as folder:
+    with ExitStack() as stack:
+        earlier = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+        stack.callback(signal.signal, signal.SIGTERM, earlier)
+        folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="wattsweep-"))
         copy, index = Path(folder, root.name or "tree").resolve(), f"{folder}/.index"
         advice = "Check the repository with `git fsck`, and the free space in TMPDIR."
         _git(root, advice, "read-tree", commit, GIT_INDEX_FILE=index)
         _git(root, advice, "checkout-index", "--all", f"--prefix={copy}/", GIT_INDEX_FILE=index)
         shown = name if commit.startswith(name) else f"{name} ({commit[:7]})"
-        revision = Revision(shown, root, copy)
+        revision = Revision(shown, root, copy, (root, *(Path(one).resolve() for one in listed)))
         revision.counterpart(Path.cwd()).mkdir(parents=True, exist_ok=True)
         yield revision
 
@@ -74,8 +80,9 @@ def copied(name: str) -> Iterator[Revision]:
 def _git(folder: Path, advice: str, *arguments: str, **variables: str) -> str:
     """Run git, and return what it prints."""
     command = ["git", "-c", "core.splitIndex=false", "-c", "core.sparseCheckout=false", *arguments]
+    variables |= {name: value for name, value in os.environ.items() if name not in _OF_A_HOOK}
     try:
-        ended = subprocess.run(command, cwd=folder, env=os.environ | variables, capture_output=True)
+        ended = subprocess.run(command, cwd=folder, env=variables, capture_output=True)
     except FileNotFoundError:
         raise WattsweepError("check needs git. Install it, or put it in PATH.") from None
     if ended.returncode:

@@ -76,7 +76,7 @@ class _Progress:
     rows: pd.DataFrame | None = None
 
 
-class Check:
+class RegressionCheck:
     """Measures cases until they are decided. `notes` says why any could not be."""
 
     def __init__(

@@ -1,6 +1,7 @@
 """The runs of one side of a check. Each round has new processes, as in the pipeline."""
 
 import os
+import signal
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
@@ -11,6 +12,7 @@ from typing import IO
 from wattsweep import files
 from wattsweep.axes import PYTHON
 from wattsweep.checking.cases import Version
+from wattsweep.checking.leaks import LeakWatch
 from wattsweep.checking.revision import Revision
 from wattsweep.errors import WattsweepError
 from wattsweep.frameworks import framework_errors, frameworks_for
@@ -35,6 +37,7 @@ from wattsweep.study.feasibility import refuse_variant
 Wanted = tuple[Version, int]
 """A version of a kernel, and a size."""
 
+_LEAK = b"leak "
 _SETUP_S = 120  # beside timeout_s, for opening the device and calibrating
 _WARMUP_S, _PREHEAT_S = 3.0, 0.3  # before a check's first run, and before each other process's
 
@@ -45,6 +48,7 @@ class FailedRun:
 
     reason: str
     is_invalid: bool  # the variant does not compile, fit or pass its check
+    is_leak: bool = False  # the revision's side has used the working tree, so no run of it counts
 
 
 def find_hardware(study: Study) -> Hardware:
@@ -82,6 +86,9 @@ class Sides:
         while wanted:
             work = partial(self._measure_in_process, wanted, repeat, is_before)
             lines, failure = _in_child(work, self._study.timeout_s)
+            if failure and failure.is_leak:
+                yield from [failure] * len(wanted)
+                return
             yield from map(Sample.model_validate_json, lines)
             self._is_warm |= bool(lines)
             if not lines:
@@ -92,8 +99,9 @@ class Sides:
         self, wanted: Sequence[Wanted], repeat: int, is_before: bool, output: IO[bytes]
     ) -> None:
         study, hardware, first = self._study, self._hardware, wanted[0][0].configuration
-        is_python, shared = first.framework == PYTHON, SharedByVariants()
-        framework = hardware.frameworks[0] if is_python else first.framework
+        framework = hardware.frameworks[0] if first.framework == PYTHON else first.framework
+        shared = SharedByVariants()
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
         sys.dont_write_bytecode = True  # which would land in the working tree
         runners: dict[Version, ConfigurationRunner] = {}
         with ExitStack() as stack:
@@ -106,8 +114,10 @@ class Sides:
             if (calibration := calibration_cache.cached(sensor)) is None:
                 calibration_cache.keep(sensor, calibration := opened.calibrate())
             stack.enter_context(at_settings(study, opened, first.settings))
-            if is_before and is_python:
+            if is_before:
                 self._revision.enter()
+                # It looks after the last run, since the device would cool meanwhile.
+                stack.callback(_write_leak, LeakWatch(self._revision, [first.input]), output)
             for index, (version, size) in enumerate(wanted):
                 stack.enter_context(deadline.limited(study.timeout_s + study.max_duration_s))
                 kernel, configuration = version.kernel, version.configuration
@@ -117,10 +127,7 @@ class Sides:
                 )
                 if not index and study.warmup == "sitting":
                     runner.preheat(size, study.seed, _PREHEAT_S if self._is_warm else _WARMUP_S)
-                sample = runner.run(self._request(size, repeat))
-                if is_before and is_python:
-                    self._revision.refuse_imports_from_tree()
-                _write_line(output, sample.model_dump_json())
+                _write_line(output, runner.run(self._request(size, repeat)).model_dump_json())
 
     def _request(self, size: int, repeat: int) -> RunRequest:
         return RunRequest(
@@ -133,6 +140,13 @@ class Sides:
             rule=self._study.rule,
             warm_first=self._study.warmup == "run",
         )
+
+
+def _write_leak(watch: LeakWatch, output: IO[bytes]) -> None:
+    try:
+        watch.refuse_leaks()
+    except WattsweepError as error:
+        _write_line(output, _LEAK.decode() + " ".join(str(error).split()))
 
 
 def _write_line(output: IO[bytes], text: str) -> None:
@@ -157,4 +171,6 @@ def _in_child(
         said = deadline.explanation("the run", timeout_s)
     elif status not in (INVALID, REFUSED):
         said += status_in_words(status)
+    if lines and lines[-1].startswith(_LEAK):
+        return [], FailedRun(os.fsdecode(lines[-1].removeprefix(_LEAK)), False, is_leak=True)
     return lines, FailedRun(said.strip(), is_invalid=status == INVALID) if status else None

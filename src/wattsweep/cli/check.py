@@ -2,13 +2,22 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from wattsweep import files
-from wattsweep.cli.options import JsonRowsOption, MarkdownOption, parse_threshold, print_json
+from wattsweep.cli.options import (
+    JsonRowsOption,
+    MarkdownOption,
+    gating,
+    parse_threshold,
+    print_json,
+)
 from wattsweep.errors import WattsweepError, shortened
+
+if TYPE_CHECKING:
+    from wattsweep.report.terminal.regressions import RegressionAnswer
 
 
 def check(
@@ -42,27 +51,42 @@ def check(
     budget ends. The working tree is not touched. Exits with 0 for no regression, 1 for one, 3 if
     that is undecided, and 2 for an error.
     """
-    from wattsweep.analysis.verdicts.comparison import Criteria
     from wattsweep.analysis.verdicts.regressions import exit_status
+
+    most_rise, budget_s = parse_threshold("--threshold", threshold), _parse_budget_s(budget)
+    local = [Path("config.yaml")] if Path("config.yaml").exists() or not configfile else []
+    with gating(markdown):
+        configs = [*local, *(configfile or [])]
+        answer = _answer(against, configs, most_rise, budget_s, measures_all=measures_all)
+        if markdown:
+            files.replace(markdown, answer.as_markdown())
+        if as_json:
+            print_json(answer.outcomes.to_dict("records"))
+            print(*answer.notes, *answer.sentences(), sep="\n", file=sys.stderr)
+        else:
+            answer.print()
+    raise typer.Exit(exit_status(answer.outcomes))
+
+
+def _answer(
+    against: str, configs: list[Path], threshold: float, budget_s: float, *, measures_all: bool
+) -> "RegressionAnswer":
+    from wattsweep.analysis.verdicts.comparison import Criteria
     from wattsweep.checking.cases import find_cases
     from wattsweep.checking.revision import copied
-    from wattsweep.checking.rounds import Check, CheckRule
+    from wattsweep.checking.rounds import RegressionCheck, CheckRule
     from wattsweep.checking.sides import Sides, find_hardware
     from wattsweep.report.terminal.regressions import RegressionAnswer
     from wattsweep.study.config.loading import load_study
 
-    most_rise, budget_s = parse_threshold("--threshold", threshold), _parse_budget_s(budget)
-    local = [Path("config.yaml")] if Path("config.yaml").exists() or not configfile else []
-    study = load_study(configs := [*local, *(configfile or [])])
+    study = load_study(configs)
     if not study.kernels.keys() & study.catalogue.keys():
         raise WattsweepError(
             f"{configs[-1]}: no experiment has a kernel of your own, and the built-in ones are the "
             "same at any revision. Describe yours under `kernels`, and name it in an experiment."
         )
-    if markdown:
-        files.try_writing(markdown)
     rule = CheckRule(
-        threshold=most_rise,
+        threshold=threshold,
         budget_s=budget_s,
         criteria=Criteria(level=study.significance_level, margin=study.equivalence_margin),
         skips_unchanged=not measures_all,
@@ -70,20 +94,11 @@ def check(
     with copied(against) as revision:
         cases, notes = find_cases(study, configs, hardware := find_hardware(study), revision)
         if not cases:
-            raise WattsweepError(
-                f"nothing can be checked on {hardware.device.name}. {' '.join(notes)}"
-            )
-        checker = Check(study, revision, Sides(study, hardware, revision), rule)
+            name = hardware.device.name
+            raise WattsweepError(f"nothing can be checked on {name}. {' '.join(notes)}")
+        checker = RegressionCheck(study, revision, Sides(study, hardware, revision), rule)
         outcomes = checker.outcomes(cases)
-    answer = RegressionAnswer(outcomes, most_rise, revision.name, [*notes, *checker.notes])
-    if markdown:
-        files.replace(markdown, answer.as_markdown())
-    if as_json:
-        print_json(outcomes.to_dict("records"))
-        print(*answer.notes, *answer.sentences(), sep="\n", file=sys.stderr)
-    else:
-        answer.print()
-    raise typer.Exit(exit_status(outcomes))
+    return RegressionAnswer(outcomes, threshold, revision.name, [*notes, *checker.notes])
 
 
 def _parse_budget_s(text: str) -> float:

@@ -1,5 +1,6 @@
 """`wattsweep compare`: the pipeline's statistical tests on a user's table."""
 
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
 
@@ -12,6 +13,7 @@ from wattsweep.cli.options import (
     MarkdownOption,
     check_decimal,
     check_level,
+    gating,
     parse_threshold,
     print_json,
 )
@@ -79,33 +81,35 @@ def compare(
     threshold = None if fail_above is None else parse_threshold("--fail-above", fail_above)
     if markdown and threshold is None:
         raise WattsweepError("--markdown writes the outcome of --fail-above. Add that option.")
-    if markdown and markdown.exists() and table.exists() and markdown.samefile(table):
+    if markdown and markdown.resolve() == table.resolve():
         raise WattsweepError(f"--markdown would replace the table {table}. Name another file.")
     criteria = Criteria(level=significance_level, margin=equivalence_margin)
     metrics = metric or ["energy_j"]
     columns, remedy = [by, *metrics], "Name the columns to use with --by and --metric."
-    source = read_table(table, columns, decimal, remedy, unheaded=[columns])
-    comparisons = compare_table(
-        source,
-        baseline=baseline,
-        by=by,
-        metrics=metrics,
-        within=within or [],
-        paired=not unpaired,
-        criteria=criteria,
-    )
-    shown = {"label", "baseline", source.column(by), *RESULT_COLUMNS}
-    settings = [column for column in comparisons.columns if column not in shown]
-    if threshold is not None:
-        comparisons = regressions.judged_once(comparisons, threshold, criteria.level)
-    if as_json:
-        print_json(comparisons.to_dict("records"))
-    else:
-        print_comparisons(comparisons, settings, criteria)
-    if threshold is not None:
-        answer = RegressionAnswer(with_places(comparisons, settings), threshold, baseline)
-        if markdown:
-            files.replace(markdown, answer.as_markdown())
-        if not as_json:
-            print("", *answer.sentences(), sep="\n")
-        raise typer.Exit(regressions.exit_status(comparisons))
+    with nullcontext() if threshold is None else gating(markdown):
+        source = read_table(table, columns, decimal, remedy, unheaded=[columns])
+        comparisons = compare_table(
+            source,
+            baseline=baseline,
+            by=by,
+            metrics=metrics,
+            within=within or [],
+            paired=not unpaired,
+            criteria=criteria,
+            is_complete=threshold is not None,
+        )
+        shown = {"label", "baseline", source.column(by), *RESULT_COLUMNS}
+        settings = [column for column in comparisons.columns if column not in shown]
+        if threshold is not None:
+            comparisons = regressions.judged_once(comparisons, threshold, criteria.level)
+        if as_json:
+            print_json(comparisons.to_dict("records"))
+        else:
+            print_comparisons(comparisons, settings, criteria)
+        if threshold is not None:
+            answer = RegressionAnswer(with_places(comparisons, settings), threshold, baseline)
+            if markdown:
+                files.replace(markdown, answer.as_markdown())
+            if not as_json:
+                print("", *answer.sentences(), sep="\n")
+            raise typer.Exit(regressions.exit_status(comparisons))

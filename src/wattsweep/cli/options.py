@@ -3,13 +3,16 @@
 import copy
 import json
 import math
-from collections.abc import Callable, Iterable
+import traceback
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 from typer.core import TyperCommand, TyperOption
 
+from wattsweep import files
 from wattsweep.errors import WattsweepError, listed, shortened, unknown
 
 JsonRowsOption = Annotated[bool, typer.Option("--json", help="Print the rows as a JSON list.")]
@@ -91,6 +94,32 @@ def parse_threshold(option: str, text: str) -> float:
             f"{option} is {shortened(text)!r}. Write a percentage such as 2%, or a share below 1 "
             "such as 0.02."
         ) from None
+
+
+@contextmanager
+def gating(markdown: Path | None) -> Iterator[None]:
+    """Run a command whose status 1 means a regression, so that any error must end with 2.
+
+    The Markdown file then has the error, and not an earlier answer.
+    """
+    from wattsweep.report.terminal.regressions import HEADING, error_as_markdown
+
+    if markdown:
+        files.try_writing(markdown)
+        held = files.read_bytes(markdown) if markdown.exists() else b""
+        if held and not (markdown.suffix == ".md" or held.startswith(HEADING.encode())):
+            raise WattsweepError(f"--markdown would replace {markdown}. Name a file ending in .md.")
+    try:
+        yield
+    except typer.Exit:
+        raise
+    except Exception as error:
+        if markdown:
+            files.replace(markdown, error_as_markdown(str(error)))
+        if isinstance(error, WattsweepError):
+            raise
+        traceback.print_exc()
+        raise typer.Exit(2) from error
 
 
 def print_json(content: object) -> None:

@@ -23,6 +23,13 @@ def find_variable(module: int, symbol: bytes) -> tuple[int, int] | None:
     return None if status else (address.value, size_bytes.value)
 
 
+def count_nodes(graph: int) -> int:
+    """Return the number of nodes in the graph with this handle."""
+    count = ctypes.c_size_t()
+    ctypes.CDLL(LIBRARY).cuGraphGetNodes(ctypes.c_void_p(graph), None, ctypes.byref(count))
+    return count.value
+
+
 class CudaDriver:
     """The CUDA driver. It numbers GPUs as CuPy and PyTorch do, and has no context of its own."""
 

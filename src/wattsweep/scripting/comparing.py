@@ -77,7 +77,8 @@ def compare(
         repeats=repeats,
         per={} if per is None else per,
         graph=graph,
-        warmup=warmup,
+        warmup=warmup or False,
+        synchronize=synchronize,
         min_duration_s=min_duration_s,
         max_duration_s=max_duration_s,
         stop_precision=stop_precision,
@@ -86,7 +87,7 @@ def compare(
         seed=seed,
     )
     amounts, unit = _amounts(options.per, names)
-    with running(list(functions.values()), options, device, synchronize) as runner:
+    with running(list(functions.values()), options, device) as runner:
         subjects, shuffler = runner.subjects, random.Random(options.seed)
         order = [one for _ in range(repeats) for one in shuffler.sample(subjects, len(subjects))]
         runner.warm_up(order[0], _PREHEAT_S, math.inf if warmup == "always" else _WARMUP_S)

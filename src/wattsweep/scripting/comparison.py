@@ -98,7 +98,7 @@ class Comparison(Mapping[str, Measurement]):
     def _answer(self) -> str:
         best = self[self.best]
         energy = "estimated energy" if Flag.ESTIMATED in best.flags else "energy"
-        tied = f" Tied with it: {', '.join(self.ties)}." if self.ties else ""
+        tied = f" Not shown to cost more: {', '.join(self.ties)}." if self.ties else ""
         return (
             f"{self.best} takes the least {energy} per {self._unit or 'call'} on {best.device}."
             f"{tied}"

@@ -9,6 +9,7 @@ import pandas as pd
 
 from wattsweep.errors import WattsweepError
 from wattsweep.pipeline.standalone import opened, write_tables
+from wattsweep.samples.paths import SAMPLES
 from wattsweep.samples.result_tables import read_results
 from wattsweep.study.campaign import Campaign
 
@@ -27,11 +28,12 @@ def load(campaign_or_pack: str | os.PathLike[str]) -> Results:
 
     They are computed from the samples, so they are never out of date, and nothing is written there.
     """
-    source = Path(campaign_or_pack).expanduser()
-    if not source.exists() and not (source := Campaign(str(source)).root).exists():
+    places = [given := Path(str(campaign_or_pack)), Campaign(str(given)).root]
+    source = next((one for one in places if one.is_file() or (one / SAMPLES).is_dir()), None)
+    if source is None:
         raise WattsweepError(
-            f"there is no {campaign_or_pack}. Name a pack, or a campaign's folder such as "
-            "results/local."
+            f"{given} is neither a pack nor a campaign. Name a pack's .zip file, or a folder that "
+            f"holds {SAMPLES}/, such as results/local."
         )
     with tempfile.TemporaryDirectory() as folder, opened(source, Path(folder)) as saved_plan:
         if not saved_plan.experiments:

@@ -9,6 +9,8 @@ import math
 import pandas as pd
 from scipy import special
 
+from wattsweep.analysis import flags
+from wattsweep.analysis.flags import Flag
 from wattsweep.analysis.verdicts import decision
 from wattsweep.analysis.verdicts.pair_tests import Row
 
@@ -16,6 +18,7 @@ REGRESSED, PASSED, UNDECIDED = "regressed", "passed", "undecided"
 NEW, UNCHANGED, INVALID = "new", "unchanged", "invalid"  # of what a check does not compare
 FEWEST_ROUNDS = 3
 
+_LEFT_OUT = {Flag.PARTLY_PAIRED, Flag.MISSING_VALUES}  # such runs could hide a regression
 _SPREAD = 4  # the first look gets 1 / (1 + this) of the level
 
 
@@ -29,7 +32,12 @@ def judged(
     """
     rows = comparisons.to_dict("records")
     at_least = [_bound(row, row["ci_low"], level, tail / tests) for row in rows]
-    at_most = [_bound(row, row["ci_high"], level, tail) for row in rows]
+    at_most = [
+        math.nan
+        if flags.split([row["flags"]]) & _LEFT_OUT
+        else _bound(row, row["ci_high"], level, tail)
+        for row in rows
+    ]
     outcomes = [
         REGRESSED if least > 1 + threshold else PASSED if most <= 1 + threshold else UNDECIDED
         for least, most in zip(at_least, at_most, strict=True)

@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
@@ -31,12 +31,14 @@ def compare_table(
     within: Sequence[str] = (),
     paired: bool = True,
     criteria: Criteria,
+    is_complete: bool = False,
 ) -> pd.DataFrame:
     """Return a comparison of each value in column `by` with `baseline`, for each metric.
 
     Rows are compared only where they agree in the `within` columns, and in any column of an axis,
     experiment, device, GPU model or other condition that `pooling` knows. With `paired`, a column
-    `round` or `repeat` pairs the rows.
+    `round` or `repeat` pairs the rows. With `is_complete`, a label gets a comparison without a test
+    wherever only the baseline has rows.
     """
     table, by = without_pasted(without_summary_rows(table)), table.column(by)
     metrics = list(dict.fromkeys(map(table.column, metrics)))
@@ -84,7 +86,8 @@ def compare_table(
             metrics=metrics,
             label=lambda run: run[by],
         )
-        results.append(compare(experiment_runs, design, criteria))
+        absent = _absent_rows(experiment_runs, design) if is_complete else []
+        results.append(compare(pd.concat([experiment_runs, *absent]), design, criteria))
     comparisons = pd.concat(results, ignore_index=True)
     if not comparisons["baseline_runs"].any():
         raise WattsweepError(
@@ -96,6 +99,16 @@ def compare_table(
             )
         )
     return comparisons
+
+
+def _absent_rows(runs: pd.DataFrame, design: ComparisonDesign) -> Iterator[pd.DataFrame]:
+    """Yield a row without values for each label in each place that has only the baseline."""
+    ((by, baseline),) = design.baseline.items()
+    places = runs[runs[by] == baseline].drop_duplicates(design.key_columns)
+    present = set(map(design.key, runs[design.key_columns].to_dict("records")))
+    for name in runs[by].unique():
+        rows = places.assign(**{by: name}, **dict.fromkeys(design.metrics, math.nan))
+        yield rows.loc[[design.key(row) not in present for row in rows.to_dict("records")]]
 
 
 def _gpu_model_column(table: Table) -> list[str]:

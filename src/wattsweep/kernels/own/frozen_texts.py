@@ -6,7 +6,8 @@ therefore reaches no job.
 
 import linecache
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from pathlib import Path
 from types import CodeType, ModuleType
@@ -27,6 +28,17 @@ def read_text(path: Path) -> str:
 def read_so_far() -> dict[str, str]:
     """Return the last text that this process has read of each source file, by path."""
     return dict(_read)
+
+
+@contextmanager
+def noting() -> Iterator[Iterable[str]]:
+    """Yield the paths of the source files that are read within the block, as they come."""
+    earlier = read_so_far()
+    _read.clear()
+    try:
+        yield _read.keys()
+    finally:
+        _read.update(earlier | _read)
 
 
 def freeze(texts: Mapping[str, str]) -> None:

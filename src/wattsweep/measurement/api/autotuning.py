@@ -49,7 +49,7 @@ def do_bench(
             "each objective a TRITON_CACHE_DIR of its own, or unset that variable.",
             stacklevel=2,
         )
-    with running([fn], options, device, None) as runner:
+    with running([fn], options, device) as runner:
         (subject,) = runner.subjects
         runner.warm_up(subject, _PREHEAT_S)
         for _ in range(_RUNS):

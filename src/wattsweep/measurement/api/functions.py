@@ -1,5 +1,6 @@
 """Making the runs of Python functions, for `measure`, `compare` and `do_bench`."""
 
+import inspect
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -18,7 +19,7 @@ from wattsweep.measurement.api.result import AnalysedRun, Measurement, summed_up
 from wattsweep.measurement.api.station import Station
 from wattsweep.measurement.kernel_runs.python_workload import Calls
 from wattsweep.measurement.machine import in_use
-from wattsweep.measurement.machine.in_use import DeviceChoice, Wait
+from wattsweep.measurement.machine.in_use import DeviceChoice
 from wattsweep.measurement.protocol.meter import Meter
 from wattsweep.samples.record import Marks, Series
 
@@ -26,7 +27,7 @@ _AFTER_LIMIT_S = 0.6  # for which the limiter still holds the clock down once a 
 
 
 @dataclass
-class Subject:
+class MeasuredFunction:
     """A function that is being measured, and its runs so far."""
 
     calls: Calls
@@ -39,7 +40,7 @@ class FunctionRunner:
     """Makes the runs of some functions, on a device that is locked. `running` creates one."""
 
     def __init__(
-        self, station: Station, meter: Meter, subjects: list[Subject], options: CallOptions
+        self, station: Station, meter: Meter, subjects: list[MeasuredFunction], options: CallOptions
     ) -> None:
         self._station, self.subjects, self._options = station, subjects, options
         self._idle_power_w = meter.idle_power_w()
@@ -47,9 +48,11 @@ class FunctionRunner:
             if calibrated := station.calibrate(meter, subject.calls.loop, self._idle_power_w):
                 meter, self._idle_power_w = calibrated, calibrated.idle_power_w()
         self.meter, self._warmup_s = meter, 0.0
-        self._last: Subject | None = None
+        self._last: MeasuredFunction | None = None
 
-    def warm_up(self, subject: Subject, preheat_s: float, longest_s: float = math.inf) -> None:
+    def warm_up(
+        self, subject: MeasuredFunction, preheat_s: float, longest_s: float = math.inf
+    ) -> None:
         """Load the device until its temperature is steady, or briefly if it has had that already.
 
         `longest_s` limits the first, for runs that are interleaved and so need no steady heat.
@@ -62,7 +65,7 @@ class FunctionRunner:
             self._warmup_s = meter.preheat(subject.calls.loop, longest_s if is_full else preheat_s)
         self._station.is_warm |= bool(wanted)
 
-    def run(self, subject: Subject) -> None:
+    def run(self, subject: MeasuredFunction) -> None:
         """Make one run. It is analysed later, since the device would cool meanwhile."""
         meter, loop = self.meter, subject.calls.loop
         if self._last and self._last.is_capped and not subject.is_capped:
@@ -72,7 +75,7 @@ class FunctionRunner:
         events = conditions.clock_events(readings, marks.start_s, marks.end_s)
         subject.is_capped, self._last = Flag.POWER_CAPPED in events, subject
 
-    def runs_of(self, subject: Subject) -> list[AnalysedRun]:
+    def runs_of(self, subject: MeasuredFunction) -> list[AnalysedRun]:
         sensor, calibration = self.meter.sampler.sensor, self.meter.calibration
         pace = {"host_bound": self._station.device.kind == "gpu" and subject.calls.host_bound}
         return [
@@ -86,7 +89,7 @@ class FunctionRunner:
         ]
 
     def measurement(
-        self, subject: Subject, per: Mapping[str, float], *, has_burst: bool = True
+        self, subject: MeasuredFunction, per: Mapping[str, float], *, has_burst: bool = True
     ) -> Measurement:
         """Return what a function's runs come to. At the power limit, a burst is timed first."""
         meter, runs = self.meter, self.runs_of(subject)
@@ -104,18 +107,28 @@ class FunctionRunner:
         )
 
 
+def refuse_deferred(returned: object) -> None:
+    """Raise if a function has only returned work for later, so that a call of it costs nothing."""
+    if inspect.iscoroutine(returned) or inspect.isgenerator(returned):
+        returned.close()
+        raise WattsweepError(
+            f"the function returns a {type(returned).__name__}, whose work a call does not do. "
+            "Pass `lambda: asyncio.run(f())` or `lambda: list(f())`."
+        )
+
+
 @contextmanager
 def running(
-    functions: Sequence[Call], options: CallOptions, device: DeviceChoice, synchronize: Wait | None
+    functions: Sequence[Call], options: CallOptions, device: DeviceChoice
 ) -> Iterator[FunctionRunner]:
     """Find the device that the functions use, wait for its lock, and yield their runner."""
     for fn in functions:
-        fn()  # compiles what it needs, and shows which GPU it uses
-    identity, wait = in_use.device_in_use(device, synchronize, has_run=True)
+        refuse_deferred(fn())  # the call compiles what it needs, and shows which GPU it uses
+    identity, wait = in_use.device_in_use(device, options.synchronize, has_run=True)
     if options.graph and identity.kind != "gpu":
         raise WattsweepError("graph=True needs a GPU, and this is the CPU. Leave it out.")
     loops = [captured(fn, wait) if options.graph else (fn, 1) for fn in functions]
-    subjects = [Subject(Calls(call, wait), count) for call, count in loops]
+    subjects = [MeasuredFunction(Calls(call, wait), count) for call, count in loops]
     with (station := Station.of(identity)).taken() as sampler:
         wait()
         yield FunctionRunner(station, station.meter(sampler), subjects, options)

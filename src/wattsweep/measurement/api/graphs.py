@@ -8,6 +8,7 @@ from contextlib import nullcontext
 from typing import Any
 
 from wattsweep.errors import WattsweepError, shortened
+from wattsweep.frameworks import cuda_driver
 from wattsweep.measurement.machine.in_use import Wait
 
 Call = Callable[[], object]
@@ -39,10 +40,12 @@ def captured(fn: Call, wait: Wait) -> tuple[Call, int]:
             return _with_torch(torch, cupy, repeat, calls), calls
         return _with_cupy(cupy, repeat, calls), calls
     except (RuntimeError, UserWarning) as error:
-        cause = shortened(str(error).strip().partition("\n")[0], 200).rstrip(".")
+        first = error.__context__ or error  # ending a failed capture raises an error of its own
+        cause = shortened(str(first).strip().partition("\n")[0], 200).rstrip(".")
         raise WattsweepError(
             f"the function cannot be captured in a graph: {cause}. It must queue its work on the "
-            "current stream, and neither wait for it nor read a result. Leave out graph=True."
+            "current stream, and neither wait for it nor read a result. Leave out graph=True, and "
+            "restart Python if CUDA now reports errors."
         ) from error
 
 
@@ -52,6 +55,14 @@ def _with_torch(torch: Any, cupy: Any, repeat: Callable[[int], None], calls: int
     with torch.cuda.stream(stream), shared, warnings.catch_warnings():
         warnings.filterwarnings("error", ".*Graph is empty")
         repeat(_WARM_CALLS)  # libraries allocate their workspaces for each stream
+        # A wait within a capture would leave PyTorch's allocator and random numbers unusable.
+        mode = torch.cuda.get_sync_debug_mode()
+        warnings.filterwarnings("ignore", "Synchronization debug mode")
+        torch.cuda.set_sync_debug_mode("error")
+        try:
+            repeat(1)
+        finally:
+            torch.cuda.set_sync_debug_mode(mode)
         with torch.cuda.graph(graph, stream=stream):
             repeat(calls)
     return lambda: graph.replay()
@@ -65,4 +76,6 @@ def _with_cupy(cupy: Any, repeat: Callable[[int], None], calls: int) -> Call:
             repeat(calls)
         finally:
             graph = stream.end_capture()
+    if not (cupy.cuda.runtime.is_hip or cuda_driver.count_nodes(graph.graph)):
+        raise RuntimeError("the graph is empty")
     return lambda: graph.launch(stream)

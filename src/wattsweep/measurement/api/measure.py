@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 
 from wattsweep.devices import Identity
 from wattsweep.errors import WattsweepError
-from wattsweep.measurement.api.functions import running
+from wattsweep.measurement.api.functions import refuse_deferred, running
 from wattsweep.measurement.api.options import (
     DEFAULT_RULE,
     Amount,
@@ -16,7 +16,6 @@ from wattsweep.measurement.api.options import (
 )
 from wattsweep.measurement.api.result import AnalysedRun, Measurement, summed_up
 from wattsweep.measurement.api.station import Station
-from wattsweep.measurement.kernel_runs.python_workload import Calls
 from wattsweep.measurement.machine import in_use
 from wattsweep.measurement.machine.in_use import DeviceChoice, Wait
 from wattsweep.measurement.protocol.one_shot import observe
@@ -66,11 +65,12 @@ def measure(
         stop_precision=stop_precision,
         warmup=warmup or False,
         graph=graph,
+        synchronize=synchronize,
         per={} if per is None else per,
     )
     if once:
-        return _once(fn, options, device, synchronize)
-    with running([fn], options, device, synchronize) as runner:
+        return _once(fn, options, device)
+    with running([fn], options, device) as runner:
         (subject,) = runner.subjects
         runner.warm_up(subject, _PREHEAT_S)
         for _ in range(options.repeats):
@@ -78,20 +78,20 @@ def measure(
         return runner.measurement(subject, options.per)
 
 
-def _once(
-    fn: Callable[[], object],
-    options: _MeasureOptions,
-    device: DeviceChoice,
-    synchronize: Wait | None,
-) -> Measurement:
+def _once(fn: Callable[[], object], options: _MeasureOptions, device: DeviceChoice) -> Measurement:
     """Return the measurement of a single call."""
     if options.graph:
         raise WattsweepError("measure: a graph repeats the call, so it cannot go with once=True.")
-    identity, wait = in_use.device_in_use(device, synchronize, has_run=False)
+    identity, wait = in_use.device_in_use(device, options.synchronize, has_run=False)
+
+    def call() -> None:
+        refuse_deferred(fn())
+        wait()
+
     with Station.of(identity).taken() as sampler:
         wait()
-        (seen,) = observe([sampler], lambda: Calls(fn, wait).loop(1))
-        _warn_if_unused(identity, device, synchronize)
+        (seen,) = observe([sampler], call)
+        _warn_if_unused(identity, device, options.synchronize)
     run = AnalysedRun.of(seen.span.marks, seen.power, seen.readings, sampler.sensor)
     level = options.significance_level
     return summed_up([run], identity, idle_power_w=seen.idle_power_w, level=level, per=options.per)

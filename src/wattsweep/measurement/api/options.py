@@ -1,5 +1,6 @@
 """The arguments that `measure`, `compare` and `do_bench` share, and their checks."""
 
+from collections.abc import Callable
 from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import Field, ValidationError
@@ -13,6 +14,10 @@ Warmup = bool | Literal["always"]
 Amount = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 """How many units of work, such as tokens, one call does."""
 
+_EXPECTED = {
+    "per": 'give each unit a number above 0, such as {"token": 256}',
+    "warmup": 'give True, False or "always"',
+}
 _Options = TypeVar("_Options", bound="CallOptions")
 
 
@@ -23,6 +28,7 @@ class CallOptions(StoppingRule):
     significance_level: float = Field(0.05, gt=0, lt=0.5)
     warmup: Warmup = True
     graph: bool = False
+    synchronize: Callable[[], object] | None = None
 
 
 def checked(caller: str, model: type[_Options], **given: Any) -> _Options:
@@ -31,8 +37,11 @@ def checked(caller: str, model: type[_Options], **given: Any) -> _Options:
         return model(**given)
     except ValidationError as error:
         # Of the faults that a union finds with one value, the first says enough.
-        problems = {problem["loc"][0]: problem["msg"] for problem in reversed(error.errors())}
-        faults = (f"{name}: {message}" for name, message in reversed(problems.items()))
+        problems = {str(one["loc"][0]): one["msg"] for one in reversed(error.errors())}
+        faults = (
+            f"{name}: {_EXPECTED.get(name) or message.removeprefix('Value error, ')}"
+            for name, message in reversed(problems.items())
+        )
         raise WattsweepError(f"{caller}: {'; '.join(faults)}") from None
 
 

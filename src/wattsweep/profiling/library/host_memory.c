@@ -98,6 +98,14 @@ static int wait_for_quiet(uint64_t quiet_ns, int keeps)
     return 1;
 }
 
+// Registered memory may have been freed without being unregistered.
+static int is_mapped(const struct allocation *allocation)
+{
+    size_t offset = (uintptr_t)allocation->start % sysconf(_SC_PAGESIZE);
+    return !msync(allocation->start - offset, allocation->bytes + offset, MS_ASYNC) ||
+           errno != ENOMEM;
+}
+
 static void unwatch_host_memory(void)
 {
     while (block_count)
@@ -117,7 +125,7 @@ static int watch_host_memory(void)
         most += one->bytes / BLOCK_BYTES + 1;
     blocks = calloc(most, sizeof *blocks);
     for (struct allocation *one = allocations; one && blocks; one = one->next)
-        for (size_t at = 0; at < one->bytes; at += BLOCK_BYTES) {
+        for (size_t at = 0, end = is_mapped(one) ? one->bytes : 0; at < end; at += BLOCK_BYTES) {
             size_t bytes = one->bytes - at < BLOCK_BYTES ? one->bytes - at : BLOCK_BYTES;
             blocks[block_count++] = (struct block){one->start + at, NULL, bytes};
         }

@@ -25,6 +25,8 @@ from wattsweep.report.grid import Grid, as_text
 Quote = Callable[[str], str]
 """Marks users' text as such."""
 
+HEADING = "### wattsweep: "
+
 _WIDTH, _MOST_NAMED, _MOST_ROWS = 100, 10, 100
 _LONGEST_TEXT = 300
 _ORDER = {REGRESSED: 0, UNDECIDED: 1}
@@ -33,7 +35,7 @@ _KEY = (
     "Both allow for chance."
 )
 _UNCOMPARED = {
-    NEW: "new: the revision lacks this kernel, so there is nothing to compare with.",
+    NEW: "new: the revision has no kernel of this name, so there is nothing to compare with.",
     UNCHANGED: "unchanged: both revisions compile the same code, so it was not measured.",
     INVALID: "invalid: this variant does not compile, fit or pass its check in either revision.",
 }
@@ -51,8 +53,11 @@ class RegressionAnswer:
     def sentences(self, quote: Quote = printable) -> Iterator[str]:
         """Yield the answer, and then what has regressed or is undecided, and by how much."""
         where = f"{100 * self.threshold:g}% against {quote(self.against)}"
+        is_measured = self.outcomes["at_most"].notna().any()
         yield {
-            0: f"No regression of more than {where}.",
+            0: f"No regression of more than {where}."
+            if is_measured
+            else f"No kernel has changed since {quote(self.against)}, so none was measured.",
             1: f"Regression of more than {where}.",
             3: f"Undecided: a regression of more than {where} was neither shown nor ruled out.",
         }[exit_status(self.outcomes)]
@@ -77,7 +82,7 @@ class RegressionAnswer:
         rule = ["---" if name in grid.left else "---:" for name in header]
         rows = [[row[index].replace("|", "\\|") for index in grid.filled] for row in grid.rows]
         table = [f"| {' | '.join(row)} |" for row in (header, rule, *rows)] if rows else []
-        parts = [f"### wattsweep: {answer}", "\n".join(findings), "\n".join(table)]
+        parts = [HEADING + answer, "\n".join(findings), "\n".join(table)]
         return "\n\n".join(filter(None, [*parts, *self._notes(_code)])) + "\n"
 
     def _rows(self) -> list[Row]:
@@ -100,7 +105,7 @@ class RegressionAnswer:
     def _notes(self, quote: Quote) -> Iterator[str]:
         if len(self.outcomes) > _MOST_ROWS:
             yield f"The table leaves out {len(self.outcomes) - _MOST_ROWS} rows, which --json has."
-        if self.outcomes["at_most"].notna().any():
+        if self.outcomes["at_least"].notna().any():
             yield _KEY
         yield from (
             text for name, text in _UNCOMPARED.items() if name in {*self.outcomes["outcome"]}
@@ -110,6 +115,10 @@ class RegressionAnswer:
             yield f"{flag}: {text}"
 
 
+def error_as_markdown(message: str) -> str:
+    return f"{HEADING}The check ended with an error.\n\n{_code(message)}\n"
+
+
 def _finding(row: Row, quote: Quote) -> str:
     if not math.isfinite(row["ratio"]):
         return f"{_metric(row, quote)} could not be compared."
@@ -117,7 +126,7 @@ def _finding(row: Row, quote: Quote) -> str:
     if row["outcome"] == REGRESSED:
         return f"{text}, and at least {formatting.change(row['at_least'])}."
     if not math.isfinite(row["at_most"]):
-        return f"{text}, without a valid test."
+        return f"{text}, without a valid test of all its runs."
     return f"{text}, and at most {formatting.change(row['at_most'])}. More runs would narrow that."
 
 

@@ -71,11 +71,12 @@ def load_study(paths: Sequence[Path], overrides: Mapping[str, Any] | None = None
     return study
 
 
-def described_kernels(paths: Sequence[Path]) -> dict[str, Any]:
-    """Return the entries of `kernels` that `load_study` would take, without validating them."""
-    contents = [_with_folders(read_config(path), path) for path in paths]
-    entries: Any = next((one["kernels"] for one in reversed(contents) if "kernels" in one), {})
-    return entries if isinstance(entries, dict) else {}
+def last_value(paths: Sequence[Path], key: str) -> tuple[Path | None, Any]:
+    """Return the last of these configs that has a key, and its value there without validation."""
+    contents = ((path, _with_folders(read_config(path), path)) for path in reversed(paths))
+    return next(
+        ((path, content[key]) for path, content in contents if key in content), (None, None)
+    )
 
 
 def _with_folders(content: dict[Any, Any], path: Path) -> dict[Any, Any]:
