@@ -74,7 +74,7 @@ def _answer(
     from wattsweep.analysis.verdicts.comparison import Criteria
     from wattsweep.checking.cases import find_cases
     from wattsweep.checking.revision import copied
-    from wattsweep.checking.rounds import RegressionCheck, CheckRule
+    from wattsweep.checking.rounds import CheckRule, RegressionCheck
     from wattsweep.checking.sides import Sides, find_hardware
     from wattsweep.report.terminal.regressions import RegressionAnswer
     from wattsweep.study.config.loading import load_study
