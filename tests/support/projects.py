@@ -15,8 +15,8 @@ import pytest
 import yaml
 from support.campaigns import drawing
 
-from wattsweep.pipeline import report_inputs
-from wattsweep.pipeline.jobs import aggregate, compare, integrate, plot, render
+from wattsweep.pipeline import report_inputs, standalone
+from wattsweep.pipeline.jobs import plot, render
 from wattsweep.samples.calibration import Response
 from wattsweep.sensors.sampler import sampling
 from wattsweep.study.campaign import Campaign
@@ -92,8 +92,7 @@ class Project:
         plan = max(self.results.glob("sittings/*/plan.json"))
         with drawing(draws), redirect_stdout(io.StringIO()) as printed:
             saved_plan = read_saved_plan(plan, self.results)
-            for stage in (integrate.write_run_tables, aggregate.aggregate, compare.compare):
-                stage(saved_plan, self.results)
+            standalone.write_tables(saved_plan, self.results)
             for stage in (plot.plot, render.render, report_inputs.print_rankings):
                 stage(saved_plan, self.results)
         ended.stdout += printed.getvalue()

@@ -4,6 +4,7 @@ The experiments are the working tree's. Only the kernels are each revision's own
 """
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -96,9 +97,9 @@ def find_cases(
 
 def _distinctly_labelled(cases: Sequence[CheckedCase]) -> Iterator[CheckedCase]:
     """Yield the cases, with the experiment before any label that another has too."""
-    labels = [case.label for case in cases]
+    counts = Counter(case.label for case in cases)
     for case in cases:
-        is_shared = labels.count(case.label) > 1
+        is_shared = counts[case.label] > 1
         yield replace(case, label=f"{case.experiment}: {case.label}") if is_shared else case
 
 

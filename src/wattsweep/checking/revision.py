@@ -9,6 +9,7 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from wattsweep.errors import WattsweepError, shortened
@@ -25,14 +26,18 @@ class Revision:
     copy: Path
     worktrees: tuple[Path, ...]  # all of the repository's, with `root`
 
+    @cached_property
+    def _other_folders(self) -> list[Path]:
+        """The copy and Python's prefixes, but for any that holds the whole working tree."""
+        folders = [self.copy, *(Path(prefix).resolve() for prefix in (sys.prefix, sys.base_prefix))]
+        return [folder for folder in folders if not self.root.is_relative_to(folder)]
+
     def is_checked_out(self, path: Path, roots: Sequence[Path] = ()) -> bool:
         """Return whether a path is the working tree's, and not of an environment within that.
 
         With `roots`, it may be in any of those trees.
         """
-        path, prefixes = path.resolve(), (sys.prefix, sys.base_prefix)
-        others = [self.copy, *(Path(prefix).resolve() for prefix in prefixes)]
-        others = [other for other in others if not self.root.is_relative_to(other)]
+        path, others = path.resolve(), self._other_folders
         is_installed = "site-packages" in path.parts or any(map(path.is_relative_to, others))
         return any(map(path.is_relative_to, roots or [self.root])) and not is_installed
 

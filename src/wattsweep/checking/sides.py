@@ -10,7 +10,6 @@ from functools import partial
 from typing import IO
 
 from wattsweep import files
-from wattsweep.axes import PYTHON
 from wattsweep.checking.cases import Version
 from wattsweep.checking.leaks import LeakWatch
 from wattsweep.checking.revision import Revision
@@ -99,7 +98,7 @@ class Sides:
         self, wanted: Sequence[Wanted], repeat: int, is_before: bool, output: IO[bytes]
     ) -> None:
         study, hardware, first = self._study, self._hardware, wanted[0][0].configuration
-        framework = hardware.frameworks[0] if first.framework == PYTHON else first.framework
+        framework = hardware.bench_framework(first)
         shared = SharedByVariants()
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
         sys.dont_write_bytecode = True  # which would land in the working tree
@@ -162,11 +161,10 @@ def _in_child(
         os.dup2(2, 1)  # what a workload prints is no part of the answer
         work(output)
 
-    with files.memory_file() as output, files.memory_file() as complaints:
-        status = run_in_child(quietly, complaints)
+    with files.memory_file() as output:
+        status, said = run_in_child(quietly)
         output.seek(0)
-        complaints.seek(0)
-        lines, said = output.read().split(b"\n")[:-1], complaints.read().decode(errors="replace")
+        lines = output.read().split(b"\n")[:-1]
     if status == -deadline.SIGNAL:
         said = deadline.explanation("the run", timeout_s)
     elif status not in (INVALID, REFUSED):

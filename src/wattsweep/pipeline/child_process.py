@@ -9,6 +9,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import IO, NoReturn
 
+from wattsweep import files
 from wattsweep.errors import InvalidVariant, Unwritable, WattsweepError
 from wattsweep.measurement.deadline import end_with_parent
 
@@ -43,13 +44,20 @@ def status_in_words(status: int) -> str:
     return f"The process ended with status {status}."
 
 
-def run_in_child(work: Callable[[], object], stderr: IO[bytes]) -> int:
-    """Call `work` in a fork of this process, and return its exit status, or minus its signal.
+def run_in_child(work: Callable[[], object]) -> tuple[int, str]:
+    """Call `work` in a fork, and return its exit status, or minus its signal, and its stderr.
 
     A fork has this process's imports already. This process must not have used a GPU. A child that
     has succeeded needs a tenth of a second more to give its GPU up, for which `wait_for_children`
     and the next call wait.
     """
+    with files.memory_file() as stderr:
+        status = _status_of_child(work, stderr)
+        stderr.seek(0)
+        return status, stderr.read().decode(errors="replace")
+
+
+def _status_of_child(work: Callable[[], object], stderr: IO[bytes]) -> int:
     wait_for_children()
     sys.stdout.flush()
     sys.stderr.flush()

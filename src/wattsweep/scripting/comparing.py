@@ -19,7 +19,7 @@ from wattsweep.analysis.verdicts.comparison import (
     plan_pairs,
 )
 from wattsweep.analysis.verdicts.pairs import PairVerdicts
-from wattsweep.axes import NONE, PYTHON, Configuration
+from wattsweep.axes import AXES, NONE, PYTHON, Configuration
 from wattsweep.errors import WattsweepError, listed, unknown
 from wattsweep.measurement.api.functions import running
 from wattsweep.measurement.api.options import (
@@ -93,14 +93,13 @@ def compare(
         runner.warm_up(order[0], _PREHEAT_S, math.inf if warmup == "always" else _WARMUP_S)
         for subject in order:
             runner.run(subject)
-        by_name = dict(zip(names, subjects, strict=True))
-        measurements = {n: runner.measurement(one, amounts[n]) for n, one in by_name.items()}
-        runs = {
-            name: list(_rows(name, runner.runs_of(one), amounts[name][unit] if unit else 1))
-            for name, one in by_name.items()
-        }
+        measurements, rows = {}, {}
+        for name, subject in zip(names, subjects, strict=True):
+            runs = runner.runs_of(subject)
+            measurements[name] = runner.measurement(subject, runs, amounts[name])
+            rows[name] = list(_rows(name, runs, amounts[name][unit] if unit else 1))
     criteria = Criteria(level=options.significance_level, margin=options.equivalence_margin)
-    return _judged(measurements, runs, baseline, criteria, unit)
+    return _judged(measurements, rows, baseline, criteria, unit)
 
 
 def _names_of(functions: Mapping[str, Callable[[], object]]) -> list[str]:
@@ -165,9 +164,7 @@ def _judged(
     design = ComparisonDesign(
         experiment="compare",
         baseline={"kernel": baseline},
-        within=[
-            axis for axis in (*asdict(Configuration.of(firsts[0])), "size") if axis != "kernel"
-        ],
+        within=[axis for axis in AXES if axis != "kernel"],
         rounds=["repeat"],
         metrics=METRICS,
         label=lambda run: run["kernel"],

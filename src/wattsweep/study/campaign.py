@@ -10,6 +10,7 @@ from typing import NamedTuple
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from wattsweep import files
+from wattsweep.axes import PYTHON, Configuration
 from wattsweep.devices import Device, SettingRange
 from wattsweep.errors import WattsweepError
 from wattsweep.frameworks import FRAMEWORKS, frameworks_for
@@ -37,6 +38,11 @@ class Hardware(BaseModel):
     estimated: bool | None = None  # whether its power is estimated; None if unknown
     supported: dict[str, SettingRange] = {}  # the values that each GPU setting can take
     blas: dict[str, BlasSupport] = {}  # by framework, where a study has asked
+
+    def bench_framework(self, configuration: Configuration) -> str:
+        """Return the framework that opens the device, which a Python workload has to borrow."""
+        own = configuration.framework
+        return self.frameworks[0] if own == PYTHON else own
 
     def made(self, sample: "MeasuredWith") -> bool:
         """Return whether a sample was measured on this model, with the same kind of sensor."""

@@ -6,7 +6,7 @@ from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
 
-from wattsweep.axes import DEFAULT, PYTHON, SETTINGS, Configuration
+from wattsweep.axes import DEFAULT, SETTINGS, Configuration
 from wattsweep.kernels.base import Kernel
 from wattsweep.kernels.inputs import inputs_for
 from wattsweep.samples import paths
@@ -62,8 +62,7 @@ class Plan:
 
     def bench_framework(self, configuration: Configuration) -> str:
         """Return the framework that opens the device, which a Python workload has to borrow."""
-        own = configuration.framework
-        return self.hardware.frameworks[0] if own == PYTHON else own
+        return self.hardware.bench_framework(configuration)
 
     def definition(self, configuration: Configuration) -> str:
         """Return the hash of all that defines a measurement and is not spelled out in its path."""

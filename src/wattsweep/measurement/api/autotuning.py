@@ -55,7 +55,8 @@ def do_bench(
         for _ in range(_RUNS):
             if sum(marks.end_s for marks, _ in subject.recorded) < _ENOUGH_S:
                 runner.run(subject)
-        found, runs = runner.measurement(subject, {}, has_burst=False), runner.runs_of(subject)
+        runs = runner.runs_of(subject)
+        found = runner.measurement(subject, runs, {}, has_burst=False)
     for flag, text in flags.explained(set(found.flags) - {Flag.POWER_CAPPED}).items():
         warnings.warn(f"{flag}: {text}", stacklevel=2)
     energies_mj = 1e3 * np.array([run.energy_j for run in runs])

@@ -76,6 +76,7 @@ class FunctionRunner:
         subject.is_capped, self._last = Flag.POWER_CAPPED in events, subject
 
     def runs_of(self, subject: MeasuredFunction) -> list[AnalysedRun]:
+        """Return the analysis of a function's runs so far."""
         sensor, calibration = self.meter.sampler.sensor, self.meter.calibration
         pace = {"host_bound": self._station.device.kind == "gpu" and subject.calls.host_bound}
         return [
@@ -89,10 +90,15 @@ class FunctionRunner:
         ]
 
     def measurement(
-        self, subject: MeasuredFunction, per: Mapping[str, float], *, has_burst: bool = True
+        self,
+        subject: MeasuredFunction,
+        runs: Sequence[AnalysedRun],
+        per: Mapping[str, float],
+        *,
+        has_burst: bool = True,
     ) -> Measurement:
         """Return what a function's runs come to. At the power limit, a burst is timed first."""
-        meter, runs = self.meter, self.runs_of(subject)
+        meter = self.meter
         is_capped = has_burst and any(Flag.POWER_CAPPED in run.flags for run in runs)
         burst_s = meter.burst_pass_s(subject.calls.loop) if is_capped else math.nan
         idle_w = [matching_idle_w(self._idle_power_w, meter.calibration, r.power) for r in runs]

@@ -75,7 +75,7 @@ def measure(
         runner.warm_up(subject, _PREHEAT_S)
         for _ in range(options.repeats):
             runner.run(subject)
-        return runner.measurement(subject, options.per)
+        return runner.measurement(subject, runner.runs_of(subject), options.per)
 
 
 def _once(fn: Callable[[], object], options: _MeasureOptions, device: DeviceChoice) -> Measurement:

@@ -164,7 +164,7 @@ def _start_process(sitting: Sitting, job: KernelJob, runs: list[Run], is_retry: 
     cards = probed.usable_cards()
     card, cores = cards[job.card], max(len(os.sched_getaffinity(0)) // len(cards), 1)
     largest = sum(run.member == runs[0].member for run in runs) - 1  # of the first variant
-    with files.memory_file() as mark, files.memory_file() as complaints:
+    with files.memory_file() as mark:
         order = orders.Order(
             runs=runs,
             device=card.device,
@@ -183,9 +183,8 @@ def _start_process(sitting: Sitting, job: KernelJob, runs: list[Run], is_retry: 
             with marking_invalid_variants():
                 measure_order(sitting, order)
 
-        status = run_in_child(measure, complaints)
-        complaints.seek(0)
-        said, index = complaints.read().decode(errors="replace").strip(), orders.read_mark(mark)
+        status, stderr = run_in_child(measure)
+        said, index = stderr.strip(), orders.read_mark(mark)
     if status == UNWRITABLE:
         raise Unwritable(said)
     if said:

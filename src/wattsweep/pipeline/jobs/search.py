@@ -123,10 +123,9 @@ class _SearchJob:
 
     def _run_process(self, so_far: Logbook) -> bool:
         """Search in a new process, and return whether that has finished the search."""
-        with files.memory_file() as mark, files.memory_file() as complaints:
-            status = run_in_child(partial(self._carry_on, so_far, mark), complaints)
-            complaints.seek(0)
-            said = complaints.read().decode(errors="replace").strip()
+        with files.memory_file() as mark:
+            status, stderr = run_in_child(partial(self._carry_on, so_far, mark))
+            said = stderr.strip()
             under_way = json.loads(os.pread(mark.fileno(), _MARK_BYTES, 0) or "null")
         if under_way is not None and status not in _SENT_FROM_OUTSIDE:
             self._blame(tuple(under_way), status)

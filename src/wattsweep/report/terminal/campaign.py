@@ -94,7 +94,7 @@ def print_missing_runs(missing_runs: MissingRuns, layout: Callable[[str], str] =
 
 def print_comparisons(comparisons: pd.DataFrame, within: Sequence[str], criteria: Criteria) -> None:
     """Print a row per test. Those columns of `within` that vary say where each test was made."""
-    varying = [column for column in within if comparisons[column].nunique() > 1]
+    varying = _varying(comparisons, within)
     rows = [
         [
             *(row["label"], _place(row, varying), row["metric"]),
@@ -123,9 +123,13 @@ def print_comparisons(comparisons: pd.DataFrame, within: Sequence[str], criteria
 
 def with_places(comparisons: pd.DataFrame, within: Sequence[str]) -> pd.DataFrame:
     """Return the comparisons with labels that also have those columns of `within` that vary."""
-    varying = [column for column in within if comparisons[column].nunique() > 1]
+    varying = _varying(comparisons, within)
     rows = comparisons.to_dict("records")
     return comparisons.assign(label=[f"{r['label']} {_place(r, varying)}".strip() for r in rows])
+
+
+def _varying(comparisons: pd.DataFrame, columns: Sequence[str]) -> list[str]:
+    return [column for column in columns if comparisons[column].nunique() > 1]
 
 
 def _place(row: Mapping[Any, Any], columns: Sequence[str]) -> str:
