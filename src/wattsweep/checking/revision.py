@@ -39,7 +39,7 @@ class Revision:
         """
         path, others = path.resolve(), self._other_folders
         is_installed = "site-packages" in path.parts or any(map(path.is_relative_to, others))
-        return any(map(path.is_relative_to, roots or [self.root])) and not is_installed
+        return not is_installed and any(map(path.is_relative_to, roots or [self.root]))
 
     def counterpart(self, path: Path) -> Path:
         """Return the copy's path for one of the working tree, and any other path as it is."""
