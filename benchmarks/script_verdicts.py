@@ -1,7 +1,7 @@
 """How fast and how right `measure`, `compare`, `check` and `do_bench` are on a real GPU.
 
 Needs an NVIDIA GPU, PyTorch, Triton and git. The reference is a long reading of NVML's counter.
-All steps together are expected to take about 20 minutes, and `--steps` picks some.
+All steps together take about 17 minutes, and `--steps` picks some.
 """
 
 import argparse
@@ -78,6 +78,24 @@ def intervals() -> None:
             f"{found.ci_high_j / found.energy_j - 1:>9.2%}  "
             f"{found.ci_low_j <= reference_j <= found.ci_high_j!s:<7} "
             f"{np.std(found.run_energies_j, ddof=1) / found.energy_j:>15.2%}  {found.flags}"
+        )
+
+
+def at_the_limit() -> None:
+    """Hold the burst of two products at the power limit against Triton's own benchmark."""
+    import guarded
+    import torch
+    from triton.testing import do_bench
+
+    print("product         sustained  in a burst  by Triton  range of runs  flags")
+    for dtype, n in ((torch.float64, SIZE), (torch.bfloat16, 2 * SIZE)):
+        fn = partial(torch.mm, *[guarded.randoms(n, dtype)] * 2)
+        found = wattsweep.measure(fn)
+        time.sleep(2)
+        print(
+            f"{dtype!s:<14} {found.time_s * 1e3:>7.3f} ms {found.burst_time_s * 1e3:>8.3f} ms "
+            f"{do_bench(fn):>7.3f} ms {np.ptp(found.run_energies_j) / found.energy_j:>14.2%}  "
+            f"{found.flags}"
         )
 
 
@@ -184,10 +202,9 @@ def autotune() -> None:
     print(f"Tuning took {tuned.bench_time:.0f} s. Its choice costs {excess:.2%} over the best.")
 
 
-STEPS = {
-    step.__name__: step
-    for step in (attention, check_slower, check_same, graphs, intervals, same, autotune)
-}
+_IN_OTHER_PROCESSES = (attention, check_slower, check_same)
+_IN_THIS_PROCESS = (graphs, intervals, at_the_limit, same, autotune)
+STEPS = {step.__name__: step for step in (*_IN_OTHER_PROCESSES, *_IN_THIS_PROCESS)}
 """The steps, with those first that need the GPU to be free of this process."""
 
 

@@ -114,6 +114,13 @@ def test_a_function_at_the_power_limit_has_its_time_in_a_burst_too(gpu):
     assert "0.002 s in a short burst" in str(found)
 
 
+def test_a_calibration_takes_the_place_of_most_of_the_warm_up_of_compare(gpu):
+    functions = {"a": call(gpu, 400), "b": call(gpu, 300)}
+    assert wattsweep.compare(functions)["a"].warmup_s == pytest.approx(1, abs=0.05)
+    station.close_stations()
+    assert wattsweep.compare(functions)["a"].warmup_s == pytest.approx(3, abs=0.05)
+
+
 def test_compare_gives_paired_verdicts_although_the_power_drifts(gpu):
     def drifting(power_w, time_s):
         return lambda: gpu.draw(power_w * (1 + gpu.monotonic() / 500), time_s)

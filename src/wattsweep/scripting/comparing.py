@@ -90,7 +90,8 @@ def compare(
     with running(list(functions.values()), options, device) as runner:
         subjects, shuffler = runner.subjects, random.Random(options.seed)
         order = [one for _ in range(repeats) for one in shuffler.sample(subjects, len(subjects))]
-        runner.warm_up(order[0], _PREHEAT_S, math.inf if warmup == "always" else _WARMUP_S)
+        longest_s = _PREHEAT_S if runner.has_calibrated else _WARMUP_S  # calibrating is a load too
+        runner.warm_up(order[0], _PREHEAT_S, math.inf if warmup == "always" else longest_s)
         for subject in order:
             runner.run(subject)
         measurements, rows = {}, {}

@@ -43,10 +43,11 @@ class FunctionRunner:
         self, station: Station, meter: Meter, subjects: list[MeasuredFunction], options: CallOptions
     ) -> None:
         self._station, self.subjects, self._options = station, subjects, options
-        self._idle_power_w = meter.idle_power_w()
+        self._idle_power_w, self.has_calibrated = meter.idle_power_w(), False
         for subject in subjects:
             if calibrated := station.calibrate(meter, subject.calls.loop, self._idle_power_w):
                 meter, self._idle_power_w = calibrated, calibrated.idle_power_w()
+                self.has_calibrated = True
         self.meter, self._warmup_s = meter, 0.0
         self._last: MeasuredFunction | None = None
 

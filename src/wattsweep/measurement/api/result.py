@@ -52,7 +52,7 @@ class Measurement:
             *(f"{value:.4g} J per {unit}" for unit, value in self.energy_per_unit_j.items()),
         ]
         if math.isfinite(self.burst_time_s):
-            lines.append(f"{self.burst_time_s:.4g} s in a short burst, before the power limit acts")
+            lines.append(f"{self.burst_time_s:.4g} s in a short burst, as most benchmarks time it")
         if math.isfinite(self.counter_energy_j):
             lines.append(
                 f"{self.counter_energy_j:.4g} J by the energy counter, and "

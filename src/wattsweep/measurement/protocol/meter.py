@@ -105,7 +105,7 @@ class Meter:
         return batches.elapsed_s
 
     def burst_pass_s(self, loop: Loop) -> float:
-        """Return the time per pass in a burst that ends before a power limit can act.
+        """Return the time per pass in a burst, on which a power limit has little time to act.
 
         The device first rests, so that the limiter forgets the load before.
         """
