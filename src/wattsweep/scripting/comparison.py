@@ -113,7 +113,7 @@ class Comparison(Mapping[str, Measurement]):
             f"±{formatting.percent(criteria.margin)}."
         )
         if any(math.isfinite(one.burst_time_s) for one in self.values()):
-            yield "In a burst: the time over 0.1 s, as most benchmarks report it. It varies by some 3%."
+            yield "In a burst: the time over 0.1 s, as most benchmarks report it, within some 3%."
         cells = [*self.table["flags"], *(flag for one in self.values() for flag in one.flags)]
         for flag, text in flags.explained(cells).items():
             names = [name for name, one in self.items() if flag in one.flags]
