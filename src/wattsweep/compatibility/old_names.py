@@ -207,6 +207,7 @@ OLD_NAMES = {
     "report.figures:plots": "report.figures.experiment:plots",
     "report.figures:save_figure": "report.figures.experiment:save_figure",
     "report.formatting:axis_name": "axes:axis_title",
+    "report.formatting:saving_verdict": "report.formatting:verdict",
     "report.front_figures": "report.figures.pareto_fronts",
     "report.gaps": "report.missing_runs",
     "report.gaps:Gap": "report.missing_runs:MissingGroup",

@@ -7,6 +7,7 @@ from typing import Any
 
 from wattsweep.analysis import flags
 from wattsweep.analysis.energy.run_rows import ENERGY, POWER, TIME
+from wattsweep.analysis.verdicts import decision
 from wattsweep.analysis.verdicts.summary import bound_columns
 from wattsweep.axes import short_size
 from wattsweep.errors import listed
@@ -82,6 +83,13 @@ def change(ratio: float) -> str:
     return f"{100 * (ratio - 1):+z.1f}%" if ratio < _TIMES_FROM else f"{number(ratio)}{_TIMES}"
 
 
+def higher_or_lower(ratio: float) -> str:
+    """Return a ratio in words, such as `12.5% higher`."""
+    if not (text := change(ratio)).endswith("%"):
+        return f"{text} as high"
+    return f"{text[1:]} {'lower' if ratio < 1 else 'higher'}"
+
+
 def change_with_interval(comparison: Mapping[Any, Any]) -> str:
     """Return a comparison's change with any interval, such as `+9.9% [+9.5, +10.3]`."""
     ratio, *ends = (comparison[column] for column in ("ratio", "ci_low", "ci_high"))
@@ -113,12 +121,6 @@ def saving(row: Mapping[Any, Any]) -> str:
     return value if math.isnan(row["saving_ci_low"]) else f"{value} [{interval}]"
 
 
-def saving_verdict(row: Mapping[Any, Any]) -> str:
-    """Return the wording of `verdict` for a row whose interval is of a saving, not of a ratio."""
-    ratios = {"ci_low": 1 - row["saving_ci_high"], "ci_high": 1 - row["saving_ci_low"]}
-    return verdict({**row, **ratios})
-
-
 def sizes(values: Iterable[object]) -> str:
     """Return the distinct sizes as a list in their short form, cut off if it is long."""
     return listed(map(short_size, values), _MOST_SIZES)
@@ -132,10 +134,16 @@ def parts(comparison: Mapping[Any, Any]) -> str:
 
 
 def repeats_needed(comparison: Mapping[Any, Any]) -> str:
-    """Return the repeats that a fresh test would need, or "" if the pair was not tested."""
-    if math.isfinite(count := comparison["repeats_needed"]):
-        return f"{count:.0f}"
-    return "over 1000" if math.isfinite(comparison["p_equivalence"]) else ""
+    """Return what would decide an inconclusive test, or "" for any other verdict.
+
+    A pair that has had enough repeats lacks a verdict for the number of tests beside it.
+    """
+    if verdict(comparison) != "inconclusive" or not decision.was_tested(comparison["flags"]):
+        return ""
+    if not math.isfinite(count := comparison["repeats_needed"]):
+        return "over 1000 repeats"
+    is_enough = count <= (comparison["pairs"] or comparison["runs"])
+    return "test this pair alone" if is_enough else f"{count:.0f} repeats"
 
 
 def confidence(significance_level: float) -> str:
@@ -154,17 +162,8 @@ def percent(fraction: float) -> str:
 
 
 def verdict(comparison: Mapping[Any, Any]) -> str:
-    """Return a comparison's verdict as a reader sees it, with `inconclusive` split by its cause.
-
-    This only words the verdict. The verdict itself is decided in analysis/verdicts/decision.py.
-    """
-    if comparison["verdict"] != "inconclusive":
-        return str(comparison["verdict"])
-    if flags.split([comparison["flags"]]) & flags.UNTESTED:
-        return "not judged"
-    if comparison["ci_low"] > 1 or comparison["ci_high"] < 1:
-        return "not significant after correction"
-    return "no detectable difference"
+    """Return a comparison's verdict, which is the same word in every output and in the CSV."""
+    return str(comparison["verdict"])
 
 
 def run_count(runs: int, comparison: Mapping[Any, Any] | None) -> str:

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from rich import box
 from rich.cells import cell_len
@@ -13,6 +14,11 @@ from rich.text import Text
 from wattsweep.analysis import flags
 from wattsweep.errors import printable
 from wattsweep.terminal import styled_stdout
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from wattsweep.report.downloads import Download
 
 _VERDICT_STYLES = {"lower": "green", "higher": "red"}
 _UNBOUNDED_WIDTH = 10_000  # characters, so that no table is wrapped in a file or a pipe
@@ -28,11 +34,19 @@ class Grid:
     left: set[str] = field(default_factory=set)  # the columns of text, which are aligned left
     notes: Sequence[str] = ()  # lines below the table
     spare: Sequence[str] = ()  # the columns that a narrow terminal drops, in this order
+    numbers: "pd.DataFrame | None" = field(default=None, compare=False)  # unrounded, for its CSV
+    row_anchor: str = ""  # on the page, row 0 can be linked to as this with `-0`, and so on
 
     @property
     def filled(self) -> list[int]:
         """The indices of the columns that are not empty. Only these are shown."""
         return [index for index in range(len(self.header)) if any(row[index] for row in self.rows)]
+
+    def downloads(self) -> "list[Download]":
+        """Return the files that a page offers beside it."""
+        from wattsweep.report.downloads import table_downloads  # which needs pandas
+
+        return table_downloads(self)
 
 
 def print_grid(grid: Grid, most_rows: int | None = None) -> None:

@@ -1,7 +1,7 @@
 """The runs that a campaign lacks, and why."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from pathlib import PurePosixPath
 
 import pandas as pd
@@ -9,6 +9,7 @@ import pandas as pd
 from wattsweep.axes import label
 from wattsweep.errors import listed
 from wattsweep.report import formatting
+from wattsweep.report.grid import Grid
 from wattsweep.report.results import ExperimentResults
 from wattsweep.samples.round_records import SKIPPED
 
@@ -85,6 +86,13 @@ class MissingRuns:
                 )
             )
         return groups
+
+    def grid(self) -> Grid:
+        """Return the table of `by_reason`."""
+        header = ["experiment", "configurations", "sizes", "rounds", "runs", "why"]
+        rows = [list(map(str, astuple(group))) for group in self.by_reason()]
+        left = set(header) - {"runs"}
+        return Grid(title="Missing runs", header=header, rows=rows, left=left, numbers=self.missing)
 
 
 def unskipped(missing: pd.DataFrame) -> pd.DataFrame:

@@ -7,7 +7,7 @@ from wattsweep import __version__
 from wattsweep.analysis import flags
 from wattsweep.analysis.profiles.breakdown import Breakdown
 from wattsweep.analysis.profiles.changes import KernelChange
-from wattsweep.report.figures.profiles import changes_png, shares_png
+from wattsweep.report.figures.profiles import changes_files, shares_files
 from wattsweep.report.page_assets import sorting_script, template
 from wattsweep.report.tables import profile_changes, profiles
 
@@ -20,7 +20,7 @@ def answer_values(breakdown: Breakdown) -> dict[str, Any]:
         "breakdown": breakdown,
         "profiles": profiles,
         "ranking": profiles.ranking_grid(breakdown, _MOST_KERNELS, _NAME_WIDTH),
-        "image": shares_png(breakdown),
+        "image": shares_files(breakdown),
         "doubts": flags.explained(breakdown.flags),
         "row_doubts": flags.explained(flag for row in breakdown.kernels for flag in row.flags),
     }
@@ -45,7 +45,7 @@ def render_changes(
         summary=profile_changes.summary_text(changes),
         notices=profile_changes.notices(*breakdowns),
         grid=profile_changes.change_grid(changes, _NAME_WIDTH, is_full=True),
-        image=changes_png(changes),
+        image=changes_files(changes),
         doubts=flags.explained(flag for breakdown in breakdowns for flag in breakdown.flags),
         version=__version__,
         script=sorting_script(),

@@ -18,10 +18,24 @@ _IDLE_STEP = 0.04  # a relative rise in idle power beyond what a sweep's warming
 
 
 def verdict_legend(criteria: Criteria) -> str:
-    """Return the line that explains "equivalent" and "to confirm" below a table of verdicts."""
+    """Return the line that explains the verdicts and "to decide" below a table of them."""
     return (
-        f"Equivalent: within ±{formatting.percent(criteria.margin)}. To confirm: the repeats that "
-        "a fresh test of that pair would need."
+        f"Equivalent: shown to lie within ±{formatting.percent(criteria.margin)}. Inconclusive: "
+        "neither that nor a difference is shown, once the number of tests is allowed for. To "
+        "decide: what a fresh test of that pair would need."
+    )
+
+
+def drift_summary(experiments: Sequence[ExperimentResults]) -> str | None:
+    """Return the greatest drift in energy of any experiment and its meaning, or None."""
+    if not (drifting := [results for results in experiments if _drift(results)]):
+        return None
+    ratios = {results.name: results.drift[RATIOS[ENERGY]] for results in drifting}
+    spreads = pd.Series({name: one.max() / one.min() - 1 for name, one in ratios.items()}).fillna(0)
+    where = f" (in {spreads.idxmax()})" if len(experiments) > 1 else ""
+    return (
+        f"Drift: whole rounds differ by up to {formatting.percent(spreads.max())} in energy{where}. "
+        "Verdicts cancel that, but the absolute figures do not."
     )
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from wattsweep.analysis import flags
 from wattsweep.analysis.energy.run_rows import ENERGY, TIME
 from wattsweep.analysis.searches.winners import REFERENCES
+from wattsweep.analysis.verdicts.decision import was_tested
 from wattsweep.axes import axis_title
 from wattsweep.errors import listed
 from wattsweep.report import formatting
@@ -165,30 +166,24 @@ def _comparison(winner: Winner, references: Sequence[str]) -> str:
     other = f"{role} ({name if references[0] != 'fastest' else _difference(name, winner)})"
     if not test["verdict"] or math.isnan(test["saving"]):
         return f"It cannot be compared with {other}, which has no valid run."
-    quantity, verdict = quantity_name(winner), formatting.saving_verdict(test)
+    quantity, verdict = quantity_name(winner), test["verdict"]
     besides = "".join(
-        f", and its {quantity_name(winner, one)} is {_higher_or_lower(1 + test[f'{one}_change'])}"
+        f", and its {quantity_name(winner, one)} is "
+        + formatting.higher_or_lower(1 + test[f"{one}_change"])
         for one in ("energy", "time")
         if one != winner["objective"] and math.isfinite(test[f"{one}_change"])
     )
     if verdict == "lower":
         return f"Against {other}, it saves {formatting.saving(test)} of the {quantity}{besides}."
-    opening = {
-        "higher": f"It loses to {other}",
-        "equivalent": f"It is equivalent to {other}",
-        "not judged": f"It could not be tested against {other}",
-        "no detectable difference": f"It shows no detectable difference from {other}",
-    }.get(verdict, f"Its difference from {other} is {verdict}")
+    opening = {"higher": f"It loses to {other}", "equivalent": f"It is equivalent to {other}"}.get(
+        verdict,
+        f"The test against {other} is inconclusive"
+        if was_tested(test["flags"])
+        else f"It could not be tested against {other}",
+    )
     ratios = {"ratio": "saving", "ci_low": "saving_ci_high", "ci_high": "saving_ci_low"}
     change = formatting.change_with_interval({key: 1 - test[c] for key, c in ratios.items()})
     return f"{opening}: its {quantity} is {change} against that one's{besides}."
-
-
-def _higher_or_lower(ratio: float) -> str:
-    """Return a ratio in words, such as `12.5% higher`."""
-    if not (change := formatting.change(ratio)).endswith("%"):
-        return f"{change} as high"
-    return f"{change[1:]} {'lower' if ratio < 1 else 'higher'}"
 
 
 def _difference(name: str, winner: Winner) -> str:

@@ -16,6 +16,7 @@ from wattsweep.report.grid import Grid
 from wattsweep.report.results import ExperimentResults
 from wattsweep.report.search_results import SearchResults
 from wattsweep.report.tables import best_settings, performance, ranking, searches
+from wattsweep.report.tables.comparisons import comparison_grids, drift_grid, effect_grid
 from wattsweep.report.tables.equivalents import equivalence_grid
 from wattsweep.report.tables.flagged import flag_grid
 from wattsweep.report.tables.tradeoffs import tradeoff_grids
@@ -36,6 +37,9 @@ class Section(Generic[_Subject]):
 
     name: str
     """The name in its LaTeX files and, for a campaign-wide section, its anchor on the page."""
+
+    title: str = ""
+    """A campaign-wide section's heading on the page, if that is not its table's title."""
 
     grids: Callable[[_Subject], Grid | Iterable[Grid]] = lambda _: ()
     """Makes its tables. A table without rows is shown nowhere."""
@@ -119,8 +123,15 @@ CAMPAIGN_SECTIONS: list[Section["Contents"]] = [
     ),
     Section(
         name="choices",
+        title="The table of choices",
         grids=lambda contents: contents.answers.choice_grid() if contents.answers else (),
         terminal_order=2,  # a terminal is read from its end
+    ),
+    Section(
+        name="effects",
+        grids=lambda contents: effect_grid(contents.answers) if contents.answers else (),
+        terminal=False,
+        latex=False,
     ),
     Section(
         name="factors",
@@ -134,6 +145,7 @@ CAMPAIGN_SECTIONS: list[Section["Contents"]] = [
     ),
     Section(
         name="flags",
+        title="Flags, drift and missing runs",
         grids=lambda contents: flag_grid(contents.experiments, contents.programs),
         template="flags.html.j2",
         terminal=False,  # it explains each flag below the tables that have it
@@ -188,8 +200,15 @@ EXPERIMENT_SECTIONS: list[Section[ExperimentResults]] = [
         terminal=False,
         latex=False,
     ),
-    Section(name="tests", template="tests.html.j2"),
-    Section(name="drift", template="drift.html.j2", on_page=_has_own_runs),
+    Section(name="tests", grids=comparison_grids, template=FOLDED, terminal=False, latex=False),
+    Section(
+        name="drift",
+        grids=drift_grid,
+        template=FOLDED,
+        on_page=_has_own_runs,
+        terminal=False,
+        latex=False,
+    ),
 ]
 """The sections of each experiment that has runs. The terminal has them for up to three."""
 

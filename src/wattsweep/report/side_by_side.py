@@ -1,8 +1,9 @@
 """Several campaigns in one page. Nothing is averaged or tested across them."""
 
+import base64
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import astuple, dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 from urllib.parse import quote
 
@@ -13,7 +14,8 @@ from wattsweep.analysis import flags
 from wattsweep.analysis.energy.run_rows import ENERGY, POWER, TIME
 from wattsweep.axes import AXES, axes_among, label, problem_axes
 from wattsweep.report import formatting
-from wattsweep.report.figures.across_campaigns import leaders_png
+from wattsweep.report.downloads import Download
+from wattsweep.report.figures.across_campaigns import leaders_files
 from wattsweep.report.grid import Grid, explain_flags, print_grid
 from wattsweep.report.page_assets import template
 from wattsweep.report.results import ExperimentResults
@@ -90,9 +92,13 @@ class KernelSection:
 
     def figure(self) -> str:
         """Return the figure of the least energy over size, as a PNG in base 64."""
+        return base64.b64encode(self.figure_files()[0].content).decode()
+
+    def figure_files(self) -> list[Download]:
+        """Return that figure as PNG and as PDF."""
         titles = [column.title for column in self._columns]
         estimated = any(self._columns[place].first.estimated for place in self._rows["place"])
-        return leaders_png(
+        return leaders_files(
             self._leading, titles, self._problem, self.sizes, estimated=estimated, title=self.kernel
         )
 
@@ -126,12 +132,25 @@ def render_page(columns: Sequence[Column]) -> str:
     """Return the HTML of the page that shows these campaigns side by side."""
     return template("side_by_side.html.j2").render(
         columns=columns,
+        as_grid=partial(_as_grid, columns),
         sections=list(_sections(columns)),
         explanations=flags.explained(
             cell for column in columns for cell in column.summary["flags"]
         ),
         version=__version__,
     )
+
+
+def _as_grid(columns: Sequence[Column], title: str, heading: str, table: CellRows) -> Grid:
+    """Return one of the page's tables with a row for each cell, to be downloaded."""
+    header = [heading.lower(), "campaign", "energy", "chosen", "time, power", "flags"]
+    rows = [
+        [name, column.title, *astuple(cell)]
+        for name, cells in table
+        for column, cell in zip(columns, cells, strict=True)
+        if cell.energy
+    ]
+    return Grid(title=title, header=header, rows=rows, left=set(header) - {"energy", "time, power"})
 
 
 def print_leaders(columns: Sequence[Column]) -> None:

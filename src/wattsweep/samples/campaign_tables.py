@@ -63,6 +63,7 @@ RESULT_TABLES = [
     ResultTable(
         name="factors", analysis=None, job="compare", per_experiment=False, in_snakemake_report=True
     ),
+    ResultTable(name="effects", analysis=None, job="compare", per_experiment=False),
 ]
 
 SEARCH_TABLES = [

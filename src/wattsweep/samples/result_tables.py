@@ -32,7 +32,12 @@ _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 
 
 def write_results(path: Path, table: pd.DataFrame) -> None:
-    """Write a table as CSV, with a column for each kernel parameter after `parameters`.
+    """Write a table as its `csv_text`."""
+    files.replace(path, csv_text(table))
+
+
+def csv_text(table: pd.DataFrame) -> str:
+    """Return a table as CSV, with a column for each kernel parameter after `parameters`.
 
     Text that a spreadsheet would take for a formula gets a leading apostrophe.
     """
@@ -43,7 +48,7 @@ def write_results(path: Path, table: pd.DataFrame) -> None:
             position = table.columns.get_loc("parameters") + 1
             table.insert(position, name, parameters[name].to_numpy())
     guarded = table.map(lambda cell: f"'{cell}" if _is_formula(cell) else cell)
-    files.replace(path, guarded.to_csv(index=False, lineterminator="\n"))
+    return str(guarded.to_csv(index=False, lineterminator="\n"))
 
 
 def read_results(path: Path) -> pd.DataFrame:

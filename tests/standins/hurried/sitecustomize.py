@@ -8,6 +8,7 @@ import sys
 
 def save_figure(plot, folder):
     (folder / plot.filename).touch()
+    (folder / plot.pdf_name).touch()
 
 
 def without_slurm(*arguments, plain=pkgutil.iter_modules):

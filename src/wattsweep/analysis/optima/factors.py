@@ -4,7 +4,7 @@ A case of an axis is a set of points that differ on that axis alone. Its saving 
 point against its worst.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import combinations
 from typing import Any
@@ -52,8 +52,8 @@ def factor_table(campaign: CampaignRuns) -> pd.DataFrame:
     """Return the rows of factors.csv, the axis with the greatest typical saving first."""
     axes, by_factor, unmatched = axes_among(campaign.points.columns), [], []
     points = campaign.points.reset_index().to_dict("records")
-    for axis in (axis for axis in axes if axis != "size" and _varies(points, axis)):
-        if cases := list(_cases(points, axis, axes)):
+    for axis in swept_axes(points, axes):
+        if cases := list(map(_Case.of, alike_points(points, axis, axes))):
             by_factor.append(list(_rows(campaign, axis, axes, cases)))
         else:
             unmatched.append({"factor": axis, "case": UNMATCHED, "cases": 0})
@@ -79,12 +79,7 @@ def _rows(
     ):
         best, worst = case.best, case.worst
         differing = [other for other in axes if best[other] != worst[other]]
-        rest = (other for other in axes if other not in differing)
-        locating = [
-            other
-            for other in rest
-            if other in ("kernel", "size") or _distinguishes(campaign.points, best, other)
-        ]
+        locating = [a for a in telling_axes(campaign.points)(best) if a not in differing]
         # Tests pair the runs, so they may rank two close cases differently from their means.
         savings = [
             saving_of(campaign.verdicts.test(end.best["point"], end.worst["point"], ENERGY))[
@@ -105,8 +100,25 @@ def _rows(
         }
 
 
-def _cases(points: list[Row], axis: str, axes: list[str]) -> Iterator[_Case]:
-    """Yield each case of an axis."""
+def swept_axes(points: list[Row], axes: list[str]) -> list[str]:
+    """Return the axes, other than size, on which any problem was measured with two values."""
+    return [axis for axis in axes if axis != "size" and _varies(points, axis)]
+
+
+def telling_axes(points: pd.DataFrame) -> Callable[[Row], list[str]]:
+    """Return a function for the axes that are needed to find a point among these."""
+    axes = axes_among(points.columns)
+    varies = (points.groupby("problem")[axes].nunique() > 1).to_dict("index")
+    return lambda point: [
+        axis
+        for axis in axes
+        if axis in ("kernel", "size")
+        or (varies[point["problem"]][axis] and point[axis] != DEFAULTS.get(axis))
+    ]
+
+
+def alike_points(points: list[Row], axis: str, axes: list[str]) -> Iterator[list[list[Row]]]:
+    """Yield each case of an axis, as the points at each of its values."""
     # Not every kernel has a block size or a given parameter, so `_alike_kernels` matches those.
     own = [a for a in axes if a == "block_size" or a.startswith(PARAMETER)]
     own = [a for a in own if axis == "kernel" and a not in given_axes(axes)]
@@ -115,7 +127,7 @@ def _cases(points: list[Row], axis: str, axes: list[str]) -> Iterator[_Case]:
         levels = list(_by(group, [axis]).values())
         for alike in _alike_kernels(levels, own) if own else [levels]:
             if len(alike) > 1:
-                yield _Case.of(alike)
+                yield alike
 
 
 def _alike_kernels(kernels: list[list[Row]], own_axes: list[str]) -> Iterator[list[list[Row]]]:
@@ -157,9 +169,3 @@ def _varies(points: list[Row], axis: str) -> bool:
 
 def _energy_j(point: Row) -> float:
     return float(point[ENERGY])
-
-
-def _distinguishes(points: pd.DataFrame, point: Row, axis: str) -> bool:
-    """Return whether this axis is needed to find the point among those of its problem."""
-    values = points[axis][points["problem"] == point["problem"]]
-    return bool(values.nunique() > 1 and point[axis] != DEFAULTS.get(axis))

@@ -67,12 +67,17 @@ class PairVerdicts:
         self._tests: dict[Comparison, Row] = {}
         self._p_adjusted: dict[Hashable, float] = {}
         self._p_equivalence: dict[Hashable, float] = {}
+        self._planned: set[Hashable] = set()
         self._families_of: dict[Point, list[_PlannedFamily]] = {}
         self._given: dict[Comparison, decision.Verdict] = {}
 
     def is_repeated(self, point: Point) -> bool:
         """Return whether a point has more than one run, without which it has no test."""
         return len(self._runs[point]) > 1
+
+    def is_planned(self, comparison: Comparison) -> bool:
+        """Return whether an experiment has planned this test, in either direction."""
+        return _unordered(comparison) in self._planned
 
     def test(self, point: Point, reference: Point, metric: str) -> Row:
         """Return the columns of comparisons.csv that need no correction, so without a verdict."""
@@ -95,6 +100,7 @@ class PairVerdicts:
             _keep_largest(self._p_adjusted, comparison, p_adjusted)
             # The margin is a share of the baseline, and experiments may differ in which that is.
             _keep_largest(self._p_equivalence, comparison, self.test(*comparison)["p_equivalence"])
+        self._planned.update(map(_unordered, family))
         planned = _PlannedFamily(p_values)
         for point in {point for comparison in family for point in comparison[:2]}:
             self._families_of.setdefault(point, []).append(planned)

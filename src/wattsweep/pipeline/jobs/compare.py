@@ -10,6 +10,7 @@ import pandas as pd
 from wattsweep.analysis.energy.run_rows import METRICS
 from wattsweep.analysis.optima.best_settings import setting_optima
 from wattsweep.analysis.optima.choices import ExperimentGoal, choice_table
+from wattsweep.analysis.optima.effects import effect_table
 from wattsweep.analysis.optima.factors import factor_table
 from wattsweep.analysis.optima.savings import CampaignRuns
 from wattsweep.analysis.optima.tradeoffs import tradeoff_table
@@ -57,7 +58,7 @@ def verdict_tables(saved_plan: SavedPlan, runs: pd.DataFrame) -> dict[str, pd.Da
     searches, sweeps = finished_searches(saved_plan), [e for e in experiments if not e.is_search]
     names = [experiment.name for experiment in sweeps]
     swept_runs, swept_summary = (t[t["experiment"].isin(names)] for t in (runs, summary))
-    swept = campaign.among(swept_runs)
+    swept, goals = campaign.among(swept_runs), [_goal(saved_plan, one) for one in sweeps]
 
     def picked_tables() -> dict[str, pd.DataFrame]:
         tradeoffs = [
@@ -67,8 +68,9 @@ def verdict_tables(saved_plan: SavedPlan, runs: pd.DataFrame) -> dict[str, pd.Da
         tables = {
             "optima": setting_optima(swept_runs, swept_summary, criteria, verdicts),
             "tradeoffs": concatenated(tradeoffs),
-            "choices": choice_table(swept, [_goal(saved_plan, one) for one in sweeps]),
+            "choices": choice_table(swept, goals),
             "factors": factor_table(swept),
+            "effects": effect_table(swept, goals),
         }
         if saved_plan.has_searches:
             tables["winners"] = winner_table(searches, campaign, summary)

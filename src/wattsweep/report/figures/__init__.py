@@ -1,6 +1,7 @@
 """Draws the report's figures with Matplotlib.
 
 - `experiment` chooses an experiment's figures, and saves any figure.
+- `ratio_maps` draws the change in energy with each value of an axis.
 - `over_size` draws energy, time, power and bandwidth over size.
 - `over_block_size` draws power, energy, time, occupancy and bandwidth over block size.
 - `over_settings` draws energy, power and temperature over a clock or the power limit.

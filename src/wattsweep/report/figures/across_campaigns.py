@@ -1,7 +1,6 @@
 """The least energy over size in each of several campaigns."""
 
 import base64
-import io
 import itertools
 from collections.abc import Sequence
 from typing import Any
@@ -13,13 +12,19 @@ from matplotlib.figure import Figure
 
 from wattsweep.analysis.energy.run_rows import ENERGY
 from wattsweep.axes import label, problem_axes
+from wattsweep.report.downloads import Download
 from wattsweep.report.figures.error_bars import error_bars
 from wattsweep.report.figures.layout import STYLES
 from wattsweep.report.figures.over_size import size_axis
-from wattsweep.report.figures.theme import DPI, palette, theme
+from wattsweep.report.figures.theme import figure_files, palette, theme
 
 
-def leaders_png(
+def leaders_png(*arguments: Any, **options: Any) -> str:
+    """Return the PNG of `leaders_files` in base 64."""
+    return base64.b64encode(leaders_files(*arguments, **options)[0].content).decode()
+
+
+def leaders_files(
     leaders: pd.DataFrame,
     campaigns: Sequence[str],
     named_axes: Sequence[str],
@@ -27,8 +32,8 @@ def leaders_png(
     *,
     estimated: bool,
     title: str,
-) -> str:
-    """Return the figure as a PNG in base 64.
+) -> list[Download]:
+    """Return the figure as PNG and as PDF.
 
     `leaders` are rows of summary.csv, whose column `place` is their index in `campaigns`. The
     legend names each line by its campaign and its values on `named_axes`.
@@ -51,8 +56,7 @@ def leaders_png(
             names = [f" {name}" for name in lines]
             figure.legend(lines.values(), names, loc="outside lower center", frameon=False)
             figure.set_figheight(4 + 0.2 * len(names))
-        figure.savefig(image := io.BytesIO(), dpi=DPI)
-    return base64.b64encode(image.getvalue()).decode()
+        return figure_files(figure, f"{title}-least-energy")
 
 
 def _draw_lines(

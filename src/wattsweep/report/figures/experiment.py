@@ -16,7 +16,7 @@ from wattsweep.report.figures.over_size import bandwidth_plots, size_plots
 from wattsweep.report.figures.pareto_fronts import front_plots
 from wattsweep.report.figures.power_over_time import power_plots
 from wattsweep.report.figures.roofline import roofline_plots
-from wattsweep.report.figures.theme import DPI, theme
+from wattsweep.report.figures.theme import DPI, figure_files, theme
 from wattsweep.report.results import ExperimentResults
 
 _MOST_LINES = 72  # in a figure with a line per configuration
@@ -68,9 +68,7 @@ def save_figure(plot: Plot, folder: Path) -> None:
     with theme():
         figure = Figure(layout="constrained", dpi=DPI)
         plot.draw(figure)
-        figure.get_layout_engine().execute(figure)  # type: ignore[union-attr]
-        figure.set_layout_engine(None)  # or else each file is drawn twice
-        figure.savefig(folder / plot.filename)
-        figure.savefig(folder / plot.pdf_name, metadata={"CreationDate": None})
+        for file in figure_files(figure, plot.filename.removesuffix(".png")):
+            (folder / file.filename).write_bytes(file.content)
     del figure
     gc.collect()  # its cycles hold tens of megabytes

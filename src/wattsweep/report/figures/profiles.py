@@ -1,7 +1,5 @@
 """The energy of a profile's costliest kernels, alone or beside those of another profile."""
 
-import base64
-import io
 import warnings
 from collections.abc import Sequence
 
@@ -13,7 +11,8 @@ from matplotlib.patches import Patch
 
 from wattsweep.analysis.profiles.breakdown import Breakdown, Subtotal
 from wattsweep.analysis.profiles.changes import KernelChange
-from wattsweep.report.figures.theme import DPI, palette, theme
+from wattsweep.report.downloads import Download
+from wattsweep.report.figures.theme import figure_files, palette, theme
 from wattsweep.report.tables.profiles import fitted, idle_part, ranked_parts
 
 _MOST_KERNELS, _NAME_WIDTH = 10, 56
@@ -21,8 +20,8 @@ _BAR_HEIGHT = 0.38
 _GREY, _HATCH = "0.72", "////"
 
 
-def shares_png(breakdown: Breakdown) -> str:
-    """Return the figure of each kernel's share of energy and of time, as a PNG in base 64."""
+def shares_files(breakdown: Breakdown) -> list[Download]:
+    """Return the figure of each kernel's share of energy and of time, as PNG and as PDF."""
     parts = [*ranked_parts(breakdown, _MOST_KERNELS), idle_part(breakdown)]
     (colour,) = palette(1)
     with theme():
@@ -31,18 +30,18 @@ def shares_png(breakdown: Breakdown) -> str:
         shares = [part.own_time_s / breakdown.duration_s for part in parts]
         panel.barh(np.arange(len(parts)) + _BAR_HEIGHT / 2, shares, _BAR_HEIGHT, color=_GREY)
         panel.xaxis.set_major_formatter(ticker.PercentFormatter(1))
-        return _png(figure, {"energy": colour, "time": _GREY})
+        return _files(figure, "shares", {"energy": colour, "time": _GREY})
 
 
-def changes_png(changes: Sequence[KernelChange]) -> str:
-    """Return the figure of the first kernels' energy in both profiles, as a PNG in base 64."""
+def changes_files(changes: Sequence[KernelChange]) -> list[Download]:
+    """Return the figure of the first kernels' energy in both profiles, as PNG and as PDF."""
     shown, colours = changes[:_MOST_KERNELS], palette(2)
     with theme():
         figure, panel = _panel([change.name for change in shown], "Energy in the window")
         _draw_energies(panel, [change.before for change in shown], -1, colours[0], 1)
         _draw_energies(panel, [change.after for change in shown], 1, colours[1], 1)
         panel.xaxis.set_major_formatter(ticker.EngFormatter(unit="J"))
-        return _png(figure, dict(zip("AB", colours, strict=True)))
+        return _files(figure, "changes", dict(zip("AB", colours, strict=True)))
 
 
 def _panel(names: Sequence[str], x_label: str) -> tuple[Figure, Axes]:
@@ -68,12 +67,11 @@ def _draw_energies(
     panel.use_sticky_edges = False
 
 
-def _png(figure: Figure, colours: dict[str, str]) -> str:
+def _files(figure: Figure, stem: str, colours: dict[str, str]) -> list[Download]:
     figure.axes[0].set_xlim(left=0)
     keys = [Patch(color=colour, label=name) for name, colour in colours.items()]
     keys.append(Patch(facecolor="white", edgecolor="0.4", hatch=_HATCH, label="estimated"))
     figure.legend(handles=keys, loc="outside upper right", ncols=len(keys), frameon=False)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")  # the tables show a name that the font cannot
-        figure.savefig(image := io.BytesIO(), dpi=DPI)
-    return base64.b64encode(image.getvalue()).decode()
+        return figure_files(figure, stem)

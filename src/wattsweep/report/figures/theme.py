@@ -1,10 +1,14 @@
-"""The style that all figures share. Colour-blind readers can tell its colours apart."""
+"""The style and formats of all figures. Colour-blind readers can tell its colours apart."""
 
+import io
 from contextlib import AbstractContextManager
 from typing import Any
 
 import matplotlib as mpl
 import numpy as np
+from matplotlib.figure import Figure
+
+from wattsweep.report.downloads import Download
 
 DPI = 130
 OTHER_COLOURS = ("#882255", "#999933", "#332288", "#cc78bc", "#555555", "#56b4e9", "#ca9161")
@@ -27,6 +31,19 @@ _STYLE: dict[Any, Any] = {
 def theme() -> AbstractContextManager[None]:
     """Return a context in which figures are drawn in this style."""
     return mpl.rc_context(_STYLE)
+
+
+def figure_files(figure: Figure, stem: str) -> list[Download]:
+    """Return a figure that has been drawn, as PNG and as PDF."""
+    figure.set_dpi(DPI)
+    figure.get_layout_engine().execute(figure)  # type: ignore[union-attr]
+    figure.set_layout_engine(None)  # or else each file is drawn twice
+    figure.savefig(png := io.BytesIO(), format="png", dpi=DPI)
+    figure.savefig(pdf := io.BytesIO(), format="pdf", dpi=DPI, metadata={"CreationDate": None})
+    return [
+        Download("PNG", f"{stem}.png", png.getvalue()),
+        Download("PDF", f"{stem}.pdf", pdf.getvalue()),
+    ]
 
 
 def palette(count: int, *, is_ordered: bool = False) -> list[Any]:

@@ -2,6 +2,8 @@
 
 - `answers` says what to choose and what matters most in a campaign.
 - `equivalents` lists the choices that make no difference.
+- `comparisons` lists the tests of an experiment, of its rounds and of the axes.
+- `provenance` gives the sensors' calibrations and the sittings.
 - `flagged` lists the flags of runs, traces and tests, with cause and remedy.
 - `ranking` orders an experiment's configurations by energy.
 - `best_settings` gives the best clocks and power limits, and the fitted power models.

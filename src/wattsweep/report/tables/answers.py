@@ -1,87 +1,107 @@
 """The answers of a whole campaign: what to choose, and what matters most."""
 
+import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from wattsweep.analysis import flags
 from wattsweep.analysis.energy.run_rows import ENERGY
 from wattsweep.analysis.optima.factors import UNMATCHED
 from wattsweep.analysis.optima.tradeoffs import Limits
+from wattsweep.analysis.verdicts import decision
 from wattsweep.axes import DEFAULTS, axis_title, label, problem_axes, short_size
 from wattsweep.errors import listed
 from wattsweep.report import formatting
 from wattsweep.report.grid import Grid
+from wattsweep.report.opening.effects import AxisEffects
+from wattsweep.report.opening.statement import Statement
 from wattsweep.samples.result_tables import read_results
 
-_MOST_NAMED_TIES = 3
+MOST_STATEMENTS = 4  # that are read before the table of all choices
+
+_MOST_NAMED_TIES, _MOST_TIES_IN_A_SENTENCE = 3, 2
 
 
 @dataclass(frozen=True)
 class Answers:
-    """The rows of choices.csv and factors.csv, which it words as headlines and tables."""
+    """The rows of choices.csv, factors.csv and effects.csv, as sentences and tables."""
 
     choices: pd.DataFrame
     factors: pd.DataFrame
     level: float  # of significance
     estimated: bool
-    lower_in_rankings: bool = False  # whether any configuration's energy is `lower` in a ranking
+    effects: pd.DataFrame = field(default_factory=pd.DataFrame)
 
     @classmethod
     def read(cls, folder: Path, level: float, *, estimated: bool) -> "Answers":
-        choices, factors, comparisons = (
-            read_results(folder / f"{name}.csv") for name in ("choices", "factors", "comparisons")
+        """Read them from a campaign's folder. One that an earlier release left has no effects."""
+        choices, factors = (read_results(folder / f"{name}.csv") for name in ("choices", "factors"))
+        effects = (
+            read_results(path) if (path := folder / "effects.csv").exists() else pd.DataFrame()
         )
-        energy = comparisons[comparisons["metric"] == ENERGY]
-        return cls(
-            choices=choices,
-            factors=factors,
-            level=level,
-            estimated=estimated,
-            lower_in_rankings=bool((energy["verdict"] == "lower").any()),
-        )
+        return cls(choices, factors, level, estimated, effects)
 
     @property
     def _energy(self) -> str:
         return "estimated energy" if self.estimated else "energy"
 
     def headlines(self) -> Iterator[str]:
-        """Yield the page's opening sentences: unmet limits, the best saving, the main factor."""
+        """Yield the text of the first few `statements`."""
+        return (one.text for one in islice(self.statements(), MOST_STATEMENTS))
+
+    def statements(self) -> Iterator[Statement]:
+        """Yield what to choose for each problem: unmet limits first, then the beaten baselines."""
         rows = self.choices.to_dict("records")
         for row in filter(_breaks_limits, rows):
-            yield f"For {_problem(row)}, no configuration is known to keep to the limits."
-        compared = self.choices.loc[
-            [bool(row["reference_is"]) and not _breaks_limits(row) for row in rows]
-        ]
-        gains = compared.query("reference_is == 'baseline' and verdict == 'lower'")
-        if len(gains):
-            row = gains.sort_values("saving").iloc[-1].to_dict()
-            flagged = f" (flagged {formatting.flag_list([row['flags']])})" if row["flags"] else ""
-            headline = (
-                f"For {_problem(row)}, {row['label']} saves {formatting.saving(row)} of the "
-                f"{self._energy} of {row['reference']}{flagged}."
+            text = f"For {_problem(row)}, no configuration is known to keep to the limits."
+            yield Statement(text, anchor="choices")
+        kept = [row for row in rows if not _breaks_limits(row)]
+        kept.sort(key=_importance)
+        yield from map(self._choice_statement, kept)
+
+    def effects_by_axis(self) -> list[AxisEffects]:
+        groups = self.effects.groupby("factor", sort=False) if len(self.effects) else ()
+        return [AxisEffects(str(axis), rows, self.estimated) for axis, rows in groups]
+
+    def _choice_statement(self, row: Mapping[Any, Any]) -> Statement:
+        """Return a problem's choice with its saving, or why no saving is shown."""
+        name, reference, role = row["label"], row["reference"], f"the {row['reference_is']}"
+        amount = formatting.mean_amount(row, ENERGY, "J")
+        amount += " (estimated)" if self.estimated else ""
+        if not row["reference_is"]:
+            emphasis = f"choose {name}" if name else amount
+            text = (
+                f"{emphasis}, since no other keeps to the limits. A launch takes {amount}."
+                if name
+                else f"the only configuration takes {amount} a launch."
             )
-            if row["ties"]:
-                headline += f" It is tied with {_ties(row)}."
-            if len(compared) > 1:
-                headline += f" In all, {len(gains)} of {len(compared)} baselines are beaten."
-            yield headline
-        elif len(compared) and self.lower_in_rankings:
-            yield (
-                f"None of the choices below is shown to take less {self._energy} than its "
-                "baseline. The rankings have other comparisons that do show a saving."
+        elif row["verdict"] == "lower":
+            emphasis = f"choose {name}"
+            text = (
+                f"{emphasis}. It saves {formatting.saving(row)} of the {self._energy} of {role}, "
+                f"{reference}, and its time is {formatting.higher_or_lower(1 + row['slowdown'])}."
             )
-        elif len(compared):
-            yield f"No configuration is shown to take less {self._energy} than its baseline."
-        typical = self.factors.query("case == 'typical'").to_dict("records")
-        if len(typical) > 1 and typical[0]["verdict"] == "lower":
-            most, least = (
-                f"{axis_title(row['factor'])} ({formatting.share(row['saving'])})"
-                for row in (typical[0], typical[-1])
+        elif row["verdict"] == "equivalent":
+            emphasis = f"{name} is equivalent to {reference}"
+            text = f"nothing is saved: {emphasis}, {role}, in {self._energy}."
+        else:
+            emphasis = "no saving is shown"
+            is_tested = decision.was_tested(row["flags"])
+            finding = "the test is inconclusive" if is_tested else "no test is valid"
+            text = (
+                f"{emphasis}. The least {self._energy} is that of {name}, but against {role}, "
+                f"{reference}, {finding}: the saving would be {formatting.saving(row)}."
             )
-            yield f"By typical saving, {most} matters most and {least} least."
+        if ties := [tie for tie in row["ties"].split("; ") if tie and tie != reference]:
+            text += f" It is tied with {listed(ties, _MOST_TIES_IN_A_SENTENCE)}."
+        if doubts := sorted(flags.split([row["flags"]]) - {flags.Flag.ESTIMATED}):
+            text += f" That is flagged {', '.join(doubts)}."
+        return Statement(f"For {_problem(row)}, {text}", anchor="choices", emphasis=emphasis)
 
     def choice_grid(self) -> Grid:
         """Return the configuration of least energy for each problem, and what it saves."""
@@ -105,9 +125,7 @@ class Answers:
         )
         left = {"for", "choose", "against", "verdict", "tied with", "flags"}
         spare = ["tied with", "time", "flags"]
-        return Grid(
-            title="What to choose", header=header, rows=rows, left=left, notes=[note], spare=spare
-        )
+        return Grid("What to choose", header, rows, left, [note], spare, numbers=self.choices)
 
     def factor_grid(self) -> Grid:
         """Return the swept axes, ranked by their typical saving."""
@@ -152,7 +170,14 @@ class Answers:
             left=left,
             notes=[note],
             spare=spare,
+            numbers=self.factors,
         )
+
+
+def _importance(row: Mapping[Any, Any]) -> tuple[bool, bool, float]:
+    """Return a key that puts shown savings first: those against a baseline, the greatest first."""
+    saving = row["saving"] if row["reference_is"] else -math.inf
+    return row["verdict"] != "lower", row["reference_is"] != "baseline", -saving
 
 
 def _problem(row: Mapping[Any, Any]) -> str:
@@ -188,7 +213,7 @@ def _against(row: Mapping[Any, Any]) -> list[str]:
         f"{row['reference']} ({row['reference_is']})",
         formatting.saving(row),
         formatting.change(1 + row["slowdown"]),
-        formatting.saving_verdict(row),
+        formatting.verdict(row),
     ]
 
 
@@ -200,5 +225,5 @@ def _spread(row: Mapping[Any, Any]) -> str:
 
 def _case(row: Mapping[Any, Any]) -> tuple[str, str]:
     """Return a case's saving, and its description with any verdict other than `lower`."""
-    caveat = "" if row["verdict"] == "lower" else f" ({formatting.saving_verdict(row)})"
+    caveat = "" if row["verdict"] == "lower" else f" ({formatting.verdict(row)})"
     return formatting.saving(row), f"{row['best']} against {row['worst']}, in {row['at']}{caveat}"

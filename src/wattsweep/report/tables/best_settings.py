@@ -34,7 +34,7 @@ def settings_grid(results: ExperimentResults, size: int | None = None) -> Grid:
                 formatting.lone_amount(row[ENERGY], "J"),
                 formatting.lone_amount(row[TIME], "s"),
                 *(
-                    [*against, formatting.saving_verdict(row)]
+                    [*against, formatting.verdict(row)]
                     if row["verdict"]
                     else ["itself", "", "", ""]
                 ),

@@ -1,6 +1,7 @@
 """The table of flags: which results to distrust, and why."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -17,14 +18,39 @@ from wattsweep.report.task_results import TaskResults
 _MOST_PLACES = 6
 
 
-def flag_grid(experiments: Sequence[ExperimentResults], programs: Sequence[TaskResults]) -> Grid:
-    """Return a row for each flag that occurs, with its counts, places, cause and remedy.
+@dataclass(frozen=True)
+class FlagOccurrence:
+    """How often and where one flag occurs in a campaign."""
 
-    A flagged trace counts as a run.
-    """
-    runs, rows = distinct_runs(experiments), []
+    flag: str
+    runs: int  # a flagged trace counts as a run
+    tests: int
+    places: list[str]
+    remark: str  # a sentence on its worst run, or ""
+
+    def where(self, most: int) -> str:
+        return listed(self.places, most, "; ")
+
+
+def flag_grid(experiments: Sequence[ExperimentResults], programs: Sequence[TaskResults]) -> Grid:
+    """Return a row for each flag that occurs, with its counts, places, cause and remedy."""
+    rows = []
+    for one in flag_occurrences(experiments, programs):
+        cause, remedy = flags.EXPLANATIONS[one.flag]
+        texts = [one.where(_MOST_PLACES), f"{cause} {one.remark}".strip(), remedy]
+        rows.append([one.flag, str(one.runs), str(one.tests), *texts])
+    header = ["flags", "runs", "tests", "where", "cause", "remedy"]
+    title = "Each flag, with its remedy"
+    return Grid(title=title, header=header, rows=rows, left={header[0], *header[3:]})
+
+
+def flag_occurrences(
+    experiments: Sequence[ExperimentResults], programs: Sequence[TaskResults]
+) -> Iterator[FlagOccurrence]:
+    """Yield each flag that any run, trace or test has."""
+    runs = distinct_runs(experiments)
     traced = [program for program in programs if len(program.fits)]
-    for flag, (cause, remedy) in flags.EXPLANATIONS.items():
+    for flag in flags.EXPLANATIONS:
         flagged = runs[_have(runs["flags"], flag)]
         traces = sum(sum(_have(program.flag_cells, flag)) for program in traced)
         tests = {
@@ -32,13 +58,14 @@ def flag_grid(experiments: Sequence[ExperimentResults], programs: Sequence[TaskR
         }
         places = [*_run_places(flagged), *_task_places(traced, flag)]
         if places := places or [f"tests of {name}" for name, count in tests.items() if count]:
-            counts = (len(flagged) + traces, sum(tests.values()))
-            where = listed(places, _MOST_PLACES, "; ")
-            if flag == flags.Flag.SENSORS_DISAGREE and len(flagged):
-                cause += f" {_widest_disagreement(flagged)}"
-            rows.append([str(flag), *map(str, counts), where, cause, remedy])
-    header = ["flags", "runs", "tests", "where", "cause", "remedy"]
-    return Grid(title="What to distrust", header=header, rows=rows, left={header[0], *header[3:]})
+            disagrees = flag == flags.Flag.SENSORS_DISAGREE and len(flagged)
+            yield FlagOccurrence(
+                flag=str(flag),
+                runs=len(flagged) + traces,
+                tests=sum(tests.values()),
+                places=places,
+                remark=_widest_disagreement(flagged) if disagrees else "",
+            )
 
 
 def _widest_disagreement(runs: pd.DataFrame) -> str:

@@ -1,7 +1,7 @@
 """An experiment's configurations in order of energy."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pandas as pd
@@ -53,7 +53,29 @@ def largest_sizes(results: ExperimentResults) -> list[int]:
 
 
 def ranking_grid(results: ExperimentResults, size: int) -> Grid:
-    """Return the ranking at one size for the terminal and LaTeX. The page has its own layout."""
+    """Return the ranking at one size, for the terminal and for LaTeX."""
+    return _grid(results, size, ranking(results, size))
+
+
+def page_ranking(results: ExperimentResults, size: int) -> Grid:
+    """Return the ranking at one size, with the energy above idle and the host's as well."""
+    entries = ranking(results, size)
+    grid, suffix = _grid(results, size, entries), " (estimated)" if results.estimated else ""
+    added, place = [f"energy above idle{suffix}", "host's energy"], grid.header.index("runs")
+    rows = [
+        [*row[:place], entry.above_idle, entry.host, *row[place:]]
+        for row, entry in zip(grid.rows, entries, strict=True)
+    ]
+    return replace(
+        grid,
+        header=[*grid.header[:place], *added, *grid.header[place:]],
+        rows=rows,
+        spare=[*added, *grid.spare],
+        numbers=results.summary[results.summary["size"] == size],
+    )
+
+
+def _grid(results: ExperimentResults, size: int, entries: list[RankingRow]) -> Grid:
     facts = [results.fixed_label, f"n={short_size(size)}", f"on {results.device}"]
     suffix = " (estimated)" if results.estimated else ""
     amounts = [q.name if q.unit == "s" else q.name + suffix for q in QUANTITIES.values()]
@@ -61,17 +83,17 @@ def ranking_grid(results: ExperimentResults, size: int) -> Grid:
         title=f"{results.name}: {' '.join(filter(None, facts))}",
         header=[
             *("#", "configuration", *amounts, "runs", "energy vs baseline", "time, power"),
-            *("verdict", "to confirm", "flags"),
+            *("verdict", "to decide", "flags"),
         ],
         rows=[
             [
                 *(e.rank, e.label, *e.amounts, e.runs, e.change, e.parts),
                 *(e.verdict, e.repeats_needed, e.flags),
             ]
-            for e in ranking(results, size)
+            for e in entries
         ],
-        left={"configuration", "verdict", "flags"},
-        spare=[*amounts[:0:-1], "to confirm", "time, power"],
+        left={"configuration", "verdict", "to decide", "flags"},
+        spare=[*amounts[:0:-1], "to decide", "time, power"],
     )
 
 

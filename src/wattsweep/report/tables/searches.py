@@ -53,7 +53,7 @@ def winner_grid(winners: Sequence[Winner]) -> Grid:
 
 def _saving(winner: Winner, reference: str) -> str:
     if (test := against(winner, reference))["verdict"]:
-        return f"{formatting.saving(test)}, {formatting.saving_verdict(test)}"
+        return f"{formatting.saving(test)}, {formatting.verdict(test)}"
     return "itself" if winner["label"] and winner[reference] == winner["label"] else ""
 
 

@@ -29,3 +29,17 @@ for (const heading of document.querySelectorAll("thead th")) {
   heading.addEventListener("click", () => sort(heading));
   heading.addEventListener("keydown", (event) => event.key === "Enter" && sort(heading));
 }
+
+// A link into a folded part unfolds it.
+function reveal(address) {
+  const target = document.getElementById(decodeURIComponent(address.slice(1)));
+  if (!target) return;
+  for (let part = target.querySelector(":scope > details.part") ?? target; part; part = part.parentElement) {
+    if (part instanceof HTMLDetailsElement) part.open = true;
+  }
+  target.scrollIntoView({ block: target instanceof HTMLTableRowElement ? "center" : "start" });
+}
+
+addEventListener("hashchange", () => reveal(location.hash));
+addEventListener("click", (event) => event.target.hash === location.hash && reveal(location.hash));
+reveal(location.hash);

@@ -1,0 +1,173 @@
+"""Says where an axis changes energy, and where it does not. The greatest change is always named."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from wattsweep.analysis import flags
+from wattsweep.analysis.verdicts.decision import was_tested
+from wattsweep.axes import axis_title, short_size
+from wattsweep.errors import listed
+from wattsweep.report import formatting
+from wattsweep.report.opening.statement import Statement
+
+DIFFERENCES = ("lower", "higher")
+
+_MOST_GROUPS, _MOST_NAMED = 4, 3  # with more pairs and kernels, only the extremes are named
+_MUCH_GREATER = 1.3  # the factor from which a change at another size is named too
+_MULTIPLE_FROM = 3  # the ratio from which a rise is given as a multiple
+
+
+@dataclass(frozen=True)
+class AxisEffects:
+    """One axis's rows of effects.csv, indexed by their place in that file."""
+
+    axis: str
+    rows: pd.DataFrame
+    estimated: bool
+
+    @property
+    def title(self) -> str:
+        """The axis's name as it begins a sentence. A kernel's parameter keeps its spelling."""
+        name = axis_title(self.axis)
+        return name if self.axis.endswith(f"_{name}") else name.capitalize()
+
+    @property
+    def energy(self) -> str:
+        return "estimated energy" if self.estimated else "energy"
+
+    @property
+    def anchor(self) -> str:
+        return f"map-{self.axis}"
+
+
+def magnitudes(rows: pd.DataFrame) -> pd.Series:
+    """Return how far each ratio is from 1, such that a half is as far as a double."""
+    return np.log(rows["ratio"]).abs().fillna(0)
+
+
+def effect_statement(effects: AxisEffects) -> Statement:
+    """Return what an axis's values change, and where."""
+    rows = effects.rows
+    if len(rows.drop_duplicates(["label", "reference", "kernel"])) > _MOST_GROUPS:
+        sentences = list(_of_extremes(effects))
+    else:
+        pairs = [tests for _, tests in rows.groupby(["label", "reference"], sort=False)]
+        pairs.sort(key=lambda tests: _differing(tests).empty)
+        sentences = [sentence for tests in pairs for sentence in _of_pair(effects, tests)]
+    if (cases := rows["cases"].iloc[0]) > len(rows):
+        sentences.append(
+            f"That is of {len(rows):,} cases in {cases:,}, from the greatest change to the least."
+        )
+    lead = f"{effects.title}."
+    return Statement(" ".join([lead, *sentences]), anchor=effects.anchor, emphasis=lead)
+
+
+def _differing(rows: pd.DataFrame) -> pd.DataFrame:
+    return rows[rows["verdict"].isin(DIFFERENCES)]
+
+
+def _greatest(rows: pd.DataFrame) -> Any:
+    return rows.loc[magnitudes(rows).idxmax()]
+
+
+def _of_pair(effects: AxisEffects, tests: pd.DataFrame) -> Iterator[str]:
+    """Yield a sentence on one value against its reference for each kernel."""
+    name, reference = tests[["label", "reference"]].iloc[0]
+    if _differing(tests).empty:
+        yield f"Between {name} and {reference}, {_no_difference(effects, tests)}."
+        return
+    kernels = [rows for _, rows in tests.groupby("kernel", sort=False)]
+    kernels.sort(key=lambda rows: -_differing(rows)["size"].max() if len(_differing(rows)) else 0)
+    for index, rows in enumerate(kernels):
+        kernel = rows["kernel"].iloc[0]
+        if _differing(rows).empty:
+            yield f"In {kernel}, {_no_difference(effects, rows)}."
+        elif index:
+            yield f"In {kernel} it takes {_differences(effects, rows, '')}."
+        else:
+            where = "" if effects.axis == "kernel" else f" in {kernel}"
+            yield f"Against {reference}, {name} takes {_differences(effects, rows, where)}."
+
+
+def _differences(effects: AxisEffects, rows: pd.DataFrame, where: str) -> str:
+    """Return one kernel's changes at its largest size, and any that are greater or opposite."""
+    differing, largest = _differing(rows), rows["size"].max()
+    if (last := differing["size"].max()) < largest:
+        spans = ", or ".join(
+            f"up to {_change([_greatest(part)['ratio']], effects.energy)}{where}{_flagged(part)}"
+            for _, part in differing.groupby("verdict")
+        )
+        return f"{spans}, but no difference is shown above n={short_size(last)}"
+    top = differing[differing["size"] == largest]
+    main = top[top["verdict"] == top["verdict"].mode().iloc[0]]
+    text = f"{_change(list(main['ratio']), effects.energy)}{where} at n={short_size(largest)}"
+    if (cases := (rows["size"] == largest).sum()) > len(main):
+        text += f" in {len(main)} of {cases} cases"
+    text += _flagged(main)
+    rest, is_alike = differing.drop(main.index), differing["verdict"] == main["verdict"].iloc[0]
+    alike, opposite = rest[is_alike[rest.index]], rest[~is_alike[rest.index]]
+    if len(alike) and magnitudes(alike).max() > _MUCH_GREATER * magnitudes(main).max():
+        row = _greatest(alike)
+        text += f", and up to {_change([row['ratio']])} at n={short_size(row['size'])}"
+        text += _flagged(alike)
+    if len(opposite):
+        row = _greatest(opposite)
+        text += f", but {_change([row['ratio']])} in {_place(row)}{_flagged(opposite)}"
+    return text
+
+
+def _of_extremes(effects: AxisEffects) -> Iterator[str]:
+    """Yield the greatest saving and rise of an axis, and the kernels where neither is shown."""
+    rows = effects.rows
+    if (differing := _differing(rows)).empty:
+        text = _no_difference(effects, rows)
+        yield f"{text[0].upper()}{text[1:]}."
+        return
+    for verdict, extreme in zip(DIFFERENCES, ("saving", "rise"), strict=True):
+        if len(part := differing[differing["verdict"] == verdict]):
+            row = _greatest(part)
+            yield (
+                f"The greatest {extreme} is in {_place(row)}: against {row['reference']}, "
+                f"{row['label']} takes {_change([row['ratio']], effects.energy)}{_flagged(part)}."
+            )
+    if len(alike := rows[~rows["kernel"].isin(differing["kernel"])]):
+        yield f"In {listed(alike['kernel'], _MOST_NAMED)}, {_no_difference(effects, alike)}."
+
+
+def _no_difference(effects: AxisEffects, rows: pd.DataFrame) -> str:
+    """Return a clause on tests of which none is lower or higher. Only some may show equality."""
+    cases = f"all {len(rows)} cases" if len(rows) > 1 else "the one case"
+    if (rows["verdict"] == "equivalent").all():
+        return f"the {effects.energy} is equivalent in {cases}"
+    finding = (
+        "no difference is shown" if any(map(was_tested, rows["flags"])) else "no test is valid"
+    )
+    gap = formatting.share(float(np.expm1(magnitudes(rows).max())))
+    return f"{finding}: the means of {effects.energy} lie within {gap} in {cases}"
+
+
+def _change(effects: AxisEffects | None, ratios: Sequence[float]) -> str:
+    """Return ratios on one side of 1 in words, such as `9.1 to 12.8% more energy`."""
+    ends = sorted({min(ratios), max(ratios)}, key=lambda ratio: abs(ratio - 1))
+    if ends[-1] >= _MULTIPLE_FROM:
+        multiples = " to ".join(dict.fromkeys(map(formatting.number, ends)))
+        return (
+            f"{multiples} times the {effects.energy}" if effects else f"{multiples} times as much"
+        )
+    shares = " to ".join(dict.fromkeys(formatting.share(abs(end - 1))[:-1] for end in ends))
+    text = f"{shares}% {'less' if ends[0] < 1 else 'more'}"
+    return f"{text} {effects.energy}" if effects else text
+
+
+def _place(row: Any) -> str:
+    return f"{row['at']} n={short_size(row['size'])}".strip()
+
+
+def _flagged(rows: pd.DataFrame) -> str:
+    """Return the flags of the greatest change among these rows, in brackets, or else ""."""
+    names = sorted(flags.split([_greatest(rows)["flags"]]) - {flags.Flag.ESTIMATED})
+    return f" (flagged {', '.join(names)})" if names else ""
