@@ -38,7 +38,9 @@ def test_a_tuned_kernel_is_compared_with_another_at_the_others_block_and_tile(tm
         "6.5% [5.8, 7.2]",
         "conv_zero against conv, in block=32x8 tile_size_y=4 n=4096",
     ]
-    assert "block size (50.1%) matters most and algorithm (6.5%) least" in [*answers.headlines()][1]
+    by_kernel = answers.effects.query("factor == 'kernel'")
+    assert list(by_kernel["at"]) == ["block=32x8 tile_size_y=4"]
+    assert by_kernel.ratio.item() == pytest.approx(0.935, abs=0.001)
 
 
 def test_each_block_size_that_two_kernels_share_is_a_case():

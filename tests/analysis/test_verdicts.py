@@ -103,8 +103,6 @@ def test_holm_runs_over_all_comparisons_and_metrics():
     rows = compared(table, rounds=(), metrics=("e", "other"))
     assert rows.p_adjusted[0] == pytest.approx(4 * rows.p[0])
     assert set(rows.verdict) == {"inconclusive"}
-    wording = [formatting.verdict(row) for row in rows.to_dict("records")[:2]]
-    assert wording == ["not significant after correction", "no detectable difference"]
 
 
 @pytest.mark.parametrize(

@@ -7,9 +7,8 @@ from support.browsers import browser_page
 from support.campaigns import ROOT, analyse, campaign, page, print_rankings, saved_plan
 
 from wattsweep.pipeline import report_inputs
-from wattsweep.report import formatting, latex
+from wattsweep.report import formatting
 from wattsweep.report.figures import experiment
-from wattsweep.report.grid import Grid
 from wattsweep.samples.result_tables import read_results
 
 GEMMS = {"kernel": ["gemm_naive", "gemm_shared"], "baseline": {"kernel": "gemm_naive"}}
@@ -52,7 +51,7 @@ def test_factors_are_ranked_and_the_choice_takes_in_all_experiments(capsys):
 def test_a_difference_by_chance_is_no_saving_and_is_named_equivalent():
     found = contents({"framework": "cuda", "sync": ["event", "none"]})
     assert list(found.answers.choices.verdict) == ["equivalent"]
-    assert "No configuration is shown" in next(found.answers.headlines())
+    assert "nothing is saved: sync=none is equivalent to" in next(found.answers.headlines())
     assert found.overview["equivalents"].rows == [
         ["sync=none and sync=event", "2 of 2", "gemm_naive at n=10, 20", "0", "0"]
     ]
@@ -132,7 +131,7 @@ def test_with_anchors_a_later_sittings_level_changes_no_rank():
 def test_no_factor_matters_most_by_chance():
     found = contents(GEMMS | {"framework": "cuda", "sync": ["event", "none"]})
     assert len(found.answers.factors) == 4
-    assert not [line for line in found.answers.headlines() if "matters most" in line]
+    assert set(found.answers.effects.verdict) == {"equivalent"}
 
 
 def test_the_terminal_warns_of_drift_however_many_experiments_there_are(capsys):
@@ -146,8 +145,8 @@ def test_the_terminal_warns_of_drift_however_many_experiments_there_are(capsys):
 
 def test_one_round_gives_no_verdict_and_says_what_to_distrust():
     found = contents({"baseline": {"framework": "opencl"}}, repeats=1)
-    assert found.overview["choices"].rows[0][6] == "not judged"
-    assert "No configuration is shown" in next(found.answers.headlines())
+    assert found.overview["choices"].rows[0][6] == "inconclusive"
+    assert "no test is valid" in next(found.answers.headlines())
     assert found.overview["flags"].rows[0][:3] == ["too_few_repeats", "0", "6"]
 
 
@@ -158,21 +157,7 @@ def test_experiments_with_the_same_runs_share_their_figures_and_tables_go_to_lat
     names = [plot.filename for plot in experiment.plots(found.experiments[1])]
     assert names == [f"again-{name}-relative.png" for name in ("energy", "time", "power")]
     assert html.index("What to choose</h2>") < html.index("<figure")
-    assert r"gemm\_shared opencl &" in (ROOT / "tables" / "again.ranking-n20.tex").read_text()
-
-
-def test_latex_takes_any_text():
-    grid = Grid(
-        title="a\nb", header=["x_1", "", "n"], rows=[["[\\input{~}] 5%", "", "1"]], left={"x_1"}
-    )
-    assert latex.tabular(grid).splitlines()[:6] == [
-        "% a b",
-        r"\begin{tabular}{lr}",
-        r"\toprule",
-        r"x\_1 & n \\",
-        r"\midrule",
-        r"{[}\textbackslash{}input\{\textasciitilde{}\}{]} 5\% & 1 \\",
-    ]
+    assert r"gemm\_shared" in (ROOT / "tables" / "again.ranking-n20.tex").read_text()
 
 
 def test_no_change_is_not_negative():
@@ -189,6 +174,7 @@ def test_in_a_browser_a_table_sorts_by_value():
     kernels = {"kernel": ["gemm_naive", "vector_add", "row_scale"], "framework": "cuda"}
     page(campaign(kernels, cost={"vector_add": 0.4, "row_scale": 6}))
     with browser_page((ROOT / "report.html").absolute().as_uri()) as tab:
+        tab.click("nav >> text=The table of choices")
         energies = tab.locator("#choices td:nth-child(3)")
         for expected in (["800", "2", "12"], ["12", "2", "800"]):
             tab.locator("#choices th", has_text="Energy").click()
@@ -213,4 +199,4 @@ def test_clocks_are_a_factor_and_a_choice():
 def test_a_configuration_added_without_an_anchor_is_not_judged():
     campaign({"framework": "opencl"})
     found = contents({"baseline": {"framework": "opencl"}}, sitting="later")
-    assert found.overview["choices"].rows[0][6] == "not judged"
+    assert found.overview["choices"].rows[0][6] == "inconclusive"

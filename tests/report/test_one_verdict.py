@@ -36,7 +36,7 @@ def test_the_headline_claims_no_saving_that_the_ranking_does_not_show():
         stage(plan, Path())
     contents = report_inputs.contents(plan, Path())
     ranked = {row.label: row.verdict for row in ranking(contents.experiments[0], 256)}
-    verdict = "not significant after correction"
+    verdict = "inconclusive"
     assert ranked["gemm_shared f64 sync=none"] == verdict
     assert ranked["gemm_naive f32 sync=event"] == "lower"
     grids = sections.for_latex(sections.CAMPAIGN_SECTIONS, contents)
@@ -44,9 +44,9 @@ def test_the_headline_claims_no_saving_that_the_ranking_does_not_show():
     assert (chosen, shown) == ("gemm_shared sync=none", verdict)
     assert against.removesuffix(" (baseline)") in ties
     assert not re.search("& lower", latex.tabular(grids["choices"]))
-    (headline,) = contents.answers.headlines()
-    assert headline.startswith("None of the choices")
-    assert "other comparisons that do show a saving" in headline
+    first, *others = contents.answers.headlines()
+    assert "the test is inconclusive" in first
+    assert not [text for text in (first, *others) if "It saves" in text]
 
 
 class Claims:
@@ -83,6 +83,9 @@ def claims_in(tables, runs):
         if row["verdict"]:
             point = claims.point(row)
             claims.add(point, claims.named(row["reference"], point), ENERGY, {row["verdict"]})
+    for row in rows["effects"]:
+        point = claims.named(f"{row['label']} {row['at']} n={row['size']}")
+        claims.add(point, claims.named(row["reference"], point), ENERGY, {row["verdict"]})
     for row in rows["factors"]:
         best = claims.named(f"{row['best']} {row['at']}")
         claims.add(best, claims.named(row["worst"], best), ENERGY, {row["verdict"]})

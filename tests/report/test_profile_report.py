@@ -62,7 +62,8 @@ def test_report_makes_a_page_and_a_table_in_which_users_text_stays_text(wattswee
     assert re.search(r"(?m)^gemm +1.80 kJ +±9% +73.5% +50.0% +900 W +replay$", out)
     assert "\x1b" not in out
     source = Path("reports/a/report.html").read_text("utf-8")
-    assert re.findall(r'(?:src|href)="(\w+)', source) == ["data", "data"]
+    assert set(re.findall(r'(?:src|href)="(\w+)', source)) == {"data"}
+    assert 'download="shares.pdf" href="data:application/pdf;base64,JVBER' in source
     text = page_text(source)
     assert "The costliest kernel is gemm, with 73.5% of the energy in 50.0% of the time." in text
     assert "=<img src=x onerror=alert(1)>" in text.partition("By NVTX range")[2]

@@ -32,7 +32,7 @@ def test_its_tables_figures_and_report_come_from_its_pack_alone(tmp_path):
     for name in ("runs.csv", "comparisons.csv"):
         pd.testing.assert_frame_equal(pd.read_csv(made / name), pd.read_csv(PUBLISHED / name))
     figures = list(made.glob("figures/*.png"))
-    assert (made / "report.html").read_text().count("<figure>") == len(figures)
+    assert (made / "report.html").read_text().count("<figure") == len(figures)
     assert all(path.with_suffix(".pdf").read_bytes().startswith(b"%PDF") for path in figures)
     assert sum(path.stat().st_size for path in PUBLISHED.iterdir()) < 10e6
 

@@ -51,7 +51,9 @@ def test_tables_and_figures_hold_the_known_answer():
 def test_the_page_stands_alone_and_names_stay_text(capsys):
     sitting = campaign({})
     html = page(sitting, draws=True)
-    assert html.count('src="data:image/png') == len(list(ROOT.glob("figures/*.png"))) == 10
+    assert html.count('src="data:image/png') == 10  # the map of ratios is drawn by the page itself
+    assert html.count('href="data:application/pdf') == len(list(ROOT.glob("figures/*.pdf"))) == 11
+    assert html.count("<table>") == html.count(">LaTeX</a>") == html.count(">CSV</a>")
     assert not re.search(r'(src|href)="(?!data:|#)|<b>', html)
     assert "=&lt;b&gt;$\\x$ [red] ../é" in html
     assert "estimated" not in html
@@ -96,13 +98,13 @@ def test_an_estimate_is_labelled_in_every_table_and_figure(capsys):
         assert "estimated" in drawn(results, plot.filename).get_suptitle()
     tables = re.findall(r"(?s)<table>.*?</table>", html)
     with_energy = [table for table in tables if re.search("Energy|energy|Power", table)]
-    assert len(with_energy) == 8
+    assert len(with_energy) == 9
     for table in with_energy:
         assert "estimated" in table
     # A cell of flags satisfies that, so the headers of the tables of amounts are checked too.
     headers = re.findall(r"(?s)<thead>.*?</thead>", html.lower())
     of_amounts = [header for header in headers if re.search("energy|power", header)]
-    assert len(of_amounts) == 6
+    assert len(of_amounts) == 7
     for header in of_amounts:
         assert "estimated" in header
     print_rankings()

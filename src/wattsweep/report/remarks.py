@@ -34,8 +34,8 @@ def drift_summary(experiments: Sequence[ExperimentResults]) -> str | None:
     spreads = pd.Series({name: one.max() / one.min() - 1 for name, one in ratios.items()}).fillna(0)
     where = f" (in {spreads.idxmax()})" if len(experiments) > 1 else ""
     return (
-        f"Drift: whole rounds differ by up to {formatting.percent(spreads.max())} in energy{where}. "
-        "Verdicts cancel that, but the absolute figures do not."
+        f"Drift: whole rounds differ by up to {formatting.percent(spreads.max())} in energy"
+        f"{where}. Verdicts cancel that, but the absolute figures do not."
     )
 
 

@@ -205,7 +205,7 @@ def _ties(search: SearchResults) -> str:
         if _has_wide_ties(search):
             return (
                 f"The runs scatter too much to tell it from these, whose means show {more}: "
-                f"{ties}. Raise `repeats` to settle that."
+                f"{ties}. A new campaign with more `repeats` would settle that."
             )
         return f"Tied with it, at {more}: {ties}."
     if winner["finalists"] == 1 and winner["variants"] > 1:

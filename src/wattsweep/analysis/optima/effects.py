@@ -89,9 +89,9 @@ def _rows(
         point, problem = one.point, one.point["problem"]
         differing = [other for other in axes if point[other] != one.reference[other]]
         rest = [other for other in telling(point) if other not in (*differing, "size")]
-        names = (label(point, differing), label(one.reference, differing), problem)
+        pair = (label(point, differing), label(one.reference, differing))
         kernel = problem if axis == "kernel" else point["kernel"]
-        lines.setdefault((*names, kernel, label(point, rest)), []).append(one)
+        lines.setdefault((*pair, problem, kernel, label(point, rest)), []).append(one)
     kept = spread_over(list(lines), lambda n: max(one.magnitude for one in lines[n]), _MOST_LINES)
     unplanned = [one for one in contrasts if not verdicts.is_planned(one.comparison)]
     tested = [one.comparison for names in kept for one in lines[names]]

@@ -52,6 +52,6 @@ def _draw_map(panel: Axes, ratio_map: RatioMap, across: int) -> None:
     for y, (_, cells) in enumerate(ratio_map.rows, start=1):
         for x, cell in enumerate(cells):
             if cell:
-                look = {"facecolor": cell.colour, "edgecolor": "0.85", "linewidth": 0.5}
-                panel.add_patch(Rectangle((x - 0.5, y - 0.5), 1, 1, clip_on=False, **look))
+                box = Rectangle((x - 0.5, y - 0.5), 1, 1, fc=cell.colour, ec="0.85", lw=0.5)
+                panel.add_patch(box).set_clip_on(False)
                 write(x, y, cell.text, weight="bold" if cell.verdict in DIFFERENCES else "normal")

@@ -30,13 +30,13 @@ def doubts_of(contents: "Contents") -> Iterator[Statement]:
                 f"({one.where(_MOST_PLACES)}). {cause}"
             )
             yield Statement(text, anchor="flags", emphasis=one.flag)
-    if text := remarks.drift_summary(contents.experiments):
-        yield Statement(text, anchor="flags", emphasis="Drift")
+    if drift := remarks.drift_summary(contents.experiments):
+        yield Statement(drift, anchor="flags", emphasis="Drift")
 
 
 def grave_doubts(contents: "Contents") -> Iterator[Statement]:
     """Yield the warnings that must be read before any answer."""
-    if any(one.estimated for one in (*contents.experiments, *contents.programs)):
+    if any(one.estimated for kind in (contents.experiments, contents.programs) for one in kind):
         lead = "Power and energy are estimated."
         yield Statement(
             f"{lead} The kernels ran on the CPU, and no sensor was read: watts come from CPU load "

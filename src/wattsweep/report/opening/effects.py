@@ -143,24 +143,20 @@ def _no_difference(effects: AxisEffects, rows: pd.DataFrame) -> str:
     cases = f"all {len(rows)} cases" if len(rows) > 1 else "the one case"
     if (rows["verdict"] == "equivalent").all():
         return f"the {effects.energy} is equivalent in {cases}"
-    finding = (
-        "no difference is shown" if any(map(was_tested, rows["flags"])) else "no test is valid"
-    )
+    is_tested = any(map(was_tested, rows["flags"]))
+    finding = "no difference is shown" if is_tested else "no test is valid"
     gap = formatting.share(float(np.expm1(magnitudes(rows).max())))
     return f"{finding}: the means of {effects.energy} lie within {gap} in {cases}"
 
 
-def _change(effects: AxisEffects | None, ratios: Sequence[float]) -> str:
+def _change(ratios: Sequence[float], quantity: str = "") -> str:
     """Return ratios on one side of 1 in words, such as `9.1 to 12.8% more energy`."""
     ends = sorted({min(ratios), max(ratios)}, key=lambda ratio: abs(ratio - 1))
     if ends[-1] >= _MULTIPLE_FROM:
         multiples = " to ".join(dict.fromkeys(map(formatting.number, ends)))
-        return (
-            f"{multiples} times the {effects.energy}" if effects else f"{multiples} times as much"
-        )
+        return f"{multiples} times as much {quantity}".strip()
     shares = " to ".join(dict.fromkeys(formatting.share(abs(end - 1))[:-1] for end in ends))
-    text = f"{shares}% {'less' if ends[0] < 1 else 'more'}"
-    return f"{text} {effects.energy}" if effects else text
+    return f"{shares}% {'less' if ends[0] < 1 else 'more'} {quantity}".strip()
 
 
 def _place(row: Any) -> str:

@@ -41,9 +41,8 @@ class Answers:
     def read(cls, folder: Path, level: float, *, estimated: bool) -> "Answers":
         """Read them from a campaign's folder. One that an earlier release left has no effects."""
         choices, factors = (read_results(folder / f"{name}.csv") for name in ("choices", "factors"))
-        effects = (
-            read_results(path) if (path := folder / "effects.csv").exists() else pd.DataFrame()
-        )
+        path = folder / "effects.csv"
+        effects = read_results(path) if path.exists() else pd.DataFrame()
         return cls(choices, factors, level, estimated, effects)
 
     @property

@@ -41,12 +41,13 @@ def settings_grid(results: ExperimentResults, size: int | None = None) -> Grid:
                 formatting.flag_list([row["flags"]]),
             ]
         )
+    energy = "estimated energy" if results.estimated else "energy"
     return Grid(
         title="The best settings",
-        header=list(_HEADER),
+        header=[energy if name == "energy" else name for name in _HEADER],
         rows=rows,
         left=_TEXT_COLUMNS,
-        spare=["time", "energy"],
+        spare=["time", energy],
     )
 
 

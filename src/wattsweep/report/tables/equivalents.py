@@ -34,9 +34,9 @@ def equivalence_grid(experiments: Sequence[ExperimentResults]) -> Grid:
     note = (
         f"Equivalent: {energy} is shown to lie within "
         f"±{formatting.percent(experiments[0].criteria.margin)} of the baseline's, by two "
-        "one-sided tests, so the two-sided interval can reach a little further. An inconclusive case "
-        "needs more repeats or, if it is flagged not_interleaved, an anchor. Only tests against "
-        "an experiment's baseline are counted."
+        "one-sided tests, so the two-sided interval can reach a little further. An inconclusive "
+        "case needs more repeats or, if it is flagged not_interleaved, an anchor. Only tests "
+        "against an experiment's baseline are counted."
     )
     header = ["pair", "equivalent", "where", "different", "inconclusive"]
     return Grid(

@@ -93,19 +93,24 @@ def _grid(results: ExperimentResults, size: int, entries: list[RankingRow]) -> G
             for e in entries
         ],
         left={"configuration", "verdict", "to decide", "flags"},
-        spare=[*amounts[:0:-1], "to decide", "time, power"],
+        spare=[amounts[2], "to decide", "time, power", amounts[1]],
+        notes=[_legend(results)],
     )
 
 
 def terminal_ranking(results: ExperimentResults) -> Iterator[Grid | str]:
     """Yield the ranking at each kernel's largest size, and then its legend and remarks as lines."""
     for size in largest_sizes(results):
-        yield ranking_grid(results, size)
-    baseline = f" Baseline: {results.baseline_label}." if results.baseline else ""
-    yield f"Per launch; ± and [ ] are {results.confidence} intervals over repeats.{baseline}"
+        yield replace(ranking_grid(results, size), notes=())
+    yield _legend(results)
     if len(results.comparisons):
         yield remarks.verdict_legend(results.criteria)
     yield from filter(None, (results.note, *(remark(results) for remark in _REMARKS)))
+
+
+def _legend(results: ExperimentResults) -> str:
+    baseline = f" Baseline: {results.baseline_label}." if results.baseline else ""
+    return f"Per launch; ± and [ ] are {results.confidence} intervals over repeats.{baseline}"
 
 
 def latex_rankings(results: ExperimentResults) -> dict[str, Grid]:

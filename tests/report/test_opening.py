@@ -1,0 +1,160 @@
+"""The sentences and the maps with which a report opens, on campaigns whose answers are known."""
+
+import base64
+import io
+import math
+import re
+
+import pandas as pd
+import pytest
+from support.browsers import browser_page
+from support.builders import plan
+from support.campaigns import ROOT, analyse, campaign, measure, page, saved_plan
+
+from wattsweep.analysis.optima.effects import spread_over
+from wattsweep.pipeline import report_inputs
+from wattsweep.report import formatting, opening
+from wattsweep.report.opening.ratio_maps import ratio_maps
+
+GEMMS = {"kernel": ["gemm_naive", "gemm_shared"], "size": [10, 20, 40]}
+
+
+@pytest.fixture(autouse=True)
+def _in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def measured(experiment, factor, **settings):
+    """Return a sitting whose runs draw 100 W, times `factor` of their values and their size."""
+    planned = plan(experiments={"one": experiment}, **settings)
+    return measure(
+        planned, lambda run: (100 * factor({*run.configuration.values.values(), run.size}), 100)
+    )
+
+
+def contents_of(sitting):
+    analyse(sitting)
+    return report_inputs.contents(saved_plan(), ROOT)
+
+
+def said_of(contents, axis):
+    """Return what is said of an axis, with its figures rounded to whole numbers."""
+    (text,) = (one.text for one in opening.of(contents).effects if one.anchor == f"map-{axis}")
+    return re.sub(r"\d+\.\d+", lambda figure: f"{float(figure[0]):.0f}", text)
+
+
+def opencl_costs_more_in_shared(values):
+    if {"gemm_shared", "opencl"} <= values:
+        return 0.8 * (1.5 if 10 in values else 1.1)
+    return 0.8 if "gemm_shared" in values else 1
+
+
+def test_a_large_effect_in_one_kernel_is_not_hidden_by_none_in_the_other():
+    contents = contents_of(measured(GEMMS, opencl_costs_more_in_shared))
+    assert said_of(contents, "framework") == (
+        "Framework. Against cuda, opencl takes 10% more energy in gemm_shared at n=40, and up to "
+        "50% more at n=10. In gemm_naive, the energy is equivalent in all 3 cases."
+    )
+    (choice,) = opening.of(contents).choices
+    assert choice.emphasis == "choose gemm_shared cuda"
+
+
+def test_an_axis_that_no_baseline_names_is_tested_and_an_opposite_effect_is_named():
+    experiment = GEMMS | {"baseline": {"framework": "cuda"}}
+    contents = contents_of(measured(experiment, opencl_costs_more_in_shared))
+    assert said_of(contents, "kernel") == (
+        "Algorithm. Against gemm_naive, gemm_shared takes 12 to 20% less energy at n=40, but 20% "
+        "more in opencl n=10."
+    )
+    assert list(contents.answers.effects.factor.unique()) == ["framework", "kernel"]
+
+
+def test_an_effect_of_small_sizes_alone_is_said_to_end():
+    sitting = measured(
+        GEMMS | {"kernel": "gemm_naive", "baseline": {"framework": "opencl"}},
+        lambda values: 0.7 if {"cuda", 10} <= values else 1,
+    )
+    assert said_of(contents_of(sitting), "framework") == (
+        "Framework. Against opencl, cuda takes up to 30% less energy in gemm_naive, but no "
+        "difference is shown above n=10."
+    )
+
+
+def test_of_many_values_the_extremes_are_named_and_they_are_the_maps_columns():
+    costs = {"32": 4, "64": 1.5, "128": 1, "256": 0.9, "512": 0.95, "1024": 1}
+    experiment = {"kernel": "vector_add", "framework": "cuda", "size": 4096}
+    experiment |= {"block_size": list(costs), "baseline": {"block_size": 128}}
+    contents = contents_of(measured(experiment, lambda v: math.prod(costs.get(x, 1) for x in v)))
+    assert said_of(contents, "block_size") == (
+        "Block size. The greatest saving is in vector_add n=4096: against block=128, block=256 "
+        "takes 10% less energy. The greatest rise is in vector_add n=4096: against block=128, "
+        "block=32 takes 4 times as much energy."
+    )
+    (only,) = ratio_maps(*contents.answers.effects_by_axis())
+    ((_, cells),) = only.rows
+    assert only.columns == [f"block={size}" for size in (32, 64, 256, 512, 1024)]
+    assert [cell.verdict for cell in cells] == [*["higher"] * 2, *["lower"] * 2, "equivalent"]
+
+
+def test_an_untested_difference_is_neither_claimed_nor_hidden():
+    assert said_of(contents_of(campaign({}, repeats=1)), "framework") == (
+        "Framework. Between opencl and cuda, no test is valid: the means of energy lie within 10% "
+        "in all 2 cases."
+    )
+
+
+def test_what_is_left_out_of_a_map_is_never_the_greatest_or_the_least():
+    assert spread_over([3, 9, 1, 5, 7, 2, 8], float, 3) == [9, 1, 5]
+    assert spread_over([3, 9], float, 1) == [9]
+    assert spread_over([], float, 3) == []
+    sizes = range(10, 40)
+    sitting = measured(
+        {"kernel": "gemm_naive", "size": list(sizes)},
+        lambda values: 2 if {"opencl", 23} <= values else 1,
+        repeats=3,
+    )
+    (only,) = ratio_maps(*contents_of(sitting).answers.effects_by_axis())
+    assert len(only.columns) == 10
+    assert "n=23" in only.columns
+
+
+def test_every_sentence_on_estimated_energy_says_so_and_the_warning_comes_first():
+    found = opening.of(contents_of(campaign({"sync": ["event", "none"]}, estimated=True)))
+    assert found.doubts[0].emphasis == "Power and energy are estimated."
+    for statement in (*found.choices, *found.effects):
+        assert "estimated" in statement.text
+
+
+@pytest.mark.parametrize(
+    ("verdict", "needed", "flags", "advice"),
+    [
+        ("higher", 3, "", ""),
+        ("equivalent", 7, "", ""),
+        ("inconclusive", 12, "", "12 repeats"),
+        ("inconclusive", 4, "", "test this pair alone"),
+        ("inconclusive", math.nan, "", "over 1000 repeats"),
+        ("inconclusive", 12, "not_interleaved", ""),
+    ],
+)
+def test_advice_never_contradicts_the_five_runs_in_its_row(verdict, needed, flags, advice):
+    row = {"verdict": verdict, "repeats_needed": needed, "flags": flags, "pairs": 5, "runs": 5}
+    assert formatting.repeats_needed(row) == advice
+
+
+def test_in_a_browser_a_cell_leads_to_its_test_and_a_table_to_its_numbers():
+    html = page(measured(GEMMS, opencl_costs_more_in_shared))
+    anchors = set(re.findall(r' id="([^"]+)"', html))
+    assert set(re.findall(r'href="#([^"]+)"', html)) <= anchors
+    with browser_page((ROOT / "report.html").absolute().as_uri()) as tab:
+        tab.set_viewport_size({"width": 380, "height": 700})
+        assert tab.evaluate("document.documentElement.scrollWidth") <= 380
+        tab.locator("#map-framework + figure td.higher a").first.click()
+        tab.wait_for_selector("tr:target")
+        *named, change, _, verdict = tab.locator("tr:target td").all_inner_texts()
+        assert named == ["framework", "opencl", "cuda", "gemm_shared n=10"]
+        assert float(change.partition("%")[0]) == pytest.approx(50, abs=0.5)
+        assert verdict == "higher"
+        assert tab.locator("nav").bounding_box()["y"] == 0
+        address = tab.locator("#effects a", has_text="CSV").get_attribute("href")
+    table = pd.read_csv(io.BytesIO(base64.b64decode(address.partition(",")[2])))
+    pd.testing.assert_frame_equal(table, pd.read_csv(ROOT / "effects.csv"))
