@@ -2,13 +2,15 @@
 # CUDA=12, 13 or none overrides the CuPy that is chosen from the driver.
 PYTHON ?= python3
 BIN := .venv/bin
+# CUDA is not taken from the environment, where cluster modules put paths into it.
+SETUP := $(PYTHON) scripts/setup_venv.py $(if $(filter command line,$(origin CUDA)),$(CUDA))
 
-.PHONY: run test lint setup
+.PHONY: run test lint setup dev
 
 run: setup
 	$(BIN)/snakemake $(ARGS)
 
-test: setup
+test: dev
 ifdef ARGS
 	$(BIN)/pytest $(ARGS)
 else
@@ -16,7 +18,7 @@ else
 	$(BIN)/pytest -m "(alone or gpu) and not extra"
 endif
 
-lint: setup
+lint: dev
 	$(BIN)/uv lock --check
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -25,6 +27,10 @@ lint: setup
 	$(BIN)/snakemake --lint
 	$(BIN)/lint-imports
 
-# Not from the environment, where cluster modules put paths into CUDA.
+# What measuring needs, and no more. It leaves the test tools in place if they are installed.
 setup:
-	@$(PYTHON) scripts/setup_venv.py $(if $(filter command line,$(origin CUDA)),$(CUDA))
+	@$(SETUP)
+
+# The same, and the test and lint tools.
+dev:
+	@$(SETUP) --dev

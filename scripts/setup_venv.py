@@ -1,4 +1,7 @@
-"""Builds .venv from uv.lock, with the CuPy that the NVIDIA driver can run. Needs Python alone."""
+"""Builds .venv from uv.lock, with the CuPy that the NVIDIA driver can run. Needs Python alone.
+
+Usage: setup_venv.py [--dev] [12|13|none]. Only `--dev` installs the test and lint tools.
+"""
 
 import ctypes
 import hashlib
@@ -73,15 +76,22 @@ def locked_uv() -> Path:
     return part.replace(binary)
 
 
-def main(asked: str = "") -> int:
+def sync_options(extra: str | None, installed: list[str], *, dev: bool) -> list[str]:
+    """The options of `uv sync`, given the CuPy extra that is wanted and the CuPys in .venv."""
+    options = ["--frozen", "--compile-bytecode"]
+    options += [] if dev else ["--no-dev"]
+    # --inexact keeps the test tools and what users added, but two CuPys cannot stand side by side.
+    other_cupy = any(n.startswith("cupy_cuda") and n != f"cupy_{extra}x" for n in installed)
+    options += [] if other_cupy else ["--inexact"]
+    return options + (["--extra", extra] if extra else [])
+
+
+def main(*arguments: str) -> int:
+    asked = next((argument for argument in arguments if argument != "--dev"), "")
     installed = [path.name.split("-")[0] for path in ROOT.glob(".venv/lib/*/site-packages/cupy_*")]
     extra = cupy_extra(asked, driver_cuda_version(), installed)
-    # --inexact keeps what users added, but two CuPys cannot stand side by side.
-    other_cupy = any(n.startswith("cupy_cuda") and n != f"cupy_{extra}x" for n in installed)
-    command = [str(locked_uv()), "sync", "--frozen", "--compile-bytecode"]
+    command = [str(locked_uv()), "sync", *sync_options(extra, installed, dev="--dev" in arguments)]
     command += [] if (ROOT / ".venv").exists() else ["--python", sys.executable]
-    command += [] if other_cupy else ["--inexact"]
-    command += ["--extra", extra] if extra else []
     environment = os.environ | {"UV_PROJECT_ENVIRONMENT": str(ROOT / ".venv")}
     environment.pop("VIRTUAL_ENV", None)
     return subprocess.run(command, cwd=ROOT, env=environment, check=False).returncode

@@ -1,12 +1,54 @@
+import os
 import re
 import runpy
+import subprocess
+import sys
 import tomllib
 
 import pytest
 import yaml
 from support.builders import ROOT
 
-cupy_extra = runpy.run_path(str(ROOT / "scripts" / "setup_venv.py"))["cupy_extra"]
+SCRIPT = runpy.run_path(str(ROOT / "scripts" / "setup_venv.py"))
+cupy_extra, sync_options = SCRIPT["cupy_extra"], SCRIPT["sync_options"]
+TOOLS = {"import-linter", "mypy", "playwright", "pytest", "pytest-xdist", "ruff", "snakefmt"}
+
+
+def planned_changes(target, environment):
+    """Return the packages that `make TARGET` would add to an environment, and remove from it."""
+    make = ["make", "--dry-run", target]
+    recipe = subprocess.check_output(make, cwd=ROOT, text=True, env={"PATH": os.environ["PATH"]})
+    (setup,) = (line.split() for line in recipe.splitlines() if "setup_venv.py" in line)
+    options = sync_options(None, [], dev="--dev" in setup)
+    uv = [sys.executable, "-m", "uv", "sync", "--dry-run", "--offline", "--python", sys.executable]
+    variables = os.environ | {"UV_PROJECT_ENVIRONMENT": str(environment), "NO_COLOR": "1"}
+    plan = subprocess.run(
+        [*uv, *options], cwd=ROOT, env=variables, capture_output=True, text=True, check=True
+    ).stderr
+    return [set(re.findall(rf"(?m)^ {sign} ([\w-]+)", plan)) for sign in (r"\+", "-")]
+
+
+@pytest.mark.parametrize("target", ["run", "setup"])
+def test_running_installs_no_test_tools(target, tmp_path):
+    added, _ = planned_changes(target, tmp_path / "venv")
+    assert "snakemake" in added
+    assert added & TOOLS == set()
+
+
+@pytest.mark.parametrize("target", ["test", "lint", "dev"])
+def test_testing_and_linting_install_their_tools(target, tmp_path):
+    added, _ = planned_changes(target, tmp_path / "venv")
+    assert TOOLS - added == set()
+
+
+def test_running_leaves_the_test_tools_installed():
+    added, removed = planned_changes("run", sys.prefix)
+    assert (added | removed) & TOOLS == set()
+
+
+def test_another_cupy_is_removed():
+    assert "--inexact" in sync_options("cuda13", ["cupy_cuda13x"], dev=False)
+    assert "--inexact" not in sync_options("cuda13", ["cupy_cuda12x"], dev=False)
 
 
 @pytest.mark.parametrize(
