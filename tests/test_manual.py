@@ -7,6 +7,7 @@ import pytest
 from support.builders import CPU, ROOT, gpu
 
 from wattsweep.errors import WattsweepError
+from wattsweep.frameworks.hip import Hip
 from wattsweep.measurement.kernel_runs.workload import BuiltKernel, Workload
 from wattsweep.study.campaign import Hardware
 from wattsweep.study.config.loading import load_study
@@ -99,6 +100,11 @@ def test_the_tutorials_configs_are_valid(tutorial, device, frameworks):
 
 def test_the_tutorials_kernel_is_right(tutorial, framework):
     assert check_output(tutorial("check.yaml"), framework).elements == 72**2
+
+
+def test_the_tutorials_cuda_file_is_right_on_a_mock_gpu(tutorial, gpus):
+    gpus("amd")
+    assert check_output(tutorial("check.yaml"), Hip(*Hip.devices())).elements == 72**2
 
 
 def test_the_tutorials_reference_catches_a_wrong_kernel(tutorial, cpu_framework):
