@@ -1,4 +1,4 @@
-"""Compares three back ends of PyTorch's attention, as docs/own-code.md shows."""
+"""Compares three back ends of PyTorch's attention, as docs/python-api.md shows."""
 
 import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel

@@ -14,7 +14,7 @@ from support.campaigns import ROOT, analyse, campaign, measure, page, saved_plan
 from wattsweep.analysis.optima.effects import spread_over
 from wattsweep.pipeline import report_inputs
 from wattsweep.report import formatting, opening
-from wattsweep.report.opening.ratio_maps import ratio_maps
+from wattsweep.report.opening.ratio_maps import omission, ratio_maps
 
 GEMMS = {"kernel": ["gemm_naive", "gemm_shared"], "size": [10, 20, 40]}
 
@@ -113,7 +113,9 @@ def test_what_is_left_out_of_a_map_is_never_the_greatest_or_the_least():
         lambda values: 2 if {"opencl", 23} <= values else 1,
         repeats=3,
     )
-    (only,) = ratio_maps(*contents_of(sitting).answers.effects_by_axis())
+    (effects,) = contents_of(sitting).answers.effects_by_axis()
+    (only,) = ratio_maps(effects)
+    assert omission(effects, [only]).startswith(", in 10 of 30 cases")
     assert len(only.columns) == 10
     assert "n=23" in only.columns
 

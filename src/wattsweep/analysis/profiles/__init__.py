@@ -1,4 +1,4 @@
-"""Splits the energy of a profiled program among its kernels. docs/profile-report.md explains how.
+"""Splits the energy of a profiled program among its kernels. docs/profile.md explains how.
 
 - `breakdown` gives the answer: rows of kernels, classes and ranges, idle and the remainder.
 - `changes` tells which kernels differ between two profiles.

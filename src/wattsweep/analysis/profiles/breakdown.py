@@ -97,7 +97,7 @@ class Breakdown:
         return None if remainder_j is None else remainder_j / self.measured_energy_j
 
     def record(self) -> dict[str, Any]:
-        """Return the answer as the JSON object that docs/profile-report.md describes."""
+        """Return the answer as the JSON object that docs/profile.md describes."""
         return {
             "command": list(self.profile.command),
             "device": self.profile.device,

@@ -8,7 +8,7 @@ from matplotlib.patches import Patch, Rectangle
 
 from wattsweep.report.figures.layout import Plot, entitle
 from wattsweep.report.opening.effects import DIFFERENCES, AxisEffects
-from wattsweep.report.opening.ratio_maps import FLAG_MARK, RatioMap, colour_of, ratio_maps
+from wattsweep.report.opening.ratio_maps import FLAG_MARK, RatioMap, colour_of, omission, ratio_maps
 
 _ROW_IN, _CHARACTER_IN, _FONT_PT = 0.26, 0.072, 9
 _LEAST_CELL_CHARACTERS, _LEAST_WIDTH_IN = 10, 6.5
@@ -36,7 +36,7 @@ def _draw(effects: AxisEffects, title: str, figure: Figure) -> None:
     keys.append(Patch(color="none", label=f"{FLAG_MARK} flagged"))
     look = {"ncols": len(keys), "frameon": False, "fontsize": _FONT_PT, "columnspacing": 1}
     figure.legend(handles=keys, loc="outside lower center", **look)
-    entitle(figure, title)
+    entitle(figure, title + omission(effects, maps))
 
 
 def _draw_map(panel: Axes, ratio_map: RatioMap, across: int) -> None:

@@ -60,7 +60,7 @@ def effect_statement(effects: AxisEffects) -> Statement:
         sentences = [sentence for tests in pairs for sentence in _of_pair(effects, tests)]
     if (cases := rows["cases"].iloc[0]) > len(rows):
         sentences.append(
-            f"That is of {len(rows):,} cases in {cases:,}, from the greatest change to the least."
+            f"Of {cases:,} cases, {len(rows):,} were tested, from the greatest change to the least."
         )
     lead = f"{effects.title}."
     return Statement(" ".join([lead, *sentences]), anchor=effects.anchor, emphasis=lead)

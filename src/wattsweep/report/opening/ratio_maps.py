@@ -63,8 +63,13 @@ def colour_of(verdict: str, magnitude: float = _FULL_COLOUR_AT / 2) -> str:
     return "#" + "".join(f"{round(255 - depth * (255 - part)):02x}" for part in _RGB[verdict])
 
 
-def count_cells(maps: list[RatioMap]) -> int:
-    return sum(cell is not None for one in maps for _, cells in one.rows for cell in cells)
+def omission(effects: AxisEffects, maps: list[RatioMap]) -> str:
+    """Return the words that end a caption if the maps leave cases out, or else ""."""
+    shown = sum(cell is not None for one in maps for _, cells in one.rows for cell in cells)
+    cases = effects.rows["cases"].iloc[0]
+    return (
+        f", in {shown} of {cases:,} cases from the greatest to the least" if shown < cases else ""
+    )
 
 
 def _arranged(tests: pd.DataFrame) -> pd.DataFrame:

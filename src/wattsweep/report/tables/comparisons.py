@@ -76,7 +76,7 @@ def drift_grid(results: ExperimentResults) -> Grid:
 def effect_grid(answers: Answers) -> Grid:
     """Return the test behind each cell of the maps of ratios."""
     suffix = ", estimated" if answers.estimated else ""
-    header = ["axis", "value", "against", "in", f"energy{suffix}", f"time, power{suffix}"]
+    header = ["axis", "value", "against", "in", f"energy{suffix}", f"change in time, power{suffix}"]
     header += ["verdict", "flags"]
     rows = [
         [

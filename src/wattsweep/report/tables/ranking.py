@@ -58,18 +58,18 @@ def ranking_grid(results: ExperimentResults, size: int) -> Grid:
 
 
 def page_ranking(results: ExperimentResults, size: int) -> Grid:
-    """Return the ranking at one size, with the energy above idle and the host's as well."""
+    """Return the ranking at one size with its verdicts early, and with two further energies."""
     entries = ranking(results, size)
     grid, suffix = _grid(results, size, entries), " (estimated)" if results.estimated else ""
-    added, place = [f"energy above idle{suffix}", "host's energy"], grid.header.index("runs")
-    rows = [
-        [*row[:place], entry.above_idle, entry.host, *row[place:]]
-        for row, entry in zip(grid.rows, entries, strict=True)
-    ]
+    added = {f"energy above idle{suffix}": [entry.above_idle for entry in entries]}
+    added["host's energy"] = [entry.host for entry in entries]
+    table = pd.DataFrame(grid.rows, columns=grid.header).assign(**added)
+    first = [*grid.header[:3], "energy vs baseline", "verdict", "to decide", "flags"]
+    header = list(dict.fromkeys([*first, *table.columns]))
     return replace(
         grid,
-        header=[*grid.header[:place], *added, *grid.header[place:]],
-        rows=rows,
+        header=header,
+        rows=table[header].to_numpy().tolist(),
         spare=[*added, *grid.spare],
         numbers=results.summary[results.summary["size"] == size],
     )
@@ -82,7 +82,14 @@ def _grid(results: ExperimentResults, size: int, entries: list[RankingRow]) -> G
     return Grid(
         title=f"{results.name}: {' '.join(filter(None, facts))}",
         header=[
-            *("#", "configuration", *amounts, "runs", "energy vs baseline", "time, power"),
+            *(
+                "#",
+                "configuration",
+                *amounts,
+                "runs",
+                "energy vs baseline",
+                "change in time, power",
+            ),
             *("verdict", "to decide", "flags"),
         ],
         rows=[
@@ -93,7 +100,7 @@ def _grid(results: ExperimentResults, size: int, entries: list[RankingRow]) -> G
             for e in entries
         ],
         left={"configuration", "verdict", "to decide", "flags"},
-        spare=[amounts[2], "to decide", "time, power", amounts[1]],
+        spare=[amounts[2], "to decide", "change in time, power", amounts[1]],
         notes=[_legend(results)],
     )
 
