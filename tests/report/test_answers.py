@@ -73,7 +73,9 @@ def test_a_typical_saving_lies_within_its_range_and_a_tied_choice_says_so():
     found = contents(experiment, level=lambda repeat: repeat)
     for row in found.answers.factors.itertuples():
         assert row.least_saving <= row.saving <= row.most_saving
-    assert "It is tied with cuda sync=" in next(found.answers.headlines())
+    assert re.search(
+        r"choose cuda sync=\w+ or the equivalent cuda sync=", next(found.answers.headlines())
+    )
 
 
 def test_kernels_and_directions_that_do_other_work_are_no_alternatives():

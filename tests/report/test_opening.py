@@ -63,8 +63,8 @@ def test_an_axis_that_no_baseline_names_is_tested_and_an_opposite_effect_is_name
     experiment = GEMMS | {"baseline": {"framework": "cuda"}}
     contents = contents_of(measured(experiment, opencl_costs_more_in_shared))
     assert said_of(contents, "kernel") == (
-        "Algorithm. Against gemm_naive, gemm_shared takes 12 to 20% less energy at n=40, but 20% "
-        "more in opencl n=10."
+        "Algorithm. Against gemm_naive, gemm_shared takes 12 to 20% less energy at n=40. But it "
+        "takes 20% more in opencl n=10."
     )
     assert list(contents.answers.effects.factor.unique()) == ["framework", "kernel"]
 
@@ -76,7 +76,7 @@ def test_an_effect_of_small_sizes_alone_is_said_to_end():
     )
     assert said_of(contents_of(sitting), "framework") == (
         "Framework. Against opencl, cuda takes up to 30% less energy in gemm_naive, but no "
-        "difference is shown above n=10."
+        "difference is detected above n=10."
     )
 
 

@@ -26,7 +26,7 @@ _TEXT_COLUMNS = {
     *("objective", "reference", "standing", "data_path", "occupancy_note", "reason", "campaign"),
     *("program", "task", "members", "resembles", "alone_flags", "solution", "run", "trace"),
     *("solver", "overlap", "provenance"),
-    *("problem", "ties", "reference_is", "factor", "case", "best", "worst", "at"),
+    *("problem", "ties", "equivalents", "reference_is", "factor", "case", "best", "worst", "at"),
 }
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 

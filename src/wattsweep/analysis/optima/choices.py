@@ -21,7 +21,7 @@ _COLUMNS = [
     *("problem", *AXES, "label", "objective", "max_power_w", "max_slowdown", "configurations"),
     *(ENERGY, interval_column(ENERGY), TIME),
     *("holds_from_size", "ties", "reference", "reference_is", *SAVING_COLUMNS),
-    *bound_columns(ENERGY),
+    *(*bound_columns(ENERGY), "equivalents"),
 ]
 _WORK = ["flops_per_launch", "bytes_per_launch"]
 
@@ -96,7 +96,13 @@ def _choice(
     # A baseline outside the limits is no rival, and yet it may be tied.
     is_tied = decision.is_tied(row["verdict"], flags_cell=row["flags"], excess=row["saving"])
     ties = dict.fromkeys([*choice.ties, reference] if is_tied else choice.ties)
+    verdicts = campaign.verdicts
+    tested = (point for point in ties if verdicts.is_repeated(point))
+    equivalents = [
+        p for p in tested if verdicts.judged(p, choice.best, ENERGY)["verdict"] == "equivalent"
+    ]
     return row | {
+        "equivalents": "; ".join(names[point] for point in equivalents),
         "reference": names[reference],
         "reference_is": reference_is,
         "ties": "; ".join(names[point] for point in ties),

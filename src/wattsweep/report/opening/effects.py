@@ -20,6 +20,11 @@ _MOST_GROUPS, _MOST_NAMED = 4, 3  # with more pairs and kernels, only the extrem
 _MUCH_GREATER = 1.3  # the factor from which a change at another size is named too
 _MULTIPLE_FROM = 3  # the ratio from which a rise is given as a multiple
 
+_MEANINGS = {
+    "sync": "With sync=event, each launch waits for the one before. With none, launches are just "
+    "queued, and with graph they are replayed from a CUDA graph.",
+}
+
 
 @dataclass(frozen=True)
 class AxisEffects:
@@ -38,6 +43,17 @@ class AxisEffects:
     @property
     def energy(self) -> str:
         return "estimated energy" if self.estimated else "energy"
+
+    @property
+    def meaning(self) -> str:
+        """What the axis's values stand for, or "" if their names say it."""
+        return _MEANINGS.get(self.axis, "")
+
+    @property
+    def flag_causes(self) -> dict[str, str]:
+        """The cause of each flag that its tests have, other than `estimated`."""
+        names = flags.split(self.rows["flags"]) - {flags.Flag.ESTIMATED}
+        return {name: flags.EXPLANATIONS[name][0] for name in sorted(names)}
 
     @property
     def anchor(self) -> str:
@@ -101,7 +117,7 @@ def _differences(effects: AxisEffects, rows: pd.DataFrame, where: str) -> str:
             f"up to {_change([_greatest(part)['ratio']], effects.energy)}{where}{_flagged(part)}"
             for _, part in differing.groupby("verdict")
         )
-        return f"{spans}, but no difference is shown above n={short_size(last)}"
+        return f"{spans}, but no difference is detected above n={short_size(last)}"
     top = differing[differing["size"] == largest]
     main = top[top["verdict"] == top["verdict"].mode().iloc[0]]
     text = f"{_change(list(main['ratio']), effects.energy)}{where} at n={short_size(largest)}"
@@ -116,7 +132,7 @@ def _differences(effects: AxisEffects, rows: pd.DataFrame, where: str) -> str:
         text += _flagged(alike)
     if len(opposite):
         row = _greatest(opposite)
-        text += f", but {_change([row['ratio']])} in {_place(row)}{_flagged(opposite)}"
+        text += f". But it takes {_change([row['ratio']])} in {_place(row)}{_flagged(opposite)}"
     return text
 
 
@@ -144,7 +160,7 @@ def _no_difference(effects: AxisEffects, rows: pd.DataFrame) -> str:
     if (rows["verdict"] == "equivalent").all():
         return f"the {effects.energy} is equivalent in {cases}"
     is_tested = any(map(was_tested, rows["flags"]))
-    finding = "no difference is shown" if is_tested else "no test is valid"
+    finding = "no difference is detected" if is_tested else "no test is valid"
     gap = formatting.share(float(np.expm1(magnitudes(rows).max())))
     return f"{finding}: the means of {effects.energy} lie within {gap} in {cases}"
 

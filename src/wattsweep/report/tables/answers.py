@@ -72,6 +72,7 @@ class Answers:
         name, reference, role = row["label"], row["reference"], f"the {row['reference_is']}"
         amount = formatting.mean_amount(row, ENERGY, "J")
         amount += " (estimated)" if self.estimated else ""
+        equivalents = _names(row.get("equivalents", ""), but=reference)
         if not row["reference_is"]:
             emphasis = f"choose {name}" if name else amount
             text = (
@@ -81,6 +82,8 @@ class Answers:
             )
         elif row["verdict"] == "lower":
             emphasis = f"choose {name}"
+            alike = listed(equivalents, _MOST_TIES_IN_A_SENTENCE)
+            emphasis += f" or the equivalent {alike}" if alike else ""
             text = (
                 f"{emphasis}. It saves {formatting.saving(row)} of the {self._energy} of {role}, "
                 f"{reference}, and its time is {formatting.higher_or_lower(1 + row['slowdown'])}."
@@ -89,15 +92,17 @@ class Answers:
             emphasis = f"{name} is equivalent to {reference}"
             text = f"nothing is saved: {emphasis}, {role}, in {self._energy}."
         else:
-            emphasis = "no saving is shown"
+            emphasis = "no saving is detected"
             is_tested = decision.was_tested(row["flags"])
             finding = "the test is inconclusive" if is_tested else "no test is valid"
             text = (
                 f"{emphasis}. The least {self._energy} is that of {name}, but against {role}, "
                 f"{reference}, {finding}: the saving would be {formatting.saving(row)}."
             )
-        if ties := [tie for tie in row["ties"].split("; ") if tie and tie != reference]:
-            text += f" It is tied with {listed(ties, _MOST_TIES_IN_A_SENTENCE)}."
+        if equivalents and row["verdict"] != "lower":
+            text += f" It is equivalent to {listed(equivalents, _MOST_TIES_IN_A_SENTENCE)}."
+        if ties := [tie for tie in _names(row["ties"], but=reference) if tie not in equivalents]:
+            text += f" The runs cannot tell it from {listed(ties, _MOST_TIES_IN_A_SENTENCE)}."
         if doubts := sorted(flags.split([row["flags"]]) - {flags.Flag.ESTIMATED}):
             text += f" That is flagged {', '.join(doubts)}."
         return Statement(f"For {_problem(row)}, {text}", anchor="choices", emphasis=emphasis)
@@ -200,6 +205,10 @@ def _chosen(row: Mapping[Any, Any]) -> str:
     if row["holds_from_size"] < row["size"]:
         name += f" (from n={short_size(int(row['holds_from_size']))})"
     return f"{name}, though none keeps to the limits" if _breaks_limits(row) else str(name)
+
+
+def _names(cell: str, *, but: str) -> list[str]:
+    return [name for name in cell.split("; ") if name not in ("", but)]
 
 
 def _ties(row: Mapping[Any, Any]) -> str:

@@ -59,6 +59,13 @@ def sitting_grid(experiments: Sequence[ExperimentResults]) -> Grid:
     return Grid(title="Sittings", header=header, rows=rows, left=set(header) - {"runs"})
 
 
+def days(experiments: Sequence[ExperimentResults]) -> str:
+    """Return the day on which the runs were measured, in UTC, or the first and the last day."""
+    samples = (runs["sample"].iloc[end] for _, runs in _by_sitting(experiments) for end in (0, -1))
+    dates = sorted(read_sample(experiments[0].root / path).measured_at[:10] for path in samples)
+    return " to ".join(dict.fromkeys([dates[0], dates[-1]]))
+
+
 def _software(runs: pd.DataFrame, root: Path) -> str:
     versions: dict[str, str] = {}
     for path in runs.drop_duplicates(["framework", "kernel"])["sample"]:
