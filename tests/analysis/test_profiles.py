@@ -74,6 +74,18 @@ def test_replays_are_reduced_to_the_clock_of_a_busy_program_at_the_limit(reason,
     assert ("lower_clock" in record["flags"]) == (ratio < 1)
 
 
+def test_a_rejected_replay_at_a_higher_clock_scales_nothing_and_so_flags_nothing():
+    kinds = (GEMM, work("add", 1, 300, is_disturbed=True))
+    rejected = made_up(*kinds, window_s=2).kinds[1].replay
+    readings = {
+        "clock_mhz": Series(time_s=[0, rejected.start_s], value=[1800, 2000]),
+        "clock_event_reasons": Series(time_s=[0, 3], value=[4, 0]),
+    }
+    record, rows = answer(made_up(*kinds, window_s=2, readings=readings))
+    assert rows["gemm"]["energy_j"] == pytest.approx(IDLE_W + 800)
+    assert "lower_clock" not in record["flags"]
+
+
 def test_without_rests_idle_power_is_the_least_settled_power():
     profile = made_up(GEMM, ADD, rests=[])
     profile.readings["power_w"].value[20] = 40  # one low reading is not a settled power

@@ -15,7 +15,6 @@ from wattsweep.analysis.profiles.bounded import Bounded, total
 from wattsweep.analysis.profiles.idle import IdlePower
 from wattsweep.analysis.profiles.kernel_names import short_name
 from wattsweep.analysis.profiles.kind_energies import EnergyMethod, KindEnergy, kind_energies
-from wattsweep.analysis.profiles.replays import clock_ratio
 from wattsweep.errors import WattsweepError, shortened
 from wattsweep.samples.profile_record import Profile, read_profile
 
@@ -170,14 +169,13 @@ def break_down(profile: Profile) -> Breakdown:
     is_by_time = bool(busy_s) and energies[0].method is EnergyMethod.BY_TIME
     energies = _widened(energies, idle_w.value, remainder_j)
     is_short = duration_s < _SHORTEST_WINDOW * series.response.rise_s
-    is_slower = any(kind.replay and clock_ratio(profile, kind.replay) < 1 for kind in profile.kinds)
     flags = (
         *Flag.SPLIT_BY_TIME.when(is_by_time),
         *Flag.UNEXPLAINED.when(not is_by_time and abs(remainder_j) > MOST_UNEXPLAINED * measured_j),
         *Flag.SHORT_WINDOW.when(is_short),
         *Flag.MOSTLY_IDLE.when(idle_s > _MOST_IDLE_SHARE * duration_s),
         *Flag.IDLE_ASSUMED.when(idle.is_assumed),
-        *Flag.LOWER_CLOCK.when(is_slower and not is_by_time),
+        *Flag.LOWER_CLOCK.when(any(one.clock_ratio < 1 for one in energies)),
         *(flag for flag in power.flags if not (is_short and flag is Flag.TOO_FEW_SAMPLES)),
         *conditions.sensor_flags(sensor),
         *conditions.clock_events(readings, window.start_s, window.end_s),

@@ -40,6 +40,7 @@ class KindEnergy:
     energy_j: Bounded
     method: EnergyMethod
     flags: tuple[Flag, ...]
+    clock_ratio: float  # below 1 if its replay's power was scaled down to the program's clock
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,7 @@ class _Replayed:
     kernel_class: str
     power_w: Bounded | None  # above idle; None without a replay that can be trusted
     flags: tuple[Flag, ...]
+    clock_ratio: float = 1
 
 
 def kind_energies(
@@ -78,7 +80,9 @@ def kind_energies(
             added_j = Bounded(power_w * kind.own_time_s, 0, most_j)
         energy_j = total([idle_w.times(kind.own_time_s), added_j])
         energies.append(
-            KindEnergy(kind, one.full_name, one.kernel_class, energy_j, method, one.flags)
+            KindEnergy(
+                kind, one.full_name, one.kernel_class, energy_j, method, one.flags, one.clock_ratio
+            )
         )
     return energies
 
@@ -98,7 +102,7 @@ def _replayed(kind: Kind, profile: Profile, series: PowerSeries, idle: IdlePower
     # memory's stays as it is.
     ratio = clock_ratio(profile, replay)
     power_w = found.times(ratio**2).reaching(found.high).reaching(found.low * ratio**3)
-    return _Replayed(kind, full_name, kernel_class, power_w, tuple(throttling))
+    return _Replayed(kind, full_name, kernel_class, power_w, tuple(throttling), ratio)
 
 
 def _estimate(
