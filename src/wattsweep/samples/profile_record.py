@@ -53,6 +53,10 @@ class Period(FrozenModel):
             raise ValueError("it ends before it starts")
         return self
 
+    @property
+    def duration_s(self) -> float:
+        return self.end_s - self.start_s
+
 
 class Replay(Period):
     """One launch, repeated in bursts with pauses as long between them.

@@ -63,7 +63,10 @@ def margin_s(response: Response) -> float:
 
 
 class Recording:
-    """One device's readings, prepared once so that the power of many spans can be taken."""
+    """One device's readings, prepared once so that the power of many spans can be taken.
+
+    `by_channel` has the power series that may be used, the best channel first.
+    """
 
     def __init__(
         self,
@@ -73,11 +76,11 @@ class Recording:
     ) -> None:
         self._readings = readings
         self._screened = ScreenedPower.of(readings, calibration, sensor)
-        self._by_channel = self._screened.by_channel
+        self.by_channel = self._screened.by_channel
 
     def _evidence(self, span: Span) -> Evidence:
         times_s = (span.start_s, span.end_s)
-        return Evidence(self._readings, self._by_channel, times_s, self._screened)
+        return Evidence(self._readings, self.by_channel, times_s, self._screened)
 
     def power(self, span: Span, method: str = "auto") -> Power:
         """Return the power over a span, from the first estimate that raises no flag, if any."""
@@ -95,7 +98,7 @@ class Recording:
     def _raw_arrays(self) -> dict[str, tuple[FloatArray, FloatArray]]:
         return {
             channel: plausible_arrays(channel, self._readings[channel], self._screened.bounds)[:2]
-            for channel in self._by_channel.keys() - {channels.ENERGY}
+            for channel in self.by_channel.keys() - {channels.ENERGY}
         }
 
     def power_before_w(self, span: Span, during: Power | None = None) -> float:
@@ -104,7 +107,7 @@ class Recording:
         It comes from the reading that gave the power `during` the span. Another stands in only if
         that one misses the margin, and the sensors agree.
         """
-        by_source = {channels.SOURCE_NAMES[c]: series for c, series in self._by_channel.items()}
+        by_source = {channels.SOURCE_NAMES[c]: series for c, series in self.by_channel.items()}
         same = [by_source[during.source]] if during and during.source else []
         others = [] if during and Flag.SENSORS_DISAGREE in during.flags else by_source.values()
         for series in (*same, *others):

@@ -9,7 +9,6 @@ from typing import Any, TypeVar
 
 from wattsweep.analysis.energy import conditions
 from wattsweep.analysis.energy.bursts import Recording, Span
-from wattsweep.analysis.energy.screening import ScreenedPower
 from wattsweep.analysis.flags import Flag
 from wattsweep.analysis.profiles.bounded import Bounded, total
 from wattsweep.analysis.profiles.idle import IdlePower
@@ -82,7 +81,7 @@ class Breakdown:
     @property
     def duration_s(self) -> float:
         """The length of the window."""
-        return self.profile.window.end_s - self.profile.window.start_s
+        return self.profile.window.duration_s
 
     @property
     def idle_energy_j(self) -> Bounded:
@@ -143,21 +142,22 @@ class Breakdown:
 def break_down(profile: Profile) -> Breakdown:
     """Return a profile's answer. Raises `WattsweepError` if its window has no measured energy."""
     readings, sensor, window = profile.readings, profile.sensor, profile.window
-    duration_s = window.end_s - window.start_s
+    duration_s = window.duration_s
     busy_s = math.fsum(kind.own_time_s for kind in profile.kinds)
     if busy_s > _MOST_BUSY * duration_s:
         raise WattsweepError(
             f"the profile is corrupt: its kernels take {busy_s:g} s of a window of "
             f"{duration_s:g} s. Profile the program again."
         )
-    power = Recording(readings, {}, sensor).power(Span(window.start_s, window.end_s))
+    recording = Recording(readings, {}, sensor)
+    power = recording.power(Span(window.start_s, window.end_s))
     if not power.mean_w > 0:
         raise WattsweepError(
             "the profile has no usable power readings while its kernels ran. Check the sensor "
             "with `wattsweep doctor`, and profile the program again."
         )
     measured_j, idle_s = power.mean_w * duration_s, max(duration_s - busy_s, 0.0)
-    series = next(iter(ScreenedPower.of(readings, {}, sensor).by_channel.values()))
+    series = next(iter(recording.by_channel.values()))
     idle = IdlePower(series, profile.rests)
     idle_w = idle.during_w(window)
     if idle_w.value > power.mean_w:  # the GPU cannot have idled above its mean power

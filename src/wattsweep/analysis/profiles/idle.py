@@ -40,7 +40,7 @@ class IdlePower:
 
     def _settled_part(self, rest: Period) -> PowerSeries:
         """Return the readings of a rest's second half that hold nothing of the load before it."""
-        wait_s = max((rest.end_s - rest.start_s) / 2, self._series.tail_s)
+        wait_s = max(rest.duration_s / 2, self._series.tail_s)
         return self._series.inside(rest.start_s + wait_s, rest.end_s)
 
     def _least_settled_w(self) -> float:

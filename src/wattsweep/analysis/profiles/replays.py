@@ -32,7 +32,7 @@ def replay_power_w(
     kind: Kind, replay: Replay, series: PowerSeries, idle_w: Bounded
 ) -> Bounded | Flag:
     """Return the power above idle while the kernel ran, or the flag that says why there is none."""
-    duty = replay.busy_s / (replay.end_s - replay.start_s)
+    duty = replay.busy_s / replay.duration_s
     launch_s = replay.busy_s / replay.launches
     own_s, whole_s = kind.own_time_s / kind.launches, kind.time_s / kind.launches
     if replay.is_disturbed or duty > _MOST_DUTY:
@@ -66,7 +66,7 @@ def clock_ratio(profile: Profile, replay: Replay) -> float:
     A replay stays below the power limit, so it runs faster than a program that meets it.
     """
     readings, window = profile.readings, profile.window
-    busy_share = sum(kind.own_time_s for kind in profile.kinds) / (window.end_s - window.start_s)
+    busy_share = sum(kind.own_time_s for kind in profile.kinds) / window.duration_s
     is_held_down = conditions.clock_events(readings, window.start_s, window.end_s)
     own_mhz, replay_mhz = (
         conditions.mean(readings, channels.CLOCK, one.start_s, one.end_s)
@@ -81,7 +81,7 @@ def _mean_power_w(replay: Replay, series: PowerSeries) -> Bounded | None:
     """Return a replay's mean power with its 95% interval, or None if it has too few readings."""
     start_s, end_s = replay.start_s, replay.end_s
     seen = series.inside(start_s, end_s)
-    has_gaps = series.unseen_s(start_s, end_s) > _MOST_UNSEEN_SHARE * (end_s - start_s)
+    has_gaps = series.unseen_s(start_s, end_s) > _MOST_UNSEEN_SHARE * replay.duration_s
     if len(seen) < _FEWEST_READINGS or has_gaps:
         return None
     error_w = stdtrit(len(seen) - 1, 0.975) * np.std(seen.power_w, ddof=1) / math.sqrt(len(seen))
