@@ -3,7 +3,7 @@
 import re
 import warnings
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -121,9 +121,8 @@ def _with_three_part_times(table: Table, column: int, unit: str | None) -> Table
             f"{table.examples(column, 1)[0]!r}. Pass --time-unit s if they are minutes and "
             "seconds, or --time-unit min if they are hours and minutes."
         )
-    columns, ending = list(table.columns), ".0" if unit == "s" else ":00"
-    columns[column] = np.array([cell.strip() + ending for cell in columns[column]], object)
-    return replace(table, columns=columns)
+    ending = ".0" if unit == "s" else ":00"
+    return table.with_cells(column, [cell.strip() + ending for cell in table.columns[column]])
 
 
 def _devices(

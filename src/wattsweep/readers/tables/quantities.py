@@ -2,7 +2,6 @@
 
 import re
 import warnings
-from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -53,7 +52,5 @@ def read_quantities(
                 f"{table.path}, line {table.lines[np.argmax(codes == code)]}: {name} is "
                 f"{cell!r}, and its unit is none of {', '.join(dimension.factors)}. Convert it."
             )
-    columns = list(table.columns)
-    columns[table.index(column)] = np.array(cells, object)[codes]
-    values = replace(table, columns=columns).numbers(column, strict=strict)
+    values = table.with_cells(column, np.array(cells, object)[codes]).numbers(column, strict=strict)
     return np.asarray(values * factors[codes], np.float64)

@@ -89,6 +89,12 @@ class Table:
             return self
         return replace(self, lines=self.lines[mask], columns=[c[mask] for c in self.columns])
 
+    def with_cells(self, column: str | int, cells: Sequence[str] | Cells) -> "Table":
+        """Return the table with other cells in one column."""
+        columns = list(self.columns)
+        columns[self.index(column)] = np.asarray(cells, object)
+        return replace(self, columns=columns)
+
     def coded(self, column: str | int) -> tuple[NDArray[np.intp], list[str]]:
         """Return each row's index among the column's distinct `texts`, and those texts."""
         codes, cells = pd.factorize(self.columns[self.index(column)])
@@ -107,12 +113,11 @@ class Table:
 
     def counts(self, name: str) -> NDArray[np.float64]:
         """Return `numbers` for a column of counts, in which 1,837 and 1.837 both mean 1837."""
-        cells, columns = self.texts(name), list(self.columns)
+        cells = self.texts(name)
         if not all(re.fullmatch(r"\d+[.,]000", cell) for cell in cells):
             grouped = re.compile(r"[1-9]\d{0,2}([.,]\d{3})+")
             cells = [re.sub(r"[.,]", "", c) if grouped.fullmatch(c) else c for c in cells]
-        columns[self.index(name)] = np.array(cells, object)
-        return replace(self, columns=columns).numbers(name)
+        return self.with_cells(name, cells).numbers(name)
 
     def numbers(
         self, column: str | int, unit: str = "", *, strict: bool = True

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from wattsweep.readers.tables.timestamps import TimeBase
@@ -32,7 +33,9 @@ class TaskList:
         *,
         has_own_start: bool = False,
     ) -> "TaskList":
-        """Return the tasks split by device. `devices` is None if the file names none."""
-        codes, names = devices or (np.zeros(len(tasks), np.intp), [""])
+        """Return the tasks split by device. `devices` may repeat a name, or be None for no name."""
+        codes, texts = devices or (np.zeros(len(tasks), np.intp), [""])
+        merged, names = pd.factorize(np.array(texts, object))
+        codes = merged[codes]
         by_device = {names[code]: tasks.where(codes == code) for code in np.unique(codes)}
         return cls(devices=by_device, time_base=time_base, has_own_start=has_own_start)

@@ -96,12 +96,8 @@ def read_chrome(path: Path, text: str, categories: Sequence[str]) -> TaskList:
         process if category in (*_ON_THE_GPU, _ANNOTATIONS) else ""
         for category, _, process, _ in events.keys
     ]
-    devices = list(dict.fromkeys(gpus))
-    codes = np.array(list(map(devices.index, gpus)))[key]
     time_base = TimeBase("epoch", zero_s) if is_dated else TimeBase()
-    listing = TaskList.of(
-        tasks=tasks, devices=(codes, devices), time_base=time_base, has_own_start=not is_dated
-    )
+    listing = TaskList.of(tasks, (key, gpus), time_base, has_own_start=not is_dated)
     # roctracer numbers the CPU's sockets before the GPUs, so that GPU 0 is often device 2.
     return replace(listing, has_own_numbers=bool(_ROCM.search(text)))
 

@@ -87,8 +87,7 @@ def _agents(table: Table) -> Coded:
     codes, cells = table.coded("Agent_Id")
     indices = [cell.casefold().removeprefix("agent").replace(" ", "") for cell in cells]
     names = [index and f"agent{'' if index[0].isdigit() else '-'}{index}" for index in indices]
-    distinct = list(dict.fromkeys(names))
-    return np.array(list(map(distinct.index, names)))[codes], distinct
+    return codes, names
 
 
 def _warn_of_processes(table: Table) -> None:

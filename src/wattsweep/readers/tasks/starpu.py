@@ -64,17 +64,13 @@ def read_starpu(path: Path, text: str) -> TaskList:
         (f"rank{rank}." if has_ranks else "") + (f"node{node}" if node else "")
         for rank, node, _ in places
     ]
-    devices = list(dict.fromkeys(nodes))
     workers = [index if worker_id else -1 for index, (_, _, worker_id) in enumerate(places)]
     worker = np.array(workers)[np.array(place)]
     start_s, end_s = np.array(start_ms) / 1e3, np.array(end_ms) / 1e3
     tasks = Tasks(
         names=list(names), kind=np.array(kind), start_s=start_s, end_s=end_s, worker=worker
     )
-    codes = np.array(list(map(devices.index, nodes)))[np.array(place)]
-    return TaskList.of(
-        tasks=tasks, devices=(codes, devices), time_base=TimeBase(), has_own_start=True
-    )
+    return TaskList.of(tasks, (np.array(place), nodes), TimeBase(), has_own_start=True)
 
 
 def _records(text: str) -> Iterator[str]:
