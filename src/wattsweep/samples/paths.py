@@ -11,6 +11,7 @@ SAMPLES: Final = "samples"
 OCCUPANCY: Final = "occupancy"
 SEARCHES: Final = "searches"
 SITTINGS: Final = "sittings"
+SET_ASIDE: Final = "set-aside"  # invalid sample files, by the sitting that found them
 
 RUN_FILES: Final = f"{SAMPLES}/*/n*-r*.json"
 SAMPLE_FILES: Final = f"{SAMPLES}/*/[nr]*.json"  # of runs and of traces

@@ -20,6 +20,7 @@ from wattsweep.samples.paths import (
     SAMPLES,
     SEARCH_FILES,
     SEARCHES,
+    SET_ASIDE,
     SITTING_FOLDERS,
     SITTINGS,
 )
@@ -142,7 +143,7 @@ def _add(pack: zipfile.ZipFile, name: str, data: bytes) -> None:
 
 def _refuse_loss(old: Path, new: Path, root: Path) -> None:
     """Raise if the old pack holds a sample that the new one lacks and that was not set aside."""
-    aside = root.glob("set-aside/*/*/*.json")
+    aside = root.glob(f"{SET_ASIDE}/*/*/*.json")
     invalid = {
         (f"{SAMPLES}/{p.parent.name}/{p.name}", zlib.crc32(files.read_bytes(p))) for p in aside
     }

@@ -91,7 +91,7 @@ def set_aside(plan: Plan, runs: Iterable[Run], sitting: str) -> Iterator[tuple[R
 
 def move_aside(plan: Plan, path: Path, sitting: str) -> Path:
     """Move a file into the campaign's `set-aside` folder, and return its new path."""
-    place = plan.campaign.root / "set-aside" / sitting / path.parent.name / path.name
+    place = plan.campaign.root / paths.SET_ASIDE / sitting / path.parent.name / path.name
     with files.writing(place):
         place.parent.mkdir(parents=True, exist_ok=True)
         path.rename(place)

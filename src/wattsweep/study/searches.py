@@ -17,7 +17,6 @@ from wattsweep.samples.record import InvalidSample
 from wattsweep.samples.search_records import SearchResult, read_result
 from wattsweep.study import sweeps
 from wattsweep.study.campaign import Campaign, Hardware
-from wattsweep.study.config import gpu_settings
 from wattsweep.study.config.experiments import SEARCHED_AXES
 from wattsweep.study.config.schema import Study
 from wattsweep.study.sweeps import ResolvedExperiment
@@ -126,11 +125,9 @@ def plan_searches(
     """
     experiment, hardware = study.experiments[name], sweeps.as_controlled(hardware, study)
     assert experiment.search
-    asked = dict(experiment.baseline)
+    asked = sweeps.asked_baseline(experiment, hardware)
     searches: list[Search] = []
     notes: list[str] = []
-    for axis in SETTINGS.keys() & asked:
-        (asked[axis],) = gpu_settings.resolved([asked[axis]], hardware.supported.get(axis))
     for kernel in (study.catalogue[one] for one in experiment.kernel):
         axes, own = sweeps.axis_values(kernel, experiment, hardware), study.kernels.get(kernel.name)
         firsts = {axis: values[:1] for axis, values in axes.items() if axis not in _SPLITTING_AXES}

@@ -82,9 +82,7 @@ def resolve(name: str, study: Study, hardware: Hardware) -> ResolvedExperiment:
         own = _free_values(configuration, kernels)
         return all(own.get(axis, value) == value for axis, value in wanted.items())
 
-    asked, reason = dict(experiment.baseline), None
-    for axis in SETTINGS.keys() & asked:
-        (asked[axis],) = gpu_settings.resolved([asked[axis]], hardware.supported.get(axis))
+    asked, reason = asked_baseline(experiment, hardware), None
     baseline = {a: v if v in applicable[a] else firsts[a] for a, v in asked.items() if a in firsts}
     if asked.get("framework", AUTO) not in (AUTO, *_frameworks(experiment, hardware)):
         reason = f"{asked['framework']} does not run on this device"
@@ -124,6 +122,14 @@ def as_controlled(hardware: Hardware, study: Study) -> Hardware:
     """Return the hardware with only the GPU settings that the study's `clock_control` can make."""
     offered = gpu_settings.offered(hardware.supported, study.clock_control, hardware.device.vendor)
     return hardware.model_copy(update={"supported": offered})
+
+
+def asked_baseline(experiment: Experiment, hardware: Hardware) -> dict[str, str]:
+    """Return the baseline that the config names, with `min` and `max` as this GPU's numbers."""
+    asked = dict(experiment.baseline)
+    for axis in SETTINGS.keys() & asked:
+        (asked[axis],) = gpu_settings.resolved([asked[axis]], hardware.supported.get(axis))
+    return asked
 
 
 def sizes_of(kernel: Kernel, experiment: Experiment, hardware: Hardware) -> tuple[int, ...]:
