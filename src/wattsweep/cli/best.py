@@ -78,12 +78,8 @@ def best(
 
     check_decimal(decimal)
     limits = Limits(
-        max_power_w=None
-        if max_power_w is None
-        else parsed("--max-power-w", values.watts, max_power_w),
-        max_slowdown=None
-        if max_slowdown is None
-        else parsed("--max-slowdown", values.slowdown, max_slowdown),
+        max_power_w=parsed("--max-power-w", values.watts, max_power_w),
+        max_slowdown=parsed("--max-slowdown", values.slowdown, max_slowdown),
     )
     columns = {"energy": energy, "time": time, "power": power, "peak_power": peak_power}
     configurations = read_configurations(table, columns, by or [], within or [], decimal)

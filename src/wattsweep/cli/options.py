@@ -75,10 +75,10 @@ def check_level(significance_level: float) -> None:
         )
 
 
-def parsed(option: str, parse: Callable[[Any], Any], text: str) -> Any:
-    """Return an option's value, read by the parser that the config uses for it."""
+def parsed(option: str, parse: Callable[[Any], Any], text: str | None) -> Any:
+    """Return an option's value, read as the config reads it, or None if it was not given."""
     try:
-        return parse(text)
+        return None if text is None else parse(text)
     except ValueError as error:
         raise WattsweepError(f"{option}: {error}") from None
 

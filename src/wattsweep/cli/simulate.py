@@ -59,8 +59,7 @@ def simulate(
     from wattsweep.study.config import values
 
     check_decimal(decimal)
-    if objective is not None:
-        objective = parsed("--objective", values.objective, objective)
+    objective = parsed("--objective", values.objective, objective)
     if budget < 1:
         raise WattsweepError(f"--budget is {budget}. Give a number of configurations, such as 200.")
     if not 1 <= seeds <= _MOST_SEEDS:

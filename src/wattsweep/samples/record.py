@@ -163,8 +163,6 @@ class InvalidSample(WattsweepError):
 class NewerFormat(WattsweepError):
     """A file whose format version is newer than this release can read."""
 
-    pass
-
 
 def read_sample(path: Path) -> Sample:
     """Read a sample file. Raises `InvalidSample` or `NewerFormat`."""

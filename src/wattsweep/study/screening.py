@@ -17,8 +17,6 @@ from wattsweep.study.runs import Run, existing
 class OtherModel(InvalidSample):
     """A sample from another model of device, or from another kind of sensor."""
 
-    pass
-
 
 def read_valid_sample(run: Run, device: str, estimated: bool | None) -> Sample:
     """Read a run's sample. Raises `InvalidSample` if it is of another run or other hardware."""

@@ -45,8 +45,8 @@ class Search:
     @cached_property
     def name(self) -> str:
         """A hash of all that defines it. Like a sample's, it holds no version number."""
-        own = {key: getattr(self, key) for key in self.__dataclass_fields__}
-        key = self.first.key  # which a later axis leaves as it is
+        own = {field: getattr(self, field) for field in self.__dataclass_fields__}
+        key = self.first.key  # unlike the configuration itself, it stays when an axis is added
         return paths.definition_of(own | {"first": key, "folder": self.folder.name})
 
     @property
@@ -60,7 +60,7 @@ class Search:
         return self.read_result()
 
     def read_result(self) -> SearchResult | None:
-        """Return `result` as it is now."""
+        """Read `result` from its file again, since another process may have written it."""
         try:
             return read_result(self.path) if self.path in self.results() else None
         except InvalidSample:
@@ -82,6 +82,7 @@ class Search:
         return sorted(self.folder.glob(f"n{self.size}-*.jsonl"))
 
     def has_written(self, journal: Path) -> bool:
+        """Return whether a journal is this search's own, and not that of another in its folder."""
         return journal.stem.endswith(self.name)
 
     @property

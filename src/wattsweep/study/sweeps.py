@@ -188,9 +188,8 @@ def why_absent(
     if kernel.needs_blas and (found := hardware.blas.get(framework)):
         if found.precisions and precision not in found.precisions:
             return f"{found.text} has no {precision} on this device."
-        if (
-            not found.precisions and framework not in experiment.framework
-        ):  # the probe refuses one that is named
+        # If the config names the framework, the probe refuses the study instead.
+        if not found.precisions and framework not in experiment.framework:
             return f"{kernel.name} goes without {framework}: {found.text}"
     return None
 

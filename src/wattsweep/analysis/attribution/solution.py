@@ -147,11 +147,11 @@ def solve(system: System, solver: str, level: float, highest_w: float = math.inf
     The `bounded` solver keeps each type's rise above idle between 0 and `highest_w`. The intervals'
     widths always come from ordinary least squares.
     """
-    design_s, energy_j, assumed_idle_w = _with_idle_term(system, level)
-    regression = least_squares.ordinary(design_s, energy_j)
+    design_s, measured_j, assumed_idle_w = _with_idle_term(system, level)
+    regression = least_squares.ordinary(design_s, measured_j)
     coefficients_w, at_bound = regression.coefficients, np.zeros(design_s.shape[1], bool)
     if solver == "bounded":
-        coefficients_w, at_bound = least_squares.bounded(design_s, energy_j, highest_w)
+        coefficients_w, at_bound = least_squares.bounded(design_s, measured_j, highest_w)
     types = len(system.names)
     contrasts = np.column_stack([np.ones(types + 1), np.eye(types + 1)[:, 1:]])
     if assumed_idle_w is None:

@@ -111,9 +111,8 @@ class PowerSeries:
         """Return the mean power over a span, or the power at `start_s` if the span is empty."""
         if end_s <= start_s:
             return float(np.interp(start_s, *self._curve[:2]))
-        return float(np.diff(self.energy_until_j(np.array([start_s, end_s])))[0]) / (
-            end_s - start_s
-        )
+        start_j, end_j = self.energy_until_j(np.array([start_s, end_s]))
+        return float(end_j - start_j) / (end_s - start_s)
 
     def blur_s(self, time_s: float) -> float:
         """Return the time over which the series smears a change of power at `time_s`."""
@@ -213,9 +212,8 @@ def assumed_response(channel: str, times_s: FloatArray, values: FloatArray) -> R
     is_sampled = channel in channels.SAMPLED
     updates_s = times_s if is_sampled else times_s[sensor_updates.changes(values)]
     is_regular = is_sampled or channel == channels.ENERGY
-    period_s = (sensor_updates.period_s if is_regular else sensor_updates.update_period_s)(
-        updates_s
-    )
+    find_period_s = sensor_updates.period_s if is_regular else sensor_updates.update_period_s
+    period_s = find_period_s(updates_s)
     if math.isnan(period_s):
         period_s = USUAL_PERIOD_S
     is_steady = period_s > _SLOWEST_SENSOR_S or len(updates_s) < _FEWEST_CHANGES

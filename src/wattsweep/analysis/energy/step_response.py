@@ -60,9 +60,7 @@ def _fit(channel: str, reading: Series, steps: FloatArray, idle_until_s: float) 
         overlap_s = np.minimum(to_s, steps[:, 1]) - np.maximum(to_s - spans_s, steps[:, 0])
         design_matrix = np.column_stack([np.ones(len(to_s)), np.maximum(overlap_s, 0) / spans_s])
         # Normal equations: LAPACK's least squares would leave threads spinning into a run.
-        gram = np.einsum("ij,ik->jk", design_matrix, design_matrix) + 1e-9 * np.eye(
-            design_matrix.shape[1]
-        )
+        gram = np.einsum("ij,ik->jk", design_matrix, design_matrix) + 1e-9 * np.eye(len(steps) + 1)
         levels_w = np.linalg.solve(gram, np.einsum("ij,i->j", design_matrix, power_w))
         return power_w - np.einsum("ij,j->i", design_matrix, levels_w), levels_w[1:]
 

@@ -81,12 +81,9 @@ def _rows(
         differing = [other for other in axes if best[other] != worst[other]]
         locating = [a for a in telling_axes(campaign.points)(best) if a not in differing]
         # Tests pair the runs, so they may rank two close cases differently from their means.
-        savings = [
-            saving_of(campaign.verdicts.test(end.best["point"], end.worst["point"], ENERGY))[
-                "saving"
-            ]
-            for end in (case, candidates[0], candidates[-1])
-        ]
+        ends = (case, candidates[0], candidates[-1])
+        tests = (campaign.verdicts.test(e.best["point"], e.worst["point"], ENERGY) for e in ends)
+        savings = [saving_of(test)["saving"] for test in tests]
         yield {
             "factor": axis,
             "case": name,
@@ -106,7 +103,7 @@ def swept_axes(points: list[Row], axes: list[str]) -> list[str]:
 
 
 def telling_axes(points: pd.DataFrame) -> Callable[[Row], list[str]]:
-    """Return a function for the axes that are needed to find a point among these."""
+    """Return a function that gives the axes needed to tell a point from the others."""
     axes = axes_among(points.columns)
     varies = (points.groupby("problem")[axes].nunique() > 1).to_dict("index")
     return lambda point: [

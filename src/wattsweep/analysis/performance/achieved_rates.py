@@ -24,14 +24,13 @@ def rates(
     `held_bytes` is the size of the kernel's data. If that fits the cache, the memory's peak does
     not apply, and `bandwidth_share` is NaN.
     """
-    chip, precision = (
-        chip or Chip(architecture="", units=0, clock_mhz=0),
-        work.precision or precision,
-    )
+    chip = chip or Chip(architecture="", units=0, clock_mhz=0)
+    precision = work.precision or precision
     peak_gflop_per_s = peaks.gflop_per_s(chip, precision, on_matrix_units=work.on_matrix_units)
     is_cached = held_bytes <= peaks.last_cache_bytes(chip)
     path = LINK if work.crosses_link else CACHE if is_cached else MEMORY
-    peak_gb_per_s = chip.link_gb_per_s or math.nan if path == LINK else peaks.memory_gb_per_s(chip)
+    link_gb_per_s = chip.link_gb_per_s or math.nan
+    peak_gb_per_s = link_gb_per_s if path == LINK else peaks.memory_gb_per_s(chip)
     gflop_per_s, gb_per_s = work.flops / time_s / 1e9, work.moved_bytes / time_s / 1e9
     return {
         "flops_per_launch": work.flops,

@@ -83,16 +83,14 @@ def predict(machine: Machine, size: int, precision: str, thread_bytes: float) ->
     )
     link_gb_per_s = link.count * link.gb_per_s if link else math.nan
     gflop, moved_gb = 2 * size**3 / 1e9, _MATRICES_MOVED * size**2 * _WORD_BYTES[precision] / 1e9
-    cpu_s, gpus_s, transfer_s = (
-        gflop / cpu_gflop_per_s,
-        gflop / gpus_gflop_per_s,
-        moved_gb / link_gb_per_s,
-    )
-    in_flight_bytes = math.nan
+    cpu_s, gpus_s = gflop / cpu_gflop_per_s, gflop / gpus_gflop_per_s
+    transfer_s = moved_gb / link_gb_per_s
+    in_flight_bytes = threads = break_even_size = math.nan
     if gpu and gpu.memory_latency_cycles and gpu.memory_gb_per_s:
         in_flight_bytes = gpu.memory_latency_cycles / gpu.clock_ghz * gpu.memory_gb_per_s
-    # What the GPUs save grows with n^3, and the transfer with n^2.
-    break_even = size * transfer_s / (cpu_s - gpus_s) if cpu_s > gpus_s else math.nan
+        threads = round(in_flight_bytes / thread_bytes)
+    if link and cpu_s > gpus_s:  # what the GPUs save grows with n^3, and the transfer with n^2
+        break_even_size = math.ceil(round(size * transfer_s / (cpu_s - gpus_s), 6))
     return {
         "machine": machine.model_dump(),
         "size": size,
@@ -105,12 +103,8 @@ def predict(machine: Machine, size: int, precision: str, thread_bytes: float) ->
         "transfer_time_s": transfer_s,
         "offload_time_s": gpus_s + transfer_s,
         "speedup": cpu_s / (gpus_s + transfer_s),
-        "break_even_size": break_even
-        if math.isnan(break_even)
-        else math.ceil(round(break_even, 6)),
+        "break_even_size": break_even_size,
         "bytes_in_flight": in_flight_bytes,
         "bytes_per_thread": thread_bytes,
-        "threads": math.nan
-        if math.isnan(in_flight_bytes)
-        else round(in_flight_bytes / thread_bytes),
+        "threads": threads,
     }

@@ -72,10 +72,8 @@ def _round_effects(jobs: pd.Series) -> tuple[pd.Series, float]:
     levels -= levels.groupby(linked).transform("median")
 
     freedom = len(jobs) - (configuration.max() + 1) - rank
-    explained, unexplained = (
-        np.sum((design_matrix @ effects) ** 2),
-        np.sum((values - design_matrix @ effects) ** 2),
-    )
+    fitted = design_matrix @ effects
+    explained, unexplained = np.sum(fitted**2), np.sum((values - fitted) ** 2)
     if not rank or freedom < 1:
         return levels, math.nan
     if not unexplained:

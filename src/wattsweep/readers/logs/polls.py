@@ -239,9 +239,8 @@ def _gpu_count(
     )
     row_times_s = np.arange(len(rows), dtype=float) if times_s is None else times_s[rows]
     power_w = quantities.best_power(values)[rows]
-    if (
-        count := row_order.interleaved_gpu_count(row_times_s, power_w, by_power=may_interleave)
-    ) > 1:
+    count = row_order.interleaved_gpu_count(row_times_s, power_w, by_power=may_interleave)
+    if count > 1:
         raise WattsweepError(
             f"{table.path}, line {table.lines[rows[0]]}: the rows seem to be of {count} GPUs in "
             f"turn, and no column tells them apart. If that many were logged, pass --gpus {count}; "

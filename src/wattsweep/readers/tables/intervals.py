@@ -67,19 +67,14 @@ def read_intervals(table: Table) -> tuple[Seconds, Seconds, TimeBase]:
         table, start, start_unit or (None if end is None else other_unit)
     )
     if end is None:
-        if not has_unit(table) and (unit := timestamps.epoch_unit_of(table, start)) not in (
-            None,
-            "s",
-        ):
+        unit = None if has_unit(table) else timestamps.epoch_unit_of(table, start)
+        if unit not in (None, "s"):
             raise WattsweepError(
                 f"{table.path}: {table.names[start]} counts {unit} since 1970, and "
                 f"{table.names[other]} has no unit. Rename it to duration_{unit} or duration_s."
             )
-        return (
-            start_s,
-            start_s + timestamps.read_durations_s(table, other, other_unit or start_unit),
-            time_base,
-        )
+        duration_s = timestamps.read_durations_s(table, other, other_unit or start_unit)
+        return start_s, start_s + duration_s, time_base
     end_s, end_base = timestamps.read_times(table, end, other_unit or start_unit)
     offset_s = time_base.offset_s(end_base)
     return start_s, end_s + (math.nan if offset_s is None else offset_s), time_base
@@ -123,7 +118,7 @@ def runs_in(table: Table) -> tuple[list[LoggedRun], TimeBase]:
 
 def _launches(table: Table) -> list[int | None]:
     if not table.has("launches"):
-        return [None] * len(table.rows)
+        return [None] * len(table)
     counts = table.counts("launches")
     for line, count in zip(table.lines, counts, strict=True):
         if count < 1 or count % 1 > 0:

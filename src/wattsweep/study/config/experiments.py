@@ -91,9 +91,8 @@ class Experiment(_AxisLists):
         if not isinstance(given, dict) or not isinstance(given.get("parameters", {}), dict):
             return given
         names = {name for kernel in _catalogue(info).values() for name in kernel.parameters}
-        names -= {
-            key for key in SEARCH_KEYS if given.get(key) is None
-        }  # a parameter may be so named
+        # A kernel's parameter may be called `search` or `budget`, but never has an empty value.
+        names -= {key for key in SEARCH_KEYS if given.get(key) is None}
         beside = {key: given[key] for key in given if key in names}
         if twice := [key for key in beside if key in given.get("parameters", {})]:
             raise ValueError(f"{twice[0]} is given twice, once in `parameters`. Keep one of them.")

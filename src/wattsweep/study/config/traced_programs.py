@@ -13,7 +13,6 @@ from wattsweep.kernels.own.functions import Function
 from wattsweep.parsers import AUTO
 from wattsweep.samples import paths
 from wattsweep.samples.channels import SOURCE_NAMES
-from wattsweep.samples.paths import definition_of
 from wattsweep.samples.task_traces import SUFFIX
 from wattsweep.study.config.experiments import StrictModel
 
@@ -113,7 +112,7 @@ class LoadedProgram:
     def definition(self) -> str:
         """The hash in the name of its folder of traces."""
         parts = [self.function.name, self.function.texts, self.program.parameters, self._seed]
-        return definition_of(parts)
+        return paths.definition_of(parts)
 
     @cached_property
     def traced(self) -> PlannedProgram:

@@ -27,7 +27,7 @@ _REMEDY = "Log with `amd-smi metric --power` or `rocm-smi --showpower`."
 
 
 def _recognises(text: str) -> bool:
-    """A loop may call both of AMD's tools, and then its text is read here."""
+    """Return whether the text is amd-smi's, or that of a loop that calls both of AMD's tools."""
     if snapshots.is_json(text):
         return not rocm_smi.FORMAT.recognises(text)
     if _GPU_LINE.search(text[:5000]):
