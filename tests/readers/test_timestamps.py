@@ -67,3 +67,9 @@ def test_what_only_resembles_a_time_is_none(text):
         parse_moment(text, "--origin")
     times_s, _ = times("01:59:11 p. m.", text, "01:59:13 p. m.")
     np.testing.assert_array_equal(times_s, [0, np.nan, 2])
+
+
+@pytest.mark.parametrize(("name", "unit"), [("start_s", None), ("start", "s")])
+def test_a_cells_own_unit_counts_before_that_of_its_column(name, unit):
+    table = Table.of(Path("runs"), [name], range(3), [["500 ms"], ["1.5 s"], ["2"]])
+    assert read_times(table, 0, unit)[0].tolist() == [0.5, 1.5, 2]

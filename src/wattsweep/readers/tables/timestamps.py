@@ -124,16 +124,20 @@ def read_times(
 ) -> tuple[Seconds, TimeBase]:
     """Return a column's times in seconds, and what their 0 stands for.
 
-    `unit` overrides that of a column of numbers, and `date_column` has the dates for times of day
-    that lack one. NaN stands for a missing cell, and for one that is not a time, except that in a
-    column of numbers this is an error if `strict`.
+    `unit` overrides that in the column's name, but not one in its cells. `date_column` has the
+    dates for times of day that lack one. NaN stands for a missing cell, and for one that is not a
+    time, except that in a column of numbers this is an error if `strict`.
     """
     examples = table.examples(column)
     if 2 * sum(map(has_time_of_day, examples)) > len(examples):
         return _calendar_times(table, column, date_column, next(filter(has_time_of_day, examples)))
-    values = table.numbers(column, _unit_in_cells(table, column), strict=strict)
+    unit, in_cells = unit or unit_of(table, column), _unit_in_cells(table, column)
+    if unit and units.TIME.symbol_of(in_cells) not in (None, unit):
+        values, unit = read_quantities(table, column, units.TIME, UNITS_S[unit], strict=strict), "s"
+    else:
+        values = table.numbers(column, in_cells, strict=strict)
     known = values[np.isfinite(values)]
-    unit = unit or unit_of(table, column) or _epoch_unit(known) or "s"
+    unit = unit or _epoch_unit(known) or "s"
     if len(known) and EPOCH_S[0] < np.median(known) * UNITS_S[unit] < EPOCH_S[1]:
         times_s = ((values - known[0]) * UNITS_S[unit]).round(7)
         return times_s, TimeBase("epoch", known[0] * UNITS_S[unit])
