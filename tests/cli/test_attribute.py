@@ -190,6 +190,12 @@ def test_repeats_of_a_type_alone_are_averaged(attribute, tmp_path):
     assert found["tasks"]["gemm"]["alone_power_w"] == 605
 
 
+def test_an_energy_of_zero_alone_is_a_failed_reading(attribute, tmp_path):
+    (tmp_path / "alone").write_text("label,power_w,energy_per_launch_j\ngemm,600,2\ngemm,600,0\n")
+    found = attribute(LOG, CSV, "--alone", tmp_path / "alone")
+    assert found["tasks"]["gemm"]["alone_energy_per_task_j"] == 2
+
+
 def test_a_profiles_annotations_can_be_the_tasks(attribute):
     found = attribute(dated_log(), chrome(), "--category", "gpu_user_annotation")
     assert powers_w(found)["GEMM"] == pytest.approx(600, rel=0.005)

@@ -41,9 +41,7 @@ def read_alone(
     per_task = "energy_per_launch_j"
     energy_j = table.numbers(per_task).tolist() if table.has(per_task) else [math.nan] * len(table)
     rows = pd.DataFrame({"power_w": power_w, "energy_j": energy_j}, labels)
-    means = rows[rows["power_w"] > 0].groupby(level=0).mean()  # over a label's repeats
-    return (
-        [],
-        TimeBase(),
-        {str(label): (watts, joules) for label, watts, joules in means.itertuples()},
-    )
+    # A value of zero or less is a failed reading, and no part of the mean over a label's repeats.
+    means = rows.where(rows > 0).dropna(subset="power_w").groupby(level=0).mean()
+    by_label = {str(label): (watts, joules) for label, watts, joules in means.itertuples()}
+    return [], TimeBase(), by_label
