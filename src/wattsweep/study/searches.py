@@ -17,7 +17,6 @@ from wattsweep.samples.record import InvalidSample
 from wattsweep.samples.search_records import SearchResult, read_result
 from wattsweep.study import sweeps
 from wattsweep.study.campaign import Campaign, Hardware
-from wattsweep.study.config import gpu_settings
 from wattsweep.study.config.experiments import SEARCHED_AXES
 from wattsweep.study.config.schema import Study
 from wattsweep.study.sweeps import ResolvedExperiment
@@ -46,8 +45,8 @@ class Search:
     @cached_property
     def name(self) -> str:
         """A hash of all that defines it. Like a sample's, it holds no version number."""
-        own = {key: getattr(self, key) for key in self.__dataclass_fields__}
-        key = self.first.key  # which a later axis leaves as it is
+        own = {field: getattr(self, field) for field in self.__dataclass_fields__}
+        key = self.first.key  # unlike the configuration itself, it stays when an axis is added
         return paths.definition_of(own | {"first": key, "folder": self.folder.name})
 
     @property
@@ -61,7 +60,7 @@ class Search:
         return self.read_result()
 
     def read_result(self) -> SearchResult | None:
-        """Return `result` as it is now."""
+        """Read `result` from its file again, since another process may have written it."""
         try:
             return read_result(self.path) if self.path in self.results() else None
         except InvalidSample:
@@ -83,6 +82,7 @@ class Search:
         return sorted(self.folder.glob(f"n{self.size}-*.jsonl"))
 
     def has_written(self, journal: Path) -> bool:
+        """Return whether a journal is this search's own, and not that of another in its folder."""
         return journal.stem.endswith(self.name)
 
     @property
@@ -126,11 +126,9 @@ def plan_searches(
     """
     experiment, hardware = study.experiments[name], sweeps.as_controlled(hardware, study)
     assert experiment.search
-    asked = dict(experiment.baseline)
+    asked = sweeps.asked_baseline(experiment, hardware)
     searches: list[Search] = []
     notes: list[str] = []
-    for axis in SETTINGS.keys() & asked:
-        (asked[axis],) = gpu_settings.resolved([asked[axis]], hardware.supported.get(axis))
     for kernel in (study.catalogue[one] for one in experiment.kernel):
         axes, own = sweeps.axis_values(kernel, experiment, hardware), study.kernels.get(kernel.name)
         firsts = {axis: values[:1] for axis, values in axes.items() if axis not in _SPLITTING_AXES}

@@ -9,13 +9,11 @@ from typing import Any, TypeVar
 
 from wattsweep.analysis.energy import conditions
 from wattsweep.analysis.energy.bursts import Recording, Span
-from wattsweep.analysis.energy.screening import ScreenedPower
 from wattsweep.analysis.flags import Flag
 from wattsweep.analysis.profiles.bounded import Bounded, total
 from wattsweep.analysis.profiles.idle import IdlePower
 from wattsweep.analysis.profiles.kernel_names import short_name
 from wattsweep.analysis.profiles.kind_energies import EnergyMethod, KindEnergy, kind_energies
-from wattsweep.analysis.profiles.replays import clock_ratio
 from wattsweep.errors import WattsweepError, shortened
 from wattsweep.samples.profile_record import Profile, read_profile
 
@@ -83,7 +81,7 @@ class Breakdown:
     @property
     def duration_s(self) -> float:
         """The length of the window."""
-        return self.profile.window.end_s - self.profile.window.start_s
+        return self.profile.window.duration_s
 
     @property
     def idle_energy_j(self) -> Bounded:
@@ -144,21 +142,22 @@ class Breakdown:
 def break_down(profile: Profile) -> Breakdown:
     """Return a profile's answer. Raises `WattsweepError` if its window has no measured energy."""
     readings, sensor, window = profile.readings, profile.sensor, profile.window
-    duration_s = window.end_s - window.start_s
+    duration_s = window.duration_s
     busy_s = math.fsum(kind.own_time_s for kind in profile.kinds)
     if busy_s > _MOST_BUSY * duration_s:
         raise WattsweepError(
             f"the profile is corrupt: its kernels take {busy_s:g} s of a window of "
             f"{duration_s:g} s. Profile the program again."
         )
-    power = Recording(readings, {}, sensor).power(Span(window.start_s, window.end_s))
+    recording = Recording(readings, {}, sensor)
+    power = recording.power(Span(window.start_s, window.end_s))
     if not power.mean_w > 0:
         raise WattsweepError(
             "the profile has no usable power readings while its kernels ran. Check the sensor "
             "with `wattsweep doctor`, and profile the program again."
         )
     measured_j, idle_s = power.mean_w * duration_s, max(duration_s - busy_s, 0.0)
-    series = next(iter(ScreenedPower.of(readings, {}, sensor).by_channel.values()))
+    series = next(iter(recording.by_channel.values()))
     idle = IdlePower(series, profile.rests)
     idle_w = idle.during_w(window)
     if idle_w.value > power.mean_w:  # the GPU cannot have idled above its mean power
@@ -170,14 +169,13 @@ def break_down(profile: Profile) -> Breakdown:
     is_by_time = bool(busy_s) and energies[0].method is EnergyMethod.BY_TIME
     energies = _widened(energies, idle_w.value, remainder_j)
     is_short = duration_s < _SHORTEST_WINDOW * series.response.rise_s
-    is_slower = any(kind.replay and clock_ratio(profile, kind.replay) < 1 for kind in profile.kinds)
     flags = (
         *Flag.SPLIT_BY_TIME.when(is_by_time),
         *Flag.UNEXPLAINED.when(not is_by_time and abs(remainder_j) > MOST_UNEXPLAINED * measured_j),
         *Flag.SHORT_WINDOW.when(is_short),
         *Flag.MOSTLY_IDLE.when(idle_s > _MOST_IDLE_SHARE * duration_s),
         *Flag.IDLE_ASSUMED.when(idle.is_assumed),
-        *Flag.LOWER_CLOCK.when(is_slower and not is_by_time),
+        *Flag.LOWER_CLOCK.when(any(one.clock_ratio < 1 for one in energies)),
         *(flag for flag in power.flags if not (is_short and flag is Flag.TOO_FEW_SAMPLES)),
         *conditions.sensor_flags(sensor),
         *conditions.clock_events(readings, window.start_s, window.end_s),
