@@ -1,5 +1,6 @@
 """`wattsweep serve`: the dashboard."""
 
+import signal
 from pathlib import Path
 from typing import Annotated
 
@@ -10,34 +11,37 @@ from wattsweep.errors import WattsweepError
 
 def serve(
     folder: Annotated[
-        Path, typer.Argument(help="The folder to search for campaigns, traces and profiles.")
+        Path,
+        typer.Argument(
+            help="The folder to search for campaigns, packs, traces and profiles, or one of those."
+        ),
     ] = Path(),
     port: Annotated[
         int, typer.Option(min=0, max=65535, help="The port to listen on; 0 takes any free one.")
     ] = 8765,
     rebuild: Annotated[
-        bool, typer.Option("--rebuild", help="Rebuild the search index from the files.")
+        bool, typer.Option("--rebuild", help="Rebuild the search index and the cached reports.")
     ] = False,
 ) -> None:
-    """Show campaigns, traces and profiles in a browser.
+    """Show campaigns, packs, traces and profiles in a browser.
 
     Only this machine can reach the server.
     """
     from wattsweep.dashboard.app import HOST, open_server
     from wattsweep.dashboard.index import Index
 
-    if not folder.is_dir():
+    if folder.is_dir():
+        index = Index(folder.resolve())
+    elif not (folder.is_file() and (index := Index(folder.parent.resolve(), folder.name)).search()):
         raise WattsweepError(
-            f"{folder} is not a folder. Name the one that holds results/, traces or profiles."
+            f"{folder} is not a folder, a pack, a trace or a profile. Name one of those, such as "
+            "the folder that holds results/."
         )
-    index = Index(folder.resolve())
     server = open_server(index, port)
     if rebuild:
         index.rebuild()
     count = len(index.search())
-    print(
-        f"Serving {count} campaigns, traces and profiles at http://{HOST}:{server.port}/ "
-        "until Ctrl-C.",
-        flush=True,
-    )
+    what = "campaign, trace or profile" if count == 1 else "campaigns, traces and profiles"
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that `kill` cleans up too
+    print(f"Serving {count} {what} at http://{HOST}:{server.port}/ until Ctrl-C.", flush=True)
     server.serve_forever()

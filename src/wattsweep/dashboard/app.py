@@ -7,12 +7,12 @@ from importlib import resources
 from pathlib import Path
 
 import jinja2
-from flask import Flask, render_template, send_file
+from flask import Flask, render_template, request, send_file
 from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import HTTPException
 from werkzeug.serving import BaseWSGIServer, make_server
 
-from wattsweep.dashboard import guards, listing, profiles, tasks
+from wattsweep.dashboard import cache, guards, listing, profiles, tasks
 from wattsweep.dashboard.index import Index
 from wattsweep.errors import WattsweepError
 
@@ -25,9 +25,11 @@ def create_app(index: Index) -> Flask:
     """Return the application that serves the folder of `index`."""
     app = Flask(__package__)
     app.extensions["index"] = index
+    app.url_map.redirect_defaults = False
     app.jinja_options = {"trim_blocks": True, "lstrip_blocks": True, "autoescape": True}
     shared = jinja2.PackageLoader("wattsweep.report")
     app.jinja_env.loader = jinja2.ChoiceLoader([app.create_global_jinja_loader(), shared])
+    app.jinja_env.globals |= {"root": index.root, "request": request}  # for the macros too
     guards.guard(app)
     app.register_blueprint(listing.pages)
     app.register_blueprint(tasks.pages)
@@ -40,8 +42,15 @@ def create_app(index: Index) -> Flask:
 
     @app.errorhandler(HTTPException)
     def refuse(error: HTTPException) -> ResponseReturnValue:
-        page = render_template("refusal.html", title=error.name, message=error.description)
+        values = {"title": error.name, "message": error.description}
+        page = render_template("refusal.html", **values, is_missing=error.code == 404)
         return page, error.code or 400
+
+    @app.errorhandler(guards.OutdatedPage)
+    def ask_again(error: guards.OutdatedPage) -> ResponseReturnValue:
+        if request.endpoint == "listing.comment" and request.view_args:
+            return listing.unsaved(request.view_args["path"], is_outdated=True), 403
+        return refuse(error)
 
     @app.errorhandler(WattsweepError)
     def explain(error: WattsweepError) -> ResponseReturnValue:
@@ -53,6 +62,7 @@ def create_app(index: Index) -> Flask:
 def open_server(index: Index, port: int) -> BaseWSGIServer:
     """Return a server that listens on loopback and is not yet serving. Port 0 is any free one."""
     logging.getLogger("werkzeug").setLevel(logging.WARNING)
+    cache.prune()
     try:
         with socket.create_server((HOST, port)) as listener:
             port = listener.getsockname()[1]

@@ -2,6 +2,7 @@
 
 import html
 import json
+import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -13,10 +14,12 @@ from scipy import stats
 from wattsweep.analysis import FloatArray
 from wattsweep.analysis.attribution.grouping import REST
 from wattsweep.analysis.attribution.solution import Solution
+from wattsweep.dashboard.labels import distinct_labels
 from wattsweep.report.tables import tasks
 from wattsweep.report.tables.tasks import Row
 
 _MOST_BARS, _MOST_TYPES, _MOST_QUANTILES = 600, 9, 2000  # that one chart draws
+_LABEL_CHARACTERS, _LINE_CHARACTERS = 40, 22  # of a trace's name on the heat map
 _COLOURS = [
     "#0173b2",
     "#de8f05",
@@ -40,6 +43,7 @@ class Chart:
     caption: str
     figure: dict[str, Any]
     is_wide: bool = True
+    least_size_rem: tuple[int, int] = (0, 0)  # the width and the height that its labels need
 
 
 def _figure(layers: Sequence[Any], x: str = "", y: str = "", **layout: Any) -> dict[str, Any]:
@@ -54,14 +58,12 @@ def _figure(layers: Sequence[Any], x: str = "", y: str = "", **layout: Any) -> d
     return dict(json.loads(figure.to_json()))
 
 
-def _escaped(names: Sequence[str]) -> list[str]:
-    """Return the names shortened and escaped, so that Plotly shows them as plain text.
+def _escaped(name: str) -> str:
+    """Return a name in the form that Plotly shows as plain text.
 
     Plotly would interpret tags and $…$ in a name, and %{…} in a hover template.
     """
-    short = tasks.short_names(names, 32)
-    escaped = (html.escape(name, quote=False) for name in short)
-    return [name.replace("%{", "%&#123;").replace("$", "&#36;") for name in escaped]
+    return html.escape(name, quote=False).replace("%{", "%&#123;").replace("$", "&#36;")
 
 
 def solution_charts(solution: Solution, *, estimated: bool) -> list[Chart]:
@@ -176,7 +178,8 @@ def _longest_types(names: Sequence[str], time_s: FloatArray) -> tuple[list[str],
     shown = [names[column] for column in order[:_MOST_TYPES]]
     if len(order) > _MOST_TYPES:
         shown[-1] = f"{len(order) - _MOST_TYPES + 1} {REST} types"
-    return _escaped(shown), np.eye(len(shown))[np.minimum(np.argsort(order), _MOST_TYPES - 1)]
+    labels = list(map(_escaped, tasks.short_names(shown, 32)))
+    return labels, np.eye(len(shown))[np.minimum(np.argsort(order), _MOST_TYPES - 1)]
 
 
 def _quantiles(residuals_j: FloatArray) -> list[go.Scatter]:
@@ -217,22 +220,33 @@ def _densities(residuals_j: FloatArray) -> list[go.Scatter]:
 def heat_map(predictions: Sequence[Row]) -> Chart:
     """Return the heat map of each solution's error on each run."""
     solutions, runs, matrix = tasks.mape_matrix(predictions)
+    names = list(dict.fromkeys([*solutions, *runs]))
+    labels = dict(zip(names, distinct_labels(names, _LABEL_CHARACTERS), strict=True))
+
+    def axis(shown: list[str]) -> dict[str, Any]:
+        lines = (textwrap.wrap(labels[name], _LINE_CHARACTERS) for name in shown)
+        return {
+            "tickvals": list(range(len(shown))),
+            "ticktext": ["<br>".join(map(_escaped, own)) for own in lines],
+            "automargin": True,
+        }
+
     cells = go.Heatmap(
         z=matrix,
-        x=_escaped(runs),
-        y=_escaped(solutions),
+        text=[[_escaped(f"{solution} on {run}") for run in runs] for solution in solutions],
         zmin=0,
         zmax=np.nanmax(matrix, initial=0.1),
         colorscale="OrRd",
         texttemplate="%{z:.1f}",
         colorbar_title="MAPE (%)",
-        hovertemplate="%{y} on %{x}: %{z:.2f}%<extra></extra>",
+        hovertemplate="%{text}: %{z:.2f}%<extra></extra>",
     )
-    axes = {"xaxis_type": "category", "yaxis_type": "category", "yaxis_autorange": "reversed"}
+    axes = {"xaxis": axis(runs), "yaxis": axis(solutions) | {"autorange": "reversed"}}
     return Chart(
         name="mape",
         title="Every solution on every run",
         caption="Mean absolute percentage error of energy per interval. The diagonal is a run's "
         "own fit.",
         figure=_figure([cells], "On run", "Solution of", **axes),
+        least_size_rem=(20 + 3 * len(runs), 14 + 3 * len(solutions)),
     )

@@ -1,36 +1,42 @@
 """The entries of the dashboard: a folder's campaigns, traces and profiles, and their comments."""
 
-import os
+import re
 import shlex
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import asdict, dataclass
+from datetime import UTC, datetime
+from functools import lru_cache
 from pathlib import Path
 
 from wattsweep import files
+from wattsweep.dashboard import cache, folders, packed
+from wattsweep.dashboard.folders import TRASH as TRASH
+from wattsweep.dashboard.folders import campaign_of as campaign_of
 from wattsweep.errors import WattsweepError, listed, shortened
 from wattsweep.report.tables.tasks import short_names
 from wattsweep.samples import channels, paths
 from wattsweep.samples.channels import ESTIMATED
 from wattsweep.samples.profile_record import is_profile_file, read_profile
-from wattsweep.samples.record import InvalidSample, read_sample
+from wattsweep.samples.record import InvalidSample
 from wattsweep.samples.task_traces import SUFFIX, read_trace
 from wattsweep.study.campaign import MeasuredWith
 from wattsweep.study.packs import COMMENT, latest_saved_plan
 
-TRASH = "trash"
+OTHER_ZIP = "zip"
+"""The kind of a zip file that is no pack. The list names it, and it has no page."""
 
-_DEEPEST = 4  # levels of folders that are searched
 _PAGES = {"campaign": "listing.campaign", "trace": "tasks.trace", "profile": "profiles.profile"}
-_SKIPPED = {"node_modules", "site-packages", "__pycache__"}
+_MEASURED_AT = re.compile(rb'"measured_at":\s*"([^"]+)"')
+_HEAD_BYTES = 2**14  # of a sample or a trace, which hold its date
 
 
 @dataclass(frozen=True)
 class Entry:
-    """A campaign, a trace or a profile, as the list shows it."""
+    """A campaign, a trace or a profile, as the list shows it. A pack is a campaign."""
 
-    path: str  # relative to the folder that is served
-    kind: str  # "campaign", "trace" or "profile"
+    path: str  # relative to the folder that is served, which itself is "."
+    kind: str  # "campaign", "trace", "profile" or `OTHER_ZIP`
     title: str
     measured_at: str
     device: str
@@ -38,11 +44,17 @@ class Entry:
     keywords: str  # further words that the search matches, and the list does not show
     comment: str
     problem: str = ""  # why it could not be read, if so
+    pack: str = ""  # the path of the pack that it is, or that it lies in
 
     @property
     def page(self) -> str:
         """The Flask endpoint that shows the entry."""
         return _PAGES[self.kind]
+
+    @property
+    def is_in_pack(self) -> bool:
+        """Whether it is a trace in a pack, which can be neither commented on nor deleted."""
+        return self.pack not in ("", self.path)
 
 
 @dataclass(frozen=True)
@@ -57,95 +69,71 @@ class _Facts:
 
 
 def find(root: Path) -> Iterator[Path]:
-    """Yield the path of each entry below `root`, except those in the trash.
-
-    Links are followed, since results/ is often a link to a scratch disk.
-    """
-    seen, waiting = {root.resolve()}, [(root, 0)]
-    while waiting:
-        folder, depth = waiting.pop(0)
-        if _is_campaign(folder):
-            if folder != root:
-                yield folder
-            yield from sorted(folder.glob(f"{paths.SAMPLES}/*/*{SUFFIX}"))
-            continue
-        with suppress(OSError):
-            for child in sorted(os.scandir(folder), key=lambda child: child.name):
-                path = folder / child.name
-                if (
-                    child.name.startswith(".")
-                    or not child.name.isprintable()
-                    or path == root / TRASH
-                ):
-                    continue
-                if child.name.endswith((".json", ".json.gz")) and child.is_file():
-                    if _is_trace(path) or is_profile_file(path):
-                        yield path
-                elif depth < _DEEPEST and child.name not in _SKIPPED and child.is_dir():
-                    if path.resolve() not in seen:
-                        waiting.append((path, depth + 1))
-                    seen.add(path.resolve())
+    """Yield the path of each entry at or below `root`, except those in the trash."""
+    for folder, found in folders.walk(root) if root.is_dir() else [(root, [root])]:
+        if folders.is_campaign(folder):
+            yield folder
+            yield from sorted(folder.glob(f"{paths.SAMPLES}/*/[!.]*{SUFFIX}"))
+        for path in found:
+            if packed.is_zip(path):
+                yield path
+                yield from packed.traces_in(path)
+            elif _is_trace(path) or (
+                path.name.endswith((".json", ".json.gz")) and is_profile_file(path)
+            ):
+                yield path
 
 
 def _is_trace(file: Path) -> bool:
     return file.name.endswith((SUFFIX, f"{SUFFIX}.gz"))
 
 
-def _is_campaign(folder: Path) -> bool:
-    with suppress(OSError):
-        marks = (paths.DEVICE, paths.PLAN, paths.SITTINGS)
-        return (folder / paths.SAMPLES).is_dir() and (
-            any((folder / name).exists() for name in marks) or any(folder.glob(paths.RUN_FILES))
-        )
-    return False
-
-
-def campaign_of(path: Path) -> Path | None:
-    """Return the campaign's folder if `path` is the place of one of its traces, or else None."""
-    return path.parents[2] if path.match(f"*/{paths.SAMPLES}/trace_*/*{SUFFIX}") else None
-
-
 def signature(path: Path) -> str:
     """Return a text that changes whenever the entry's description would."""
-    watched = [path, comment_file(path)]
+    watched = [packed.pack_of(path) or path, comment_file(path)]
     if path.is_dir():
         watched += [path / paths.PLAN, *sorted(path.glob(f"{paths.SAMPLES}/*"))]
-    states = []
-    for file in watched:
-        with suppress(OSError):
-            status = file.stat()
-            states.append((status.st_ino, status.st_size, status.st_mtime_ns))
-    return str(hash(tuple(states)))
+    return cache.state_of(watched)
 
 
 def describe(root: Path, path: Path) -> Entry:
     """Read a file or folder, and return its entry. A failure becomes the entry's `problem`."""
-    name = path.relative_to(root).as_posix()
-    kind = "campaign" if path.is_dir() else "trace" if _is_trace(path) else "profile"
-    read = {"campaign": _campaign_facts, "trace": _trace_facts, "profile": _profile_facts}[kind]
-    comment, problem = "", ""
+    kind, facts, comment, problems = _kind(path), _Facts(title=path.name), "", []
+    read = {"campaign": _campaign_facts, "trace": _trace_facts, "profile": _profile_facts}
+    try:
+        facts = read[kind](path) if kind in read else facts
+    except InvalidSample as error:  # its remedy is for a run of a campaign
+        problems.append(f"{error.reason.capitalize()}.")
+    except (WattsweepError, OSError) as error:
+        problems.append(packed.explained(error, path).removeprefix(f"{path}: "))
     try:
         comment = read_comment(path)
-        facts = read(path)
     except (WattsweepError, OSError) as error:
-        problem = str(error)
-        if isinstance(error, InvalidSample):  # its remedy is for a run of a campaign
-            problem = f"{error.reason.capitalize()}."
-        facts = _Facts(title=path.name)
-    return Entry(path=name, kind=kind, comment=comment, problem=problem, **asdict(facts))
+        problems.append(str(error))
+    pack = packed.pack_at(path)
+    return Entry(
+        path=path.relative_to(root).as_posix(),
+        kind=kind,
+        comment=comment,
+        problem=re.sub(r"^th(?=is )", "Th", " ".join(problems)),
+        pack=pack.relative_to(root).as_posix() if pack else "",
+        **asdict(facts),
+    )
 
 
-def _campaign_facts(folder: Path) -> _Facts:
+def _kind(path: Path) -> str:
+    if path.is_dir() or packed.is_pack(path):
+        return "campaign"
+    return OTHER_ZIP if packed.is_zip(path) else "trace" if _is_trace(path) else "profile"
+
+
+def _campaign_facts(path: Path) -> _Facts:
+    folder = packed.readable(path)
     samples = sorted(folder.glob(paths.SAMPLE_FILES))
-    traces = sum(path.name.endswith(SUFFIX) for path in samples)
+    traces = sum(sample.name.endswith(SUFFIX) for sample in samples)
     counts = {"run": len(samples) - traces, "trace": traces}
     contents = ", ".join(f"{n:,} {what}{'s' if n > 1 else ''}" for what, n in counts.items() if n)
-    measured_at = ""
-    # The date is read from the sample, since copying a file changes its own.
-    with suppress(WattsweepError, ValueError):
-        latest = max(samples, key=lambda path: path.stat().st_mtime)
-        read = read_trace if latest.name.endswith(SUFFIX) else read_sample
-        measured_at = read(latest).measured_at
+    dates = (_sample_date(sample, cache.state_of([sample])) for sample in samples)
     device, names = "", []
     try:
         saved_plan = latest_saved_plan(folder)
@@ -157,18 +145,28 @@ def _campaign_facts(folder: Path) -> _Facts:
             measured_with = MeasuredWith.of(samples[0])
             device = _labelled(measured_with.device.name, measured_with.sensor.estimated)
     contents = (contents or "no samples") + (f" of {listed(names, 4)}" if names else "")
-    keywords = " ".join([*names, *dict.fromkeys(path.parent.name for path in samples)])
+    keywords = [*names, *dict.fromkeys(sample.parent.name for sample in samples)]
     return _Facts(
-        title=folder.name,
-        measured_at=_date(measured_at),
+        title=path.name,
+        measured_at=max(dates, default=""),
         device=device,
         contents=contents,
-        keywords=keywords,
+        keywords=" ".join(keywords if path.is_dir() else ["pack", *keywords]),
     )
 
 
+@lru_cache(maxsize=100_000)
+def _sample_date(path: Path, _state: str) -> str:
+    """Return the date in a sample or a trace, or "". Its file's is only that of the last copy."""
+    with suppress(OSError), path.open("rb") as file:
+        head = file.read(_HEAD_BYTES)
+        if found := _MEASURED_AT.search(head) or _MEASURED_AT.search(head + file.read()):
+            return _date(found[1].decode(errors="replace"))
+    return ""
+
+
 def _trace_facts(path: Path) -> _Facts:
-    trace = read_trace(path)
+    trace = read_trace(packed.readable(path))
     names = list(dict.fromkeys(name for track in trace.tracks for name in track.tasks.names))
     count = sum(len(track.tasks) for track in trace.tracks)
     devices = (
@@ -208,7 +206,11 @@ def _labelled(device: str, is_estimated: bool) -> str:
 
 
 def _date(iso: str) -> str:
-    return iso[:19].replace("T", " ")
+    """Return an ISO time in UTC, to the second, or "" if it is no time."""
+    with suppress(ValueError, OverflowError):
+        time = datetime.fromisoformat(iso)
+        return f"{time.astimezone(UTC) if time.tzinfo else time:%Y-%m-%d %H:%M:%S}"
+    return ""
 
 
 def comment_file(path: Path) -> Path:
@@ -220,8 +222,10 @@ def comment_file(path: Path) -> Path:
 
 
 def read_comment(path: Path) -> str:
-    """Return an entry's comment, which is empty if it has none."""
-    return files.read_text(file).strip() if (file := comment_file(path)).exists() else ""
+    """Return an entry's comment, or "". A file beside a pack overrides the comment in it."""
+    if (file := comment_file(path)).exists():
+        return files.read_text(file).strip()
+    return packed.packed_comment(path)
 
 
 def tidy_comment(text: str) -> str:
@@ -230,8 +234,9 @@ def tidy_comment(text: str) -> str:
 
 
 def write_comment(path: Path, text: str) -> None:
-    """Save an entry's comment. An empty one deletes the file."""
-    if text:
+    """Save an entry's comment. An empty one deletes the file, unless that hides a packed one."""
+    packed.refuse_packed(path)
+    if text or packed.packed_comment(path):
         files.replace(comment_file(path), text + "\n")
     else:
         with files.writing(comment_file(path)):

@@ -1,25 +1,37 @@
 """The checks that keep other sites' pages from using the server on loopback."""
 
-import base64
-import hashlib
 import re
 import secrets
 
 from flask import Flask, Response, abort, request
-
-from wattsweep.report.page_assets import sorting_script
+from werkzeug.exceptions import Forbidden
 
 _LOOPBACK = re.compile(r"(localhost\.?|127\.0\.0\.1|\[::1\])(:\d{1,5})?", re.IGNORECASE)
-_REPORT_SCRIPT = base64.b64encode(hashlib.sha256(sorting_script().encode()).digest()).decode()
+_COMMON_POLICY = (
+    "default-src 'none'; img-src data: blob:; frame-ancestors 'none'; base-uri 'none'; "
+)
 _HEADERS = {
     # Plotly writes its styles inline, and saves a chart through a blob.
-    "Content-Security-Policy": "default-src 'none'; img-src data: blob:; "
-    f"script-src 'self' 'sha256-{_REPORT_SCRIPT}'; "
-    "style-src 'self' 'unsafe-inline'; form-action 'self'; frame-ancestors 'none'; base-uri 'none'",
+    "Content-Security-Policy": f"{_COMMON_POLICY}script-src 'self'; connect-src 'self'; "
+    "style-src 'self' 'unsafe-inline'; form-action 'self'",
+    "Cache-Control": "no-store",  # so that Back shows the files as they are now
     "Cross-Origin-Resource-Policy": "same-origin",
     "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
 }
+
+
+REPORT_POLICY = (
+    f"{_COMMON_POLICY}script-src 'unsafe-inline'; style-src 'unsafe-inline'; font-src data:; "
+    "form-action 'none'; sandbox allow-scripts allow-downloads"
+)
+"""The policy of a report. Any release's script runs, in a sandbox that keeps it from the server."""
+
+
+class OutdatedPage(Forbidden):
+    """A form came from a page of this address that an earlier server had sent."""
+
+    description = "That page was loaded before the server started. Go back and reload it."
 
 
 def guard(app: Flask) -> None:
@@ -44,9 +56,10 @@ def guard(app: Flask) -> None:
         ):
             abort(403, "Only the dashboard's own pages may change anything.")
         if not secrets.compare_digest(request.form.get("token", "").encode(), token.encode()):
-            abort(403, "That page was loaded before the server started. Go back and reload it.")
+            raise OutdatedPage
 
     @app.after_request
     def restrict(response: Response) -> Response:
-        response.headers.update(_HEADERS)
+        for name, value in _HEADERS.items():
+            response.headers.setdefault(name, value)
         return response

@@ -5,46 +5,58 @@ The index holds nothing that the files do not, so it can always be rebuilt.
 
 import sqlite3
 import threading
+import unicodedata
 from contextlib import closing, suppress
 from dataclasses import astuple, fields
 from pathlib import Path
 
 from flask import abort, current_app
 
-from wattsweep import __version__
-from wattsweep.dashboard import entries
-from wattsweep.dashboard.entries import Entry
+from wattsweep.dashboard import cache, entries, folders
+from wattsweep.dashboard.entries import OTHER_ZIP, Entry
 
 FILE = Path(".wattsweep", "index.sqlite")
 
 _FIELDS = [field.name for field in fields(Entry)]
 _COLUMNS = ", ".join(_FIELDS)
 _SCHEMA = f"CREATE TABLE IF NOT EXISTS entries ({_COLUMNS}, words, signature, PRIMARY KEY (path))"
+# The letters that Unicode does not split into a plain one and an accent.
+_PLAIN = str.maketrans("øłđðħŧı", "olddhti") | str.maketrans({"æ": "ae", "œ": "oe"})
 
 
 class Index:
-    """The searchable entries below `root`. If that cannot be written, the index lives in memory."""
+    """The searchable entries below `root`, or only those of its file named `only`.
 
-    def __init__(self, root: Path) -> None:
-        self.root, self._lock = root, threading.Lock()
+    The index lives in memory if `root` cannot be written, or is a campaign and so is left alone.
+    """
+
+    def __init__(self, root: Path, only: str = "") -> None:
+        self.root, self._only, self._lock = root, only, threading.Lock()
+        self._is_stored = not (only or folders.is_campaign(root))
         self._memory: sqlite3.Connection | None = None
 
     def rebuild(self) -> None:
-        """Delete the index's file, and build it again."""
+        """Delete the index's file and what is cached of its entries, and build the index again."""
         with suppress(OSError):
-            (self.root / FILE).unlink()
+            if self._is_stored:
+                (self.root / FILE).unlink()
+        for path in entries.find(self.root / self._only):
+            cache.forget(path)
         self.search()
 
     def search(self, words: str = "", kind: str = "") -> list[Entry]:
         """Return the entries that contain every word, the latest first, as the files are now.
 
-        `kind` is "campaign", "trace" or "profile", or empty for all.
+        `kind` is "campaign", "trace" or "profile", empty for all three, or `OTHER_ZIP`. Case and
+        accents are ignored.
         """
-        terms = words.casefold().split()[:100]
-        tests = ["? IN ('', kind)", *["instr(words, ?)"] * len(terms)]
+        terms = _folded(words).split()[:100]
+        tests = ["kind = ?" if kind else "kind != ?", *["instr(words, ?)"] * len(terms)]
         query = f"SELECT {_COLUMNS} FROM entries WHERE {' AND '.join(tests)}"
         with self._lock:
-            rows = self._rows(f"{query} ORDER BY measured_at DESC, path", [kind, *terms])
+            rows = self._rows(
+                f"{query} ORDER BY measured_at DESC, path", [kind or OTHER_ZIP, *terms]
+            )
         return [Entry(**dict(zip(_FIELDS, row, strict=True))) for row in rows]
 
     def entry(self, path: str) -> Entry | None:
@@ -54,7 +66,7 @@ class Index:
     def _rows(self, query: str, values: list[str]) -> list[tuple[str, ...]]:
         """Refresh the index and run a query: on its file, then on a new file, then in memory."""
         file = self.root / FILE
-        for _ in range(0 if self._memory else 2):
+        for _ in range(2 if self._is_stored and not self._memory else 0):
             try:
                 file.parent.mkdir(exist_ok=True)
                 with closing(sqlite3.connect(file)) as connection:
@@ -70,17 +82,23 @@ class Index:
         with connection:
             connection.execute(_SCHEMA)
             known = dict(connection.execute("SELECT path, signature FROM entries"))
-            for path in entries.find(self.root):
-                signature = f"{__version__} {entries.signature(path)}"
+            for path in entries.find(self.root / self._only):
+                signature = entries.signature(path)
                 if known.pop(path.relative_to(self.root).as_posix(), None) != signature:
                     cells = astuple(entries.describe(self.root, path))
                     cells = tuple(cell.encode(errors="replace").decode() for cell in cells)
-                    row = (*cells, " ".join(cells).casefold(), signature)
+                    row = (*cells, _folded(" ".join(cells)), signature)
                     connection.execute(
                         f"REPLACE INTO entries VALUES ({', '.join('?' * len(row))})", row
                     )
             connection.executemany("DELETE FROM entries WHERE path = ?", [[gone] for gone in known])
         return connection
+
+
+def _folded(text: str) -> str:
+    """Return text in lower case and without accents."""
+    letters = unicodedata.normalize("NFKD", text).casefold()
+    return "".join(c for c in letters if not unicodedata.combining(c)).translate(_PLAIN)
 
 
 def served_index() -> Index:

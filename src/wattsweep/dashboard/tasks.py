@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import asdict, replace
 from functools import lru_cache
@@ -13,7 +14,7 @@ from wattsweep.analysis import flags
 from wattsweep.analysis.attribution import rows
 from wattsweep.analysis.attribution.options import SOLVERS, AttributionOptions
 from wattsweep.analysis.attribution.tracks import Attribution, attribute_all
-from wattsweep.dashboard import charts, entries
+from wattsweep.dashboard import charts, entries, packed
 from wattsweep.dashboard.entries import Entry
 from wattsweep.dashboard.index import entry_at, entry_path, served_index
 from wattsweep.errors import WattsweepError, unknown
@@ -39,7 +40,7 @@ def _planned_options(path: Path) -> AttributionOptions:
     """Return the options that a trace's study gives it, or the defaults outside a campaign."""
     with suppress(WattsweepError):
         if campaign := entries.campaign_of(path):
-            saved_plan = latest_saved_plan(campaign)
+            saved_plan = latest_saved_plan(packed.readable(campaign))
             for traced in saved_plan.traces:
                 if traced.folder == path.parent.name:
                     return traced.choices(saved_plan.settings["significance_level"])
@@ -54,7 +55,11 @@ def _form(options: AttributionOptions) -> dict[str, object]:
 @lru_cache(maxsize=24)
 def _solved(path: Path, _signature: str, title: str, options_json: str) -> list[Attribution]:
     """Solve a trace. The signature and the options' JSON are there as keys of the cache."""
-    return attribute_all(read_trace(path), AttributionOptions(**json.loads(options_json)), title)
+    options = AttributionOptions(**json.loads(options_json))
+    try:
+        return attribute_all(read_trace(packed.readable(path)), options, title)
+    except WattsweepError as error:
+        raise WattsweepError(packed.explained(error, path)) from error
 
 
 def _attributions(entry: Entry, options: AttributionOptions) -> list[Attribution]:
@@ -85,6 +90,17 @@ def trace(path: str) -> str:
     )
 
 
+def _distinct_names(traces: Collection[Entry]) -> dict[str, str]:
+    """Return each trace's name by its path: its title, or more where titles are the same."""
+    titles, names = Counter(entry.title for entry in traces), {}
+    for entry in traces:
+        folder = (entries.campaign_of(Path("/", entry.path)) or Path("/", entry.path)).parent
+        above = f"{folder}/".lstrip("/")
+        names[entry.path] = entry.title if titles[entry.title] == 1 else above + entry.title
+    counts = Counter(names.values())
+    return {path: name if counts[name] == 1 else path for path, name in names.items()}
+
+
 @pages.get("/compare")
 def compare() -> str:
     traces = {
@@ -93,18 +109,23 @@ def compare() -> str:
     traces = dict(sorted(traces.items(), key=lambda item: (item[1].title, item[0])))
     solution, others = request.args.get("solution", ""), request.args.getlist("run")
     options = _options(traces.get(solution))
-    page = {"traces": traces, "solution": solution, "others": others, **_form(options)}
+    names = _distinct_names(traces.values())
+    page = {
+        "traces": traces,
+        "names": names,
+        "solution": solution,
+        "others": others,
+        **_form(options),
+    }
     chosen = [
         traces.get(p) or entry_at(p, "trace") for p in dict.fromkeys([solution, *others]) if p
     ]
     if not solution or len(chosen) < 2:
         return render_template("compare.html", **page)
-    titles = Counter(entry.title for entry in chosen)
     runs, problems = {}, []
     for entry in chosen:
         try:
-            name = entry.title if titles[entry.title] == 1 else entry.path
-            runs[name] = _attributions(entry, options)
+            runs[names.get(entry.path, entry.path)] = _attributions(entry, options)
         except WattsweepError as error:
             problems.append(str(error))
             if entry is chosen[0]:

@@ -1,6 +1,9 @@
-"""The trash. A deleted entry gets a folder of its own in trash/, with a note of where it was."""
+"""The trash. A deleted entry gets a folder of its own in trash/, with a note of where it was.
 
-import fcntl
+A server deletes into the trash/ of the folder that it serves, and finds those above and below too.
+"""
+
+import errno
 import os
 import secrets
 import shutil
@@ -10,11 +13,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from wattsweep import files
-from wattsweep.dashboard.entries import TRASH, campaign_of, comment_file
+from wattsweep.dashboard import folders, packed
+from wattsweep.dashboard.entries import comment_file
+from wattsweep.dashboard.folders import ORIGIN_FILE, TRASH, campaign_of
 from wattsweep.errors import WattsweepError
-from wattsweep.samples import paths
-
-_ORIGIN_FILE = ".origin"
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,7 @@ class Discarded:
 
     folder: str  # in trash/
     path: str  # where it was, relative to the folder that is served
+    trash: str = TRASH  # the trash that holds it, relative to the folder that is served
 
     @property
     def deleted_at(self) -> str:
@@ -31,57 +34,92 @@ class Discarded:
 
 
 def discard(root: Path, name: str) -> None:
-    """Move the entry at `name` into the trash, unless its campaign is being measured."""
-    path = root / name
-    _refuse_measuring(campaign_of(path) or path)
-    folder = (
-        root / TRASH / f"{time.strftime('%Y-%m-%dT%H-%M-%S', time.gmtime())}-{secrets.token_hex(3)}"
-    )
-    files.publish(folder / _ORIGIN_FILE, name + "\n")
-    _move(path, folder / path.name)
+    """Move the entry at `name` into the trash, unless it is served, packed or being measured."""
+    if (path := root / name) == root:
+        raise WattsweepError(
+            f"{root.name} is the folder that is served. To delete it, serve the one above it."
+        )
+    packed.refuse_packed(path)
+    if folders.is_being_measured(campaign := campaign_of(path) or path):
+        raise WattsweepError(
+            f"{campaign.name} is being measured. Let the pipeline end, or stop it."
+        )
+    # Beyond a link it stays on its own disk, where a server of the link's target finds it too.
+    owner = next(parent for parent in path.parents if parent == root or parent.is_symlink())
+    stamp = time.strftime("%Y-%m-%dT%H-%M-%S", time.gmtime())
+    folder = owner / TRASH / f"{stamp}-{secrets.token_hex(3)}"
+    files.publish(folder / ORIGIN_FILE, path.relative_to(owner).as_posix() + "\n")
+    try:
+        _move(path, folder / path.name)
+    finally:
+        _remove_if_empty(folder)
 
 
 def contents(root: Path) -> list[Discarded]:
-    """Return what is in the trash, the latest first."""
+    """Return what was deleted from below `root`, whichever folder was served, the latest first."""
     items = []
-    for note in sorted(root.glob(f"{TRASH}/*/{_ORIGIN_FILE}"), reverse=True):
-        with suppress(WattsweepError):
-            origin = Path(files.read_text(note).rstrip("\n"))
-            is_below = bool(origin.name) and not origin.is_absolute() and ".." not in origin.parts
-            if is_below and os.path.lexists(note.with_name(origin.name)):
-                items.append(Discarded(note.parent.name, origin.as_posix()))
-    return items
+    for owner in (*root.parents, *(folder for folder, _ in folders.walk(root))):
+        with suppress(OSError):
+            for note in owner.glob(f"{TRASH}/*/{ORIGIN_FILE}"):
+                if (origin := _origin(note)) and root in (owner / origin).parents:
+                    path = (owner / origin).relative_to(root).as_posix()
+                    trash = os.path.relpath(owner / TRASH, root)
+                    items.append(Discarded(note.parent.name, path, trash))
+    return sorted(items, key=lambda item: item.folder, reverse=True)
+
+
+def _origin(note: Path) -> Path | None:
+    """Return the path in a note, unless it leads elsewhere or its entry is no longer beside it."""
+    with suppress(WattsweepError):
+        origin = Path(files.read_text(note).rstrip("\n"))
+        is_below = bool(origin.name) and not origin.is_absolute() and ".." not in origin.parts
+        if is_below and os.path.lexists(note.with_name(origin.name)):
+            return origin
+    return None
+
+
+def holding(root: Path, name: str) -> Discarded | None:
+    """Return the item that the entry at `name` last went into the trash as, or with."""
+    return next((item for item in contents(root) if Path(name).is_relative_to(item.path)), None)
 
 
 def restore(root: Path, item: Discarded) -> None:
     """Move an entry back to where it was. Raise if that path is taken, or its campaign is gone."""
-    target, folder = root / item.path, root / TRASH / item.folder
+    target, folder = root / item.path, root / item.trash / item.folder
     if os.path.lexists(target):
         raise WattsweepError(f"{item.path} exists again. Delete or rename that one first.")
     if (campaign := campaign_of(target)) and not campaign.exists():
-        raise WattsweepError(f"its campaign, {campaign.name}, is gone. Restore that first.")
+        raise WattsweepError(f"Its campaign, {campaign.name}, is gone. Restore that first.")
     _move(folder / target.name, target)
+    _remove_if_empty(folder)
+
+
+def _remove_if_empty(folder: Path) -> None:
+    """Remove a folder in the trash if it holds only its note."""
     with suppress(OSError):
-        (folder / _ORIGIN_FILE).unlink()
-        folder.rmdir()
+        if list(folder.iterdir()) == [folder / ORIGIN_FILE]:
+            shutil.rmtree(folder)
 
 
 def _move(path: Path, target: Path) -> None:
     comment = comment_file(path)
-    with files.writing(target):
+    try:
         target.parent.mkdir(parents=True, exist_ok=True)
-        shutil.move(path, target)
+        _rename(path, target)
         if comment.exists():  # a file's comment lies beside it, while a campaign's has moved
-            shutil.move(comment, comment_file(target))
+            _rename(comment, comment_file(target))
+    except OSError as error:
+        raise WattsweepError(
+            f"Cannot move {path} to {target.parent}: {error.strerror or error}. Both folders must "
+            "be writable."
+        ) from error
 
 
-def _refuse_measuring(campaign: Path) -> None:
-    """Raise if a running job holds one of the campaign's locks."""
-    for lock in campaign.glob(f"{paths.SITTINGS}/.*.lock"):
-        with suppress(OSError), lock.open() as file:
-            try:
-                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-            except BlockingIOError:
-                raise WattsweepError(
-                    f"{campaign.name} is being measured. Let the pipeline end, or stop it."
-                ) from None
+def _rename(path: Path, target: Path) -> None:
+    """Move a file or folder. `shutil.move` alone would empty one that it may not remove."""
+    try:
+        path.rename(target)
+    except OSError as error:
+        if error.errno != errno.EXDEV:
+            raise
+        shutil.move(path, target)

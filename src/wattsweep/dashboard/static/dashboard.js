@@ -1,12 +1,18 @@
-const options = { responsive: true, displaylogo: false, showSendToCloud: false };
-
-for (const chart of document.querySelectorAll("[data-figure]")) {
-  const { data, layout } = JSON.parse(chart.dataset.figure);
-  Plotly.newPlot(chart, data, layout, options);
-}
-
-for (const form of document.querySelectorAll("form[data-live]")) {
-  form.addEventListener("change", () => form.requestSubmit());
+// A form with data-view chooses what its page shows, so the two must never seem to disagree.
+for (const form of document.querySelectorAll("form[data-view]")) {
+  const choice = () => new URLSearchParams(new FormData(form)).toString();
+  form.reset();
+  const shown = choice();
+  form.addEventListener("change", () => {
+    document.body.classList.toggle("is-outdated", choice() !== shown);
+    if (form.dataset.view === "live") form.requestSubmit();
+  });
+  // After Back, a browser may bring back the page with the controls as the user left them.
+  addEventListener("pageshow", (event) => {
+    if (!event.persisted) return;
+    form.reset();
+    document.body.classList.remove("is-outdated");
+  });
 }
 
 for (const form of document.querySelectorAll("form[data-confirm]")) {
@@ -14,3 +20,16 @@ for (const form of document.querySelectorAll("form[data-confirm]")) {
     if (!confirm(form.dataset.confirm)) event.preventDefault();
   });
 }
+
+// Answers that have to be computed replace only their own section, while the user may be typing.
+async function awaitAnswers(section) {
+  try {
+    const response = await fetch(section.dataset.pending);
+    const page = new DOMParser().parseFromString(await response.text(), "text/html");
+    section.replaceChildren(...page.querySelector("#answers, main > p").childNodes);
+  } catch {
+    section.querySelector(".pending").textContent =
+      "The server does not answer. Start it again, and reload this page.";
+  }
+}
+document.querySelectorAll("[data-pending]").forEach(awaitAnswers);

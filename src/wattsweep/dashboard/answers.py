@@ -1,0 +1,185 @@
+"""Reads what a campaign's page says from its result tables, and names any that is damaged."""
+
+import csv
+import io
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import pandas as pd
+
+from wattsweep import files
+from wattsweep.analysis.verdicts.comparison import Criteria
+from wattsweep.errors import WattsweepError
+from wattsweep.report import search_sentences
+from wattsweep.report.grid import Grid
+from wattsweep.report.missing_runs import count_runs, unskipped
+from wattsweep.report.search_results import SearchResults, shown_winners
+from wattsweep.report.tables.answers import Answers
+from wattsweep.report.tables.searches import winner_grid
+from wattsweep.report.task_results import TaskResults
+from wattsweep.samples import paths
+from wattsweep.samples.result_tables import read_results
+from wattsweep.study.config import traced_programs
+from wattsweep.study.runs import existing
+from wattsweep.study.saved_plan import SavedPlan, read_saved_plan
+
+_OF_RUNS = ("runs.csv", "missing.csv")
+_OF_CHOICES = ("choices.csv", "factors.csv", "comparisons.csv")
+_OF_SEARCHES = ("winners.csv", "search.csv", "search_factors.csv")
+_OF_TRACES = tuple(path.as_posix() for path in traced_programs.TABLES.values())
+
+
+class DamagedTable(WattsweepError):
+    """At least one of these result tables is missing or cannot be read."""
+
+    def __init__(self, names: tuple[str, ...]) -> None:
+        super().__init__(f"{' or '.join(names)} is missing, damaged or from another release.")
+        self.names = names
+
+
+@dataclass
+class Findings:
+    """The sentences and tables on a campaign's page."""
+
+    notices: list[str] = field(default_factory=list)
+    headlines: list[str] = field(default_factory=list)
+    grids: list[Grid] = field(default_factory=list)
+
+
+def table_names(saved_plan: SavedPlan) -> tuple[str, ...]:
+    """Return the paths, within a folder of results, of the tables that the page is made from."""
+    return (
+        *((*_OF_RUNS, *_OF_CHOICES) if saved_plan.experiments else ()),
+        *(_OF_SEARCHES if saved_plan.has_searches else ()),
+        *(_OF_TRACES if saved_plan.traces else ()),
+    )
+
+
+def read_findings(saved_plan: SavedPlan, folder: Path) -> Findings:
+    """Return what the tables in `folder` say. Raises `DamagedTable`."""
+    findings = Findings(notices=saved_plan.why_unsearched())
+    if saved_plan.has_searches:
+        _add_searches(findings, saved_plan, folder)
+    if saved_plan.experiments:
+        _add_choices(findings, saved_plan, folder)
+    if saved_plan.traces:
+        _add_programs(findings, saved_plan, folder)
+    return findings
+
+
+def is_up_to_date(saved_plan: SavedPlan) -> bool:
+    """Return whether a campaign's own tables are of its present plan and samples.
+
+    It goes by their content, since copying a folder changes its files' dates. Raises
+    `DamagedTable`.
+    """
+    root, counted = saved_plan.root, set()
+    with suppress(WattsweepError):  # the job that writes the tables stores its plan beside them
+        plans = (saved_plan, read_saved_plan(root / paths.PLAN, root))
+        if len({plan.model_dump_json(exclude={"campaign"}) for plan in plans}) > 1:
+            return False
+    if saved_plan.experiments:
+        with _reading(root, "runs.csv"):
+            counted |= set(read_results(root / "runs.csv")["sample"])
+        with _reading(root, "missing.csv"):
+            counted |= _invalid(read_results(root / "missing.csv"), "sample")
+    if saved_plan.traces:
+        fits, missing = (traced_programs.TABLES[name].as_posix() for name in ("fits", "missing"))
+        with _reading(root, fits, missing):
+            counted |= set(read_results(root / fits).get("trace", ()))
+            counted |= _invalid(read_results(root / missing), "trace")
+    present = [
+        *(run.path for one in saved_plan.experiments for run in existing(saved_plan.runs_of(one))),
+        *(
+            p
+            for one in saved_plan.traces
+            for p in saved_plan.trace_paths(one).values()
+            if p.exists()
+        ),
+    ]
+    return counted == {path.relative_to(root).as_posix() for path in present}
+
+
+def _invalid(missing: pd.DataFrame, column: str) -> set[str]:
+    """Return the files that a table of missing runs says exist and could not be used."""
+    rows = missing.to_dict("records")
+    return {row[column] for row in rows if row["reason"].startswith(row[column])}
+
+
+def _add_searches(findings: Findings, saved_plan: SavedPlan, folder: Path) -> None:
+    settings = saved_plan.settings
+    criteria = Criteria(level=settings["significance_level"], margin=settings["equivalence_margin"])
+    with _reading(folder, *_OF_SEARCHES):
+        table, trials, factors = (read_results(folder / name) for name in _OF_SEARCHES)
+        winners = shown_winners(table)
+        searches = [
+            SearchResults(
+                winner=winner,
+                trials=_rows(trials, "search", winner["search"]),
+                factors=_rows(factors, "search", winner["search"]),
+                device=saved_plan.device.name,
+                criteria=criteria,
+            )
+            for winner in winners
+        ]
+        findings.headlines += search_sentences.headlines(searches)
+        findings.grids.append(winner_grid(winners))
+
+
+def _add_choices(findings: Findings, saved_plan: SavedPlan, folder: Path) -> None:
+    with _reading(folder, *_OF_CHOICES):
+        level = saved_plan.settings["significance_level"]
+        answers = Answers.read(folder, level, estimated=bool(saved_plan.estimated))
+        findings.headlines += answers.headlines()
+        findings.grids.append(answers.choice_grid())
+    with _reading(folder, "missing.csv"):
+        if count := count_runs([unskipped(read_results(folder / "missing.csv"))]):
+            findings.notices.append(
+                f"This campaign is unfinished: its report says why {count} of its runs "
+                f"{'is' if count == 1 else 'are'} missing."
+            )
+
+
+def _add_programs(findings: Findings, saved_plan: SavedPlan, folder: Path) -> None:
+    with _reading(folder, *_OF_TRACES):
+        tables = {key: read_results(folder / path) for key, path in traced_programs.TABLES.items()}
+        for program in saved_plan.traces:
+            own = {key: _rows(table, "program", program.name) for key, table in tables.items()}
+            results = TaskResults(program.name, saved_plan.settings["significance_level"], **own)
+            findings.notices += results.notices
+            if len(results.fits):
+                findings.grids.append(results.summary_grid())
+
+
+def _rows(table: pd.DataFrame, column: str, value: str) -> pd.DataFrame:
+    return table[table[column] == value]
+
+
+@contextmanager
+def _reading(folder: Path, *names: str) -> Iterator[None]:
+    """Check that these tables are whole, and blame them for any failure of the block."""
+    for name in names:
+        if not _is_whole(folder / name):
+            raise DamagedTable((name,))
+    try:
+        yield
+    except (
+        ArithmeticError,
+        AttributeError,
+        LookupError,
+        NameError,
+        TypeError,
+        ValueError,
+    ) as error:
+        raise DamagedTable(names) from error
+
+
+def _is_whole(path: Path) -> bool:
+    """Return whether a CSV file has every cell of every row, which pandas does not check."""
+    with suppress(WattsweepError, csv.Error):
+        text = files.read_text(path)
+        widths = {len(row) for row in csv.reader(io.StringIO(text), strict=True) if row}
+        return text.endswith("\n") and len(widths) == 1
+    return False
