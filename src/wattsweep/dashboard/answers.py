@@ -20,13 +20,15 @@ from wattsweep.report.tables.answers import Answers
 from wattsweep.report.tables.searches import winner_grid
 from wattsweep.report.task_results import TaskResults
 from wattsweep.samples import paths
+from wattsweep.samples.campaign_tables import RESULT_TABLES
 from wattsweep.samples.result_tables import read_results
 from wattsweep.study.config import traced_programs
 from wattsweep.study.runs import existing
 from wattsweep.study.saved_plan import SavedPlan, read_saved_plan
 
 _OF_RUNS = ("runs.csv", "missing.csv")
-_OF_CHOICES = ("choices.csv", "factors.csv", "comparisons.csv")
+_OF_CHOICES = ("choices.csv", "factors.csv")
+_ALL_OF_RUNS = tuple(table.filename for table in RESULT_TABLES)  # an earlier release wrote fewer
 _OF_SEARCHES = ("winners.csv", "search.csv", "search_factors.csv")
 _OF_TRACES = tuple(path.as_posix() for path in traced_programs.TABLES.values())
 
@@ -129,7 +131,8 @@ def _add_searches(findings: Findings, saved_plan: SavedPlan, folder: Path) -> No
 
 
 def _add_choices(findings: Findings, saved_plan: SavedPlan, folder: Path) -> None:
-    with _reading(folder, *_OF_CHOICES):
+    stored = (name for name in _ALL_OF_RUNS if name in _OF_CHOICES or (folder / name).exists())
+    with _reading(folder, *stored):
         level = saved_plan.settings["significance_level"]
         answers = Answers.read(folder, level, estimated=bool(saved_plan.estimated))
         findings.headlines += answers.headlines()
@@ -181,5 +184,5 @@ def _is_whole(path: Path) -> bool:
     with suppress(WattsweepError, csv.Error):
         text = files.read_text(path)
         widths = {len(row) for row in csv.reader(io.StringIO(text), strict=True) if row}
-        return text.endswith("\n") and len(widths) == 1
+        return text.endswith("\n") and len(widths) <= 1
     return False

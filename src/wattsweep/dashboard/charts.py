@@ -2,7 +2,6 @@
 
 import html
 import json
-import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -14,12 +13,12 @@ from scipy import stats
 from wattsweep.analysis import FloatArray
 from wattsweep.analysis.attribution.grouping import REST
 from wattsweep.analysis.attribution.solution import Solution
-from wattsweep.dashboard.labels import distinct_labels
+from wattsweep.dashboard.labels import distinct_labels, wrapped
 from wattsweep.report.tables import tasks
 from wattsweep.report.tables.tasks import Row
 
 _MOST_BARS, _MOST_TYPES, _MOST_QUANTILES = 600, 9, 2000  # that one chart draws
-_LABEL_CHARACTERS, _LINE_CHARACTERS = 40, 22  # of a trace's name on the heat map
+_LABEL_CHARACTERS, _LINE_CHARACTERS = 44, 20  # of a trace's name on the heat map
 _COLOURS = [
     "#0173b2",
     "#de8f05",
@@ -43,7 +42,7 @@ class Chart:
     caption: str
     figure: dict[str, Any]
     is_wide: bool = True
-    least_size_rem: tuple[int, int] = (0, 0)  # the width and the height that its labels need
+    least_size_rem: tuple[float, float] = (0, 0)  # the width and the height that its labels need
 
 
 def _figure(layers: Sequence[Any], x: str = "", y: str = "", **layout: Any) -> dict[str, Any]:
@@ -224,7 +223,7 @@ def heat_map(predictions: Sequence[Row]) -> Chart:
     labels = dict(zip(names, distinct_labels(names, _LABEL_CHARACTERS), strict=True))
 
     def axis(shown: list[str]) -> dict[str, Any]:
-        lines = (textwrap.wrap(labels[name], _LINE_CHARACTERS) for name in shown)
+        lines = (wrapped(labels[name], _LINE_CHARACTERS) for name in shown)
         return {
             "tickvals": list(range(len(shown))),
             "ticktext": ["<br>".join(map(_escaped, own)) for own in lines],
@@ -248,5 +247,5 @@ def heat_map(predictions: Sequence[Row]) -> Chart:
         caption="Mean absolute percentage error of energy per interval. The diagonal is a run's "
         "own fit.",
         figure=_figure([cells], "On run", "Solution of", **axes),
-        least_size_rem=(20 + 3 * len(runs), 14 + 3 * len(solutions)),
+        least_size_rem=(12 + 2.5 * len(runs), 14 + 3 * len(solutions)),
     )

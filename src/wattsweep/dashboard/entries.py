@@ -132,7 +132,7 @@ def _campaign_facts(path: Path) -> _Facts:
     samples = sorted(folder.glob(paths.SAMPLE_FILES))
     traces = sum(sample.name.endswith(SUFFIX) for sample in samples)
     counts = {"run": len(samples) - traces, "trace": traces}
-    contents = ", ".join(f"{n:,} {what}{'s' if n > 1 else ''}" for what, n in counts.items() if n)
+    contents = " and ".join(f"{n:,} {what}{'s' if n > 1 else ''}" for what, n in counts.items() if n)
     dates = (_sample_date(sample, cache.state_of([sample])) for sample in samples)
     device, names = "", []
     try:
@@ -144,7 +144,7 @@ def _campaign_facts(path: Path) -> _Facts:
         with suppress(WattsweepError, IndexError):
             measured_with = MeasuredWith.of(samples[0])
             device = _labelled(measured_with.device.name, measured_with.sensor.estimated)
-    contents = (contents or "no samples") + (f" of {listed(names, 4)}" if names else "")
+    contents = (contents or "no samples") + (f": {listed(names, 4)}" if names else "")
     keywords = [*names, *dict.fromkeys(sample.parent.name for sample in samples)]
     return _Facts(
         title=path.name,

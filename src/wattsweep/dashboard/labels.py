@@ -21,6 +21,16 @@ def distinct_labels(names: Sequence[str], most: int) -> list[str]:
     return labels if len(set(labels)) == len(set(names)) else list(names)
 
 
+def wrapped(label: str, most: int) -> list[str]:
+    """Return a label as lines of about `most` characters, broken only between its words."""
+    lines = [""]
+    for word in re.findall(rf"[^\W_]{{1,{most}}}[\W_]*|[\W_]+", label):
+        if lines[-1] and len(lines[-1] + word.rstrip()) > most:
+            lines.append("")
+        lines[-1] += word
+    return lines
+
+
 def _label(parts: list[str], others: list[list[str]], most: int) -> str:
     """Return a name's ends, the words where it first differs from others, and what else fits."""
     differing = {_first_difference(parts, other) for other in others if other != parts}

@@ -21,12 +21,22 @@ for (const form of document.querySelectorAll("form[data-confirm]")) {
   });
 }
 
+// On a phone, a row of results is a card, in which each cell needs its column's title.
+function labelCells(within) {
+  for (const cell of within.querySelectorAll(".result td")) {
+    cell.dataset.label = cell.closest("table").rows[0].cells[cell.cellIndex].textContent;
+  }
+}
+labelCells(document);
+
 // Answers that have to be computed replace only their own section, while the user may be typing.
 async function awaitAnswers(section) {
   try {
     const response = await fetch(section.dataset.pending);
     const page = new DOMParser().parseFromString(await response.text(), "text/html");
-    section.replaceChildren(...page.querySelector("#answers, main > p").childNodes);
+    const answers = page.querySelector(response.ok ? "#answers" : "main > p");
+    section.replaceChildren(...answers.childNodes);
+    labelCells(section);
   } catch {
     section.querySelector(".pending").textContent =
       "The server does not answer. Start it again, and reload this page.";
