@@ -13,54 +13,11 @@ import psutil
 import pytest
 from playwright.sync_api import expect
 from support.browsers import browser_page
-from support.builders import TESTS
-from support.task_programs import POWERS_W, counter, energy_curve, mix, trace, track
+from support.dashboards import CAMPAIGN, FIRST, MARKUP, client_of, found
 
-from wattsweep.dashboard.app import create_app
-from wattsweep.dashboard.index import FILE, Index
-from wattsweep.pipeline.jobs import aggregate, compare, integrate
-from wattsweep.report.page_assets import sorting_script
-from wattsweep.samples.task_traces import write_trace
-from wattsweep.study.packs import latest_saved_plan, write_pack
-
-MARKUP = "<img src=x onerror=alert(1)><b>'%{y}"
-REPORT = f"<meta charset=utf-8><h1>The report</h1><script>{sorting_script()}</script>"
-FIRST, CAMPAIGN = "traces/first #1.trace.json", "results/fixture"
-
-
-@pytest.fixture(scope="module")
-def prepared(tmp_path_factory):
-    root = tmp_path_factory.mktemp("served")
-    with zipfile.ZipFile(TESTS / "data" / "pack-v1.zip") as pack:
-        pack.extractall(root / "results")
-    (root / CAMPAIGN / "report.html").write_text(REPORT, "utf-8")
-    for seed, name in enumerate([FIRST, "traces/second.trace.json", "third.trace.json"]):
-        rows = [(MARKUP if at % 900 == 5 else n, *rest) for at, (n, *rest) in enumerate(mix(seed))]
-        readings = counter(energy_curve(rows, POWERS_W | {MARKUP: -3000}), noise_w=2)
-        write_trace(root / name, trace(track(rows, readings, model="Test GPU")))
-    (root / "cut.trace.json").write_text("{")
-    return root
-
-
-@pytest.fixture
-def root(prepared, tmp_path):
-    return shutil.copytree(prepared, tmp_path / "root")
-
-
-@pytest.fixture
-def client(root):
-    client = create_app(Index(root)).test_client()
-    client.token = re.search(r'name="token" value="(.+?)"', client.get("/").text)[1]
-    client.write = lambda address, headers=None, **form: (
-        client.post(
-            address.replace("#", "%23"), data={"token": client.token} | form, headers=headers
-        ).status_code
-    )
-    return client
-
-
-def found(root, words=""):
-    return {entry.path: entry for entry in Index(root).search(words)}
+from wattsweep.dashboard.index import FILE
+from wattsweep.dashboard.labels import distinct_labels, wrapped
+from wattsweep.study.packs import write_pack
 
 
 def test_the_index_follows_the_files_and_is_rebuilt_with_its_comments(root, client):
@@ -79,23 +36,13 @@ def test_the_index_follows_the_files_and_is_rebuilt_with_its_comments(root, clie
     assert "fixture/comment.txt" in zipfile.ZipFile(root / "pack.zip").namelist()
 
 
-def test_a_campaigns_page_says_what_to_choose_once_it_is_analysed(root, client):
-    assert "What to choose" not in client.get(f"/campaign/{CAMPAIGN}").text
-    for stage in (integrate.write_run_tables, aggregate.aggregate, compare.compare):
-        stage(latest_saved_plan(root / CAMPAIGN), root / CAMPAIGN)
-    assert "What to choose" in client.get(f"/campaign/{CAMPAIGN}").text
-
-
-def test_a_campaigns_page_counts_its_missing_runs(root, client):
-    saved_plan, lost = latest_saved_plan(root / CAMPAIGN), []
-    for deleted in (0, 1):
-        for path in sorted(root.glob(f"{CAMPAIGN}/samples/vector_add*/*.json"))[:deleted]:
-            path.unlink()
-        for stage in (integrate.write_run_tables, aggregate.aggregate, compare.compare):
-            stage(saved_plan, root / CAMPAIGN)
-        notice = re.search(r"why (\d+) of its runs", client.get(f"/campaign/{CAMPAIGN}").text)
-        lost.append(int(notice[1]) if notice else 0)
-    assert lost[1] == lost[0] + 1
+@pytest.mark.parametrize(
+    ("comment", "words"),
+    [("Schrödinger", "schrodinger"), ("cafe", "CAFÉ"), ("cafe\u0301s", "cafés"), ("Łódź", "lodz")],
+)
+def test_the_search_ignores_accents(root, client, comment, words):
+    client.write(f"/comment/{FIRST}", comment=comment)
+    assert list(found(root, words)) == [FIRST]
 
 
 def test_a_folder_that_cannot_hold_an_index_is_served_from_memory(root):
@@ -132,15 +79,6 @@ def test_a_comment_that_cannot_be_read_is_not_overwritten(root, client):
     assert file.read_bytes() == b"ab\0cd"
 
 
-@pytest.fixture
-def sampled(root):
-    """Put a trace among the campaign's samples, and return its path."""
-    path = f"{CAMPAIGN}/samples/trace_mix-0/r1.trace.json"
-    (root / path).parent.mkdir()
-    shutil.copy(root / FIRST, root / path)
-    return path
-
-
 def test_a_campaigns_trace_is_solved_as_its_study_says(root, client, sampled):
     planned = {"name": "mix", "folder": "trace_mix-0", "solver": "bounded"}
     for file in (root / CAMPAIGN).rglob("plan.json"):
@@ -159,6 +97,84 @@ def test_a_trace_is_not_restored_into_a_campaign_that_is_gone(root, client, samp
     client.write(f"/delete/{CAMPAIGN}")
     assert client.write(f"/restore/{folder.name}") == 409
     assert not (root / CAMPAIGN).exists()
+
+
+@pytest.mark.parametrize(
+    ("deleted_from", "served"),
+    [(".", "results"), (".", CAMPAIGN), ("results", "."), (CAMPAIGN, "."), (CAMPAIGN, CAMPAIGN)],
+)
+def test_the_trash_is_found_whichever_folder_is_served(root, sampled, deleted_from, served):
+    earlier, later = ((root / name).resolve() for name in (deleted_from, served))
+    client_of(earlier).write(f"/delete/{(root / sampled).relative_to(earlier)}")
+    assert [path for path in found(later) if path.endswith("r1.trace.json")] == []
+    client = client_of(later)
+    (address,) = re.findall(r'action="(/restore/.+?)"', client.get("/trash").text)
+    assert client.write(address, path=str((root / sampled).relative_to(later))) == 303
+    assert (root / sampled).exists()
+
+
+def test_a_trash_above_shows_only_what_was_deleted_from_the_served_folder(root, client):
+    client.write(f"/delete/{FIRST}")
+    assert "It is empty" in client_of(root / "results").get("/trash").text
+
+
+def test_what_is_deleted_beyond_a_link_is_found_from_both_sides(root, client):
+    (root / "results").symlink_to((root / "results").rename(root.parent / "scratch"))
+    client.write(f"/delete/{CAMPAIGN}")
+    assert f"<td>{CAMPAIGN}<" in client.get("/trash").text
+    assert "<td>fixture<" in client_of(root.parent / "scratch").get("/trash").text
+
+
+def test_a_second_click_on_delete_or_restore_is_no_error(root, client):
+    assert [client.write(f"/delete/{CAMPAIGN}") for _ in range(2)] == [303, 303]
+    assert "is now in the" in client.get(f"/?deleted={CAMPAIGN}").text
+    (folder,) = (root / "trash").iterdir()
+    assert [client.write(f"/restore/{folder.name}", path=CAMPAIGN) for _ in range(2)] == [303, 303]
+    assert "is now in the" not in client.get(f"/?deleted={CAMPAIGN}").text
+    shutil.rmtree(root / CAMPAIGN)
+    assert client.write(f"/restore/{folder.name}", path=CAMPAIGN) == 404
+
+
+def test_a_campaign_that_may_not_be_moved_stays_whole(root, client, monkeypatch):
+    def refuse(*_):
+        raise PermissionError(13, "Permission denied")
+
+    before = sorted((root / CAMPAIGN).rglob("*"))
+    monkeypatch.setattr("pathlib.Path.rename", refuse)
+    assert "Both folders must be writable" in client.post_form(f"/delete/{CAMPAIGN}").text
+    assert sorted((root / CAMPAIGN).rglob("*")) == before
+    assert list((root / "trash").iterdir()) == []
+
+
+@pytest.mark.parametrize(
+    ("form", "address"),
+    [
+        ({"next": "/?q=h100&kind=campaign&deleted=x"}, "/?q=h100&kind=campaign"),
+        ({"back": "list", "q": "h100"}, "/?q=h100"),
+        ({"next": "//example.org"}, f"/campaign/{CAMPAIGN}"),
+    ],
+)
+def test_without_scripts_saving_returns_to_the_page_of_the_form(client, form, address):
+    assert client.post_form(f"/comment/{CAMPAIGN}", comment="new", **form).location == address
+
+
+@pytest.mark.parametrize(
+    ("campaigns", "marks"),
+    [
+        (["h100_cluster_december_clock_{}_second_attempt"] * 2, ["1200", "1400"]),
+        (["{}_of_the_cluster_in_december_second_attempt"] * 2, ["a100", "h100"]),
+        (["x" * 60 + "{}", "x" * 60 + "{}", "other_{}_" + "y" * 60], ["A", "B", "other"]),
+        (["a_long_name_that_the_other_one_only_extends{}"] * 2, ["", "_again"]),
+    ],
+)
+def test_a_shortened_name_keeps_what_tells_it_apart(campaigns, marks):
+    names = [f"{c.format(mark)}: cholesky r1" for c, mark in zip(campaigns, marks, strict=True)]
+    labels = distinct_labels(names, 44)
+    assert len(set(labels)) == len(names)
+    for label, mark in zip(labels, marks, strict=True):
+        assert len(label) <= 44
+        assert label.endswith("cholesky r1")
+        assert any(mark.strip("_") in line for line in wrapped(label, 20))
 
 
 def test_a_campaign_that_is_being_measured_stays(root, client, sampled):
@@ -202,7 +218,8 @@ def test_a_port_in_use_is_named(root, wattsweep_command):
 
 
 @pytest.fixture
-def page(root):
+def page(root, monkeypatch, cached):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(cached.parent))
     command = [sys.executable, "-m", "wattsweep", "serve", root, "--port", "0"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:

@@ -14,7 +14,7 @@ from werkzeug.serving import BaseWSGIServer, make_server
 
 from wattsweep.dashboard import cache, guards, listing, profiles, tasks
 from wattsweep.dashboard.index import Index
-from wattsweep.errors import WattsweepError
+from wattsweep.errors import WattsweepError, printable
 
 HOST = "127.0.0.1"
 
@@ -29,7 +29,8 @@ def create_app(index: Index) -> Flask:
     app.jinja_options = {"trim_blocks": True, "lstrip_blocks": True, "autoescape": True}
     shared = jinja2.PackageLoader("wattsweep.report")
     app.jinja_env.loader = jinja2.ChoiceLoader([app.create_global_jinja_loader(), shared])
-    app.jinja_env.globals |= {"root": index.root, "request": request}  # for the macros too
+    # As globals, they reach the macros too.
+    app.jinja_env.globals |= {"root": Path(printable(str(index.root))), "request": request}
     guards.guard(app)
     app.register_blueprint(listing.pages)
     app.register_blueprint(tasks.pages)

@@ -132,7 +132,9 @@ def _campaign_facts(path: Path) -> _Facts:
     samples = sorted(folder.glob(paths.SAMPLE_FILES))
     traces = sum(sample.name.endswith(SUFFIX) for sample in samples)
     counts = {"run": len(samples) - traces, "trace": traces}
-    contents = " and ".join(f"{n:,} {what}{'s' if n > 1 else ''}" for what, n in counts.items() if n)
+    contents = " and ".join(
+        f"{n:,} {what}{'s' if n > 1 else ''}" for what, n in counts.items() if n
+    )
     dates = (_sample_date(sample, cache.state_of([sample])) for sample in samples)
     device, names = "", []
     try:
