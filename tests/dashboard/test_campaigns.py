@@ -1,19 +1,22 @@
 """The dashboard shows packs and campaigns as their samples are now, and changes neither."""
 
 import fcntl
+import json
 import os
 import shutil
 import zipfile
 
 import pytest
+from support.builders import ROOT
 from support.dashboards import CAMPAIGN, PACK, TRACE_IN_CAMPAIGN, client_of, found, notices
 
 from wattsweep.dashboard import cache, reports
 from wattsweep.dashboard.index import Index
 from wattsweep.errors import WattsweepError
+from wattsweep.pipeline.jobs.attribute import attribute
 from wattsweep.pipeline.standalone import opened, write_tables
 from wattsweep.samples.record import read_sample
-from wattsweep.study.packs import write_pack
+from wattsweep.study.packs import latest_saved_plan, write_pack
 
 SAVING = "saves 7.0%"
 PAGE = f"/campaign/{CAMPAIGN}"
@@ -91,6 +94,28 @@ def test_stored_results_are_passed_over_once_a_sample_is_gone(root, client):
     assert "why 4 of its runs are missing" in said
     assert "Rebuilt" in client.get(f"/report/{CAMPAIGN}").text
     assert "The report" in client.get(f"/report/{CAMPAIGN}?stored").text
+
+
+def test_stored_results_are_passed_over_once_the_plan_has_changed(root, client):
+    plan = json.loads((root / CAMPAIGN / "plan.json").read_bytes())
+    plan["settings"]["significance_level"] = 0.01
+    (max(root.glob(f"{CAMPAIGN}/sittings/*/")) / "plan.json").write_text(json.dumps(plan))
+    assert "99% intervals" not in client.get(PAGE).text
+    assert "99% intervals" in client.get(f"{PAGE}?wait").text
+
+
+def test_a_campaign_of_traces_shows_its_task_powers_while_they_fit_its_traces(tmp_path):
+    with zipfile.ZipFile(ROOT / "results" / "published" / "hopper.zip") as pack:
+        plan = json.loads(pack.read("hopper/plan.json")) | {"experiments": []}
+        first, second = sorted(name for name in pack.namelist() if ".trace." in name)[:2]
+        pack.extract(first, tmp_path)
+        (folder := tmp_path / "hopper").joinpath("plan.json").write_text(json.dumps(plan))
+        attribute(latest_saved_plan(folder), folder)
+        page = client_of(folder).get("/campaign/")
+        assert "<td>gemm</td>" in page.text
+        assert "lacks the trace of repeat 2" in notices(page)
+        pack.extract(second, tmp_path)
+    assert "<td>gemm</td>" not in client_of(folder).get("/campaign/").text
 
 
 @pytest.mark.parametrize(

@@ -23,13 +23,13 @@ def page(browser, root):
     """Yield a page whose server can be stopped and started. A script's error fails the test."""
     with ExitStack() as server:
         port = server.enter_context(serving(root))
-        page, faults = browser.new_page(base_url=f"http://127.0.0.1:{port}"), []
+        page, faults = browser.new_context(base_url=f"http://127.0.0.1:{port}").new_page(), []
         page.on("pageerror", lambda error: faults.append(error))
         page.on("dialog", lambda d: d.accept() if "trash" in d.message else faults.append(d))
         page.stop_server = server.close
         page.start_server = lambda: server.enter_context(serving(root, port))
         yield page
-        page.close()
+        page.context.close()
     assert faults == []
 
 
@@ -76,7 +76,9 @@ def test_a_comment_outlasts_the_deletion_of_its_campaign(page, root):
 
 def test_a_draft_does_not_overwrite_what_was_saved_meanwhile(page, root):
     page.goto(f"/campaign/{CAMPAIGN}")
-    page.get_by_label("Comment").fill("mine")
+    (other_tab := page.context.new_page()).goto(page.url)
+    other_tab.get_by_label("Comment").fill("mine")
+    expect(page.get_by_label("Comment")).to_have_value("mine")
     client_of(root).write(f"/comment/{CAMPAIGN}", comment="theirs")
     page.reload()
     press(page, "Save")

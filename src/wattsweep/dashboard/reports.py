@@ -129,19 +129,24 @@ def _rebuild(source: Path, folder: Path) -> None:
     """Write the report and the tables of `source` into `folder`, or raise with the cause."""
     # Without -P, a module in the current folder could take the place of a library.
     command = [sys.executable, "-P", "-m", "wattsweep", "report", str(source), "-o", str(folder)]
-    with subprocess.Popen(
-        command,
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.PIPE,
-        text=True,
-        errors="replace",
-        start_new_session=True,
-    ) as process:
-        # It ends with the server, and so do the processes that draw its figures.
-        stop = atexit.register(partial(os.killpg, process.pid, signal.SIGKILL))
-        _, errors = process.communicate()
-        atexit.unregister(stop)
+    try:
+        process = subprocess.Popen(
+            command,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.PIPE,
+            text=True,
+            errors="replace",
+            start_new_session=True,
+        )
+    except OSError as error:
+        raise WattsweepError(
+            f"cannot run {sys.executable}: {error.strerror}. Start `wattsweep serve` again."
+        ) from error
+    # It ends with the server, and so do the processes that draw its figures.
+    stop = atexit.register(partial(os.killpg, process.pid, signal.SIGKILL))
+    _, errors = process.communicate()
+    atexit.unregister(stop)
     if process.returncode:
         if message := f"\n{errors}".partition("\nerror: ")[2].strip():
             raise WattsweepError(message)

@@ -57,8 +57,6 @@ function watch(form) {
   }
 
   comment.addEventListener("input", () => keep());
-  // Another tab may have saved its own comment meanwhile, and dropped this draft with that.
-  addEventListener("pagehide", () => comment.value.trim() !== saved && keep());
   discard.addEventListener("click", () => {
     comment.value = saved;
     keep();
@@ -68,13 +66,17 @@ function watch(form) {
     save();
   });
 
+  if (isRetry) return;
   const draft = readDraft(entry);
-  if (draft && !isRetry) {
-    comment.value = draft.text;
-    before.value = draft.before;
-  }
-  if (!isRetry && comment.value.trim() !== saved) form.closest("details")?.setAttribute("open", "");
-  if (!isRetry && (draft || comment.value.trim() !== saved)) keep();
+  if (draft) [comment.value, before.value] = [draft.text, draft.before];
+  if (comment.value.trim() !== saved) form.closest("details")?.setAttribute("open", "");
+  if (draft || comment.value.trim() !== saved) keep();
+  // Two tabs share one draft, so that neither types over the other's.
+  addEventListener("storage", ({ key, newValue }) => {
+    if (key !== DRAFT + entry || !newValue) return;
+    comment.value = JSON.parse(newValue).text;
+    status.value = "Changed in another tab.";
+  });
 }
 commentForms.forEach(watch);
 

@@ -7,13 +7,10 @@ for (const form of document.querySelectorAll("form[data-view]")) {
     document.body.classList.toggle("is-outdated", choice() !== shown);
     if (form.dataset.view === "live") form.requestSubmit();
   });
-  // After Back, a browser may bring back the page with the controls as the user left them.
-  addEventListener("pageshow", (event) => {
-    if (!event.persisted) return;
-    form.reset();
-    document.body.classList.remove("is-outdated");
-  });
 }
+
+// After Back, a browser may bring back a page as it was left, with changed controls and old comments.
+addEventListener("pageshow", (event) => event.persisted && location.reload());
 
 for (const form of document.querySelectorAll("form[data-confirm]")) {
   form.addEventListener("submit", (event) => {
