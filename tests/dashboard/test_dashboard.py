@@ -13,7 +13,7 @@ import psutil
 import pytest
 from playwright.sync_api import expect
 from support.browsers import browser_page
-from support.dashboards import CAMPAIGN, FIRST, MARKUP, client_of, found
+from support.dashboards import CAMPAIGN, FIRST, MARKUP, client_of, found, serving
 
 from wattsweep.dashboard.index import FILE
 from wattsweep.dashboard.labels import distinct_labels, wrapped
@@ -255,7 +255,15 @@ def test_in_a_browser_entries_are_searched_commented_deleted_and_restored(page, 
     assert (root / CAMPAIGN / "comment.txt").read_text() == MARKUP + "\n"
 
 
-def test_in_a_browser_a_trace_is_charted_solved_anew_and_compared(page):
+@pytest.fixture
+def threaded_page(root):
+    """Yield the list's page, from a server that starts sooner than the command does."""
+    with serving(root) as port, browser_page(f"http://127.0.0.1:{port}/") as page:
+        yield page
+
+
+def test_in_a_browser_a_trace_is_charted_solved_anew_and_compared(threaded_page):
+    page = threaded_page
     page.get_by_role("link", name="first #1").click()
     for chart, mark in {
         "task-time": ".bars",
