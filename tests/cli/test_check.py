@@ -226,11 +226,23 @@ def test_a_renamed_kernel_is_not_new_and_an_added_block_meets_the_old_one(reposi
     ]
 
 
-def test_a_header_that_only_the_compiler_finds_may_have_changed(repository, monkeypatch):
-    repository.write("study/scale.cl", '#include "elsewhere/factor.h"\n' + SCALE % 2)
+@pytest.mark.parametrize(
+    ("head", "expected"),
+    [
+        ('#include "elsewhere/factor.h"', False),
+        ('#\tinclude\t"elsewhere/factor.h"', False),
+        ('#define HEADER "factor.h"\n#include HEADER', False),
+        ('// #include "elsewhere/factor.h"', True),
+        ("#include <stdint.h>", True),
+    ],
+)
+def test_a_header_that_only_the_compiler_finds_may_have_changed(
+    repository, monkeypatch, head, expected
+):
+    repository.write("study/scale.cl", f"{head}\n{SCALE % 2}")
     repository.configure({"scale": COMPILED})
     repository.commit()
-    assert [is_unchanged for _, is_unchanged in cases_of(repository, monkeypatch)[0]] == [False]
+    assert [is_unchanged for _, is_unchanged in cases_of(repository, monkeypatch)[0]] == [expected]
 
 
 def test_a_study_that_is_all_new_is_undecided(repository):

@@ -3,7 +3,6 @@
 The experiments are the working tree's. Only the kernels are each revision's own.
 """
 
-import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -19,8 +18,6 @@ from wattsweep.study.campaign import Hardware
 from wattsweep.study.config.experiments import Experiment
 from wattsweep.study.config.schema import Study
 from wattsweep.study.sweeps import axis_values, resolve
-
-_OWN_INCLUDE = re.compile(r'#\s*include\s*"')
 
 
 @dataclass(frozen=True)
@@ -49,16 +46,12 @@ class CheckedCase:
         That is not known if Python is involved, or a header that only the compiler finds.
         """
         now, before = self.now, self.before
-        if (
-            not (before and isinstance(now.kernel, CompiledKernel))
-            or now.kernel.description.initial
-        ):
+        if before is None or not isinstance(now.kernel, CompiledKernel):
             return False
-        definition = now.kernel.definition()
         return (
-            before.kernel.definition() == definition
+            not (now.kernel.description.initial or now.kernel.has_unread_header)
+            and before.kernel.definition() == now.kernel.definition()
             and replace(before.configuration, input=now.configuration.input) == now.configuration
-            and not _OWN_INCLUDE.search(str(definition["sources"]))
         )
 
 

@@ -161,6 +161,10 @@ class CompiledKernel(OwnKernel, DeviceKernel):
     def has_reference(self) -> bool:
         return self.description.reference is not None
 
+    @property
+    def has_unread_header(self) -> bool:
+        return any(source.has_unread_header for source in self._sources.values())
+
     def setup(self, configuration: Configuration, size: int) -> object:
         offered = self._offered(configuration, size, seed=0)
         return [function.taken(offered) for function in self._functions if function]

@@ -63,6 +63,11 @@ class PreparedSource:
         """Return whether it includes one of the compiler's headers."""
         return bool(re.search(rf"#\s*include\W+{re.escape(header)}", self._code))
 
+    @property
+    def has_unread_header(self) -> bool:
+        """Whether it includes a user's header that only the compiler finds, and no hash covers."""
+        return bool(re.search(r"#\s*include\b(?!\s*<)", self._code))
+
     def refuse_variant(self, configuration: Configuration, names: Variables) -> None:
         """Raise WattsweepError if a variant's values do not suit the source."""
         macros.refuse_undefined_words(self._code, self._path, self.macros(configuration))
