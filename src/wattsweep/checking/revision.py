@@ -7,12 +7,13 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from wattsweep.errors import WattsweepError, shortened
+from wattsweep.sensors import signals
 
 _OF_A_HOOK = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")  # which hold only in git's own folder
 
@@ -68,10 +69,10 @@ def copied(name: str) -> Iterator[Revision]:
         "clone fetch it first."
     )
     commit = _git(root, advice, "rev-parse", "--verify", "--end-of-options", f"{name}^{{commit}}")
-    with ExitStack() as stack:
-        earlier = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-        stack.callback(signal.signal, signal.SIGTERM, earlier)
-        folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="wattsweep-"))
+    with (
+        signals.handled([signal.SIGTERM], lambda number: sys.exit(128 + number)),
+        tempfile.TemporaryDirectory(prefix="wattsweep-") as folder,
+    ):
         copy, index = Path(folder, root.name or "tree").resolve(), f"{folder}/.index"
         advice = "Check the repository with `git fsck`, and the free space in TMPDIR."
         _git(root, advice, "read-tree", commit, GIT_INDEX_FILE=index)

@@ -56,7 +56,7 @@ def find_hardware(study: Study) -> Hardware:
     def probe(output: IO[bytes]) -> None:
         with deadline.limited(_SETUP_S):
             survey = discovery.survey()
-            device = survey.choose(None if study.device == "auto" else study.device)
+            device = survey.choose(study.device)
             with sampling(device) as sampler:
                 frameworks, sensor = frameworks_for(device, survey.seeing(device)), sampler.sensor
         found = Hardware(device=device, frameworks=frameworks, supported=sensor.supported)

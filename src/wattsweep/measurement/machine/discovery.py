@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from wattsweep.devices import Device, DeviceKind
 from wattsweep.errors import WattsweepError
@@ -20,11 +21,11 @@ class Survey:
     devices: dict[str, list[Device]]
     failures: dict[str, str]
 
-    def choose(self, wanted: DeviceKind | None) -> Device:
+    def choose(self, wanted: DeviceKind | Literal["auto"] | None) -> Device:
         """Return the device to measure on, or raise with each framework's reason for seeing none.
 
         That is the first GPU, NVIDIA's before AMD's before any other. The CPU is chosen only if it
-        is wanted, or if no kind is and the machine shows no sign of a GPU.
+        is wanted, or if `wanted` is "auto" or None and the machine shows no sign of a GPU.
         """
         seen = [device for devices in self.devices.values() for device in devices]
         gpus = [device for device in seen if device.kind == "gpu"]
