@@ -14,6 +14,8 @@ from pathlib import Path
 from wattsweep.frameworks import builds, cuda, cuda_driver, modules, native
 from wattsweep.frameworks.base import CompileError
 from wattsweep.frameworks.toolkits import (
+    CUDA_USUAL_ROOT,
+    CUDA_VARIABLES,
     ROCM_USUAL_ROOT,
     ROCM_VARIABLES,
     find_executable,
@@ -144,7 +146,7 @@ def amd() -> Toolchain | None:
 
 def nvidia() -> Toolchain | None:
     """Return the toolchain for NVIDIA GPUs, or None if nvcc or HIP's headers for it are missing."""
-    nvcc = find_executable("nvcc", ("CUDA_PATH", "CUDA_HOME"), "/usr/local/cuda")
+    nvcc = find_executable("nvcc", CUDA_VARIABLES, CUDA_USUAL_ROOT)
     roots = [*rocm_roots(), Path("/usr")]
     if hipcc := shutil.which("hipcc"):
         roots.insert(-2, Path(hipcc).resolve().parents[1])

@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
+CUDA_VARIABLES, CUDA_USUAL_ROOT = ("CUDA_PATH", "CUDA_HOME"), "/usr/local/cuda"
 ROCM_VARIABLES, ROCM_USUAL_ROOT = ("HIP_PATH", "ROCM_PATH"), "/opt/rocm"
 
 

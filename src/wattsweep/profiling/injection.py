@@ -8,7 +8,8 @@ from importlib import resources
 from pathlib import Path
 
 from wattsweep.errors import WattsweepError
-from wattsweep.frameworks import native, toolkits
+from wattsweep.frameworks import native
+from wattsweep.frameworks.toolkits import CUDA_USUAL_ROOT, CUDA_VARIABLES, named_folders
 
 _PARTS = (
     *("vendor", "output", "timeline", "ranges"),
@@ -45,7 +46,7 @@ def injecting(cuda_major: int) -> Iterator[dict[str, str]]:
 
 def _find_cupti(cuda_major: int) -> Path:
     """Return the newest CUPTI that the driver can serve: that of a wheel, or else a toolkit's."""
-    toolkit_roots = [*toolkits.named_folders(["CUDA_PATH", "CUDA_HOME"]), Path("/usr/local/cuda")]
+    toolkit_roots = [*named_folders(CUDA_VARIABLES), Path(CUDA_USUAL_ROOT)]
     for major in range(cuda_major, _OLDEST_CUDA - 1, -1):
         wheels = (f"nvidia/cu{major}/lib", "nvidia/cuda_cupti/lib")
         folders = [Path(root, inside) for root in sys.path for inside in wheels]

@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 
 from wattsweep.errors import WattsweepError
-from wattsweep.frameworks.toolkits import find_executable
+from wattsweep.frameworks.toolkits import CUDA_USUAL_ROOT, CUDA_VARIABLES, find_executable
 
 MARK = "wattsweep_mark"  # an empty kernel that ends each case in the profiler's output
 
@@ -36,7 +36,7 @@ def profile(command: Sequence[str]) -> list[tuple[float, float] | None]:
 
     Raise WattsweepError with the reason if no case was profiled.
     """
-    if not (ncu := find_executable("ncu", ("CUDA_PATH", "CUDA_HOME"), "/usr/local/cuda")):
+    if not (ncu := find_executable("ncu", CUDA_VARIABLES, CUDA_USUAL_ROOT)):
         raise WattsweepError("Nsight Compute is not installed. Put its `ncu` on the PATH.")
     with tempfile.TemporaryDirectory() as folder:
         log = Path(folder, "log")
