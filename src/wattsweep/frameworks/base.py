@@ -55,9 +55,6 @@ class Framework(ABC):
     sync_modes: ClassVar[tuple[Sync, ...]]  # the values of `sync` that `loop` implements
     has_views: ClassVar[bool] = False  # it implements `view`, which guard bands need
 
-    device: Device
-    """The device of its context, whose limits decide whether a kernel fits."""
-
     compiler_options: tuple[str, ...]
     """The options that `compile` uses, which each sample records.
 
