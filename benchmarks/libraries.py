@@ -25,6 +25,7 @@ from wattsweep.measurement.machine import discovery
 from wattsweep.measurement.protocol.batches import Batches
 from wattsweep.measurement.protocol.meter import BATCH_S
 
+PRECISIONS = ("f64", "f32", "tf32", "f16")  # those that plain_cublas.cu has
 TURN_S = 0.1
 CORES = sorted(os.sched_getaffinity(0))
 
@@ -79,7 +80,7 @@ def duel(binary: Path, workload: Workload, precision: str, size: int, pairs: int
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sizes", type=int, nargs="+", default=[1024, 8192])
-    parser.add_argument("--precisions", nargs="+")
+    parser.add_argument("--precisions", nargs="+", choices=PRECISIONS)
     parser.add_argument("--pairs", type=int, default=20)
     options = parser.parse_args()
     survey = discovery.survey(["cuda"])
@@ -91,7 +92,8 @@ def main() -> None:
         subprocess.run(
             ["nvcc", "-O2", "-arch=native", source, "-lcublas", "-o", binary], check=True
         )
-        for precision in options.precisions or framework.blas().precisions:
+        supported = [one for one in framework.blas().precisions if one in PRECISIONS]
+        for precision in options.precisions or supported:
             configuration = Configuration(
                 kernel="gemm_blas",
                 framework="cuda",
