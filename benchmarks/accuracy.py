@@ -18,26 +18,17 @@ import numpy as np
 import pandas as pd
 import peers
 import pynvml
-from reference import counter_reference_j, launches_for
+from reference import NAIVE, counter_reference_j, launches_for
 
 from wattsweep.analysis import flags
 from wattsweep.analysis.energy.run_rows import run_flags
 from wattsweep.analysis.energy.steady_load import run_power
-from wattsweep.axes import Configuration
 from wattsweep.frameworks import cuda
 from wattsweep.measurement.kernel_runs.device import open_device
 from wattsweep.measurement.kernel_runs.workload import BuiltKernel, Workload
 from wattsweep.measurement.protocol.meter import Meter
 from wattsweep.samples.record import Marks, StoppingRule
 
-NAIVE = Configuration(
-    kernel="gemm_naive",
-    framework="cuda",
-    precision="f64",
-    sync="none",
-    block_size="256",
-    clock_mhz="default",
-)
 KERNELS = ("64", "512", "2048", "5760", "dgemm")
 TOOLS = ("wattsweep", "Kernel Tuner", "Zeus", "trapezoid")
 TRIALS_PER_BLOCK = 4

@@ -12,14 +12,16 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import psutil
+from reference import NAIVE
 
 from wattsweep.analysis.verdicts.statistics import half_width
-from wattsweep.axes import Configuration, Sync
+from wattsweep.axes import Sync
 from wattsweep.devices import Device
 from wattsweep.frameworks import FRAMEWORKS, cuda, opencl
 from wattsweep.frameworks.base import Framework
@@ -45,23 +47,12 @@ PLAIN_PROGRAMS = (
 Timing = Callable[[], float]
 
 
-def configuration(framework: str, sync: Sync) -> Configuration:
-    return Configuration(
-        kernel="gemm_naive",
-        framework=framework,
-        precision="f64",
-        sync=sync,
-        block_size="256",
-        clock_mhz="default",
-    )
-
-
 @contextmanager
 def plain_program(
     framework: Framework, options: Sequence[str]
 ) -> Iterator[Callable[[Sync, int], float]]:
     """Build and start the C++ program, and yield a function that returns its time per launch."""
-    built = BuiltKernel(framework, configuration(framework.name, "none"))
+    built = BuiltKernel(framework, replace(NAIVE, framework=framework.name))
     source = built.kernel.source(built.configuration, SIZE)
     with tempfile.TemporaryDirectory() as folder:
         kernel, binary = Path(folder, "kernel.h"), Path(folder, "plain")
@@ -160,9 +151,8 @@ def main() -> None:
         try:
             with plain_program(framework, options) as plain:
                 for sync in MODES:
-                    workload = Workload(
-                        BuiltKernel(framework, configuration(name, sync)), SIZE, seed=1
-                    )
+                    built = BuiltKernel(framework, replace(NAIVE, framework=name, sync=sync))
+                    workload = Workload(built, SIZE, seed=1)
                     cells = against_plain(workload, partial(plain, sync), arguments.duration_s / 5)
                     if (name, sync) not in costs and not arguments.no_sampler:
                         costs[name, sync] = sampler_cost(workload, gpu, arguments.duration_s)

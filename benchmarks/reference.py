@@ -18,6 +18,14 @@ from wattsweep.frameworks.cuda import Cuda
 from wattsweep.measurement.kernel_runs.workload import BuiltKernel, Workload
 from wattsweep.measurement.machine.lock import exclusive
 
+NAIVE = Configuration(
+    kernel="gemm_naive",
+    framework="cuda",
+    precision="f64",
+    sync="none",
+    block_size="256",
+    clock_mhz="default",
+)
 LEAD_S = 0.3  # the length of the load before the reading starts
 BATCH_S = 0.05
 
@@ -74,24 +82,16 @@ def main() -> None:
     parser.add_argument("--duration-s", type=float, default=3)
     options = parser.parse_args()
 
-    configuration = Configuration(
-        kernel="gemm_naive",
-        framework="cuda",
-        precision="f64",
-        sync="none",
-        block_size="256",
-        clock_mhz="default",
-    )
     device = Cuda.devices()[0]
     pynvml.nvmlInit()
     handle = pynvml.nvmlDeviceGetHandleByPciBusId(device.pci_address)
     with exclusive(pynvml.nvmlDeviceGetUUID(handle)):
-        built = BuiltKernel(Cuda(device), configuration)
+        built = BuiltKernel(Cuda(device), NAIVE)
         for size in options.sizes:
             loop = Workload(built, size, seed=1).loop
             loop(launches_for(loop, options.warmup_s))
             energy_j = counter_reference_j(loop, handle, options.duration_s)
-            print(f"{device.name}, {configuration.key}, n={size}: {energy_j:.5g} J")
+            print(f"{device.name}, {NAIVE.key}, n={size}: {energy_j:.5g} J")
 
 
 if __name__ == "__main__":
