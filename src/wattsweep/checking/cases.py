@@ -68,7 +68,8 @@ def find_cases(
             notes.append(f"{name} is a search, and is left out. Give its winner an experiment.")
             continue
         sweep = resolve(name, study, hardware)
-        notes += [f"{name}: {sweep.note}"] if sweep.note and not sweep.sizes else []
+        if sweep.note and not sweep.sizes:
+            notes.append(f"{name}: {sweep.note}")
         for configuration, sizes in sweep.sizes.items():
             if configuration.kernel not in study.kernels:
                 continue

@@ -79,13 +79,7 @@ class _Progress:
 class RegressionCheck:
     """Measures cases until they are decided. `notes` says why any could not be."""
 
-    def __init__(
-        self,
-        study: Study,
-        revision: Revision,
-        sides: Sides,
-        rule: CheckRule,
-    ) -> None:
+    def __init__(self, study: Study, revision: Revision, sides: Sides, rule: CheckRule) -> None:
         self._study, self._revision, self._sides, self._rule = study, revision, sides, rule
         self._measured = 0
         self.notes: list[str] = []
@@ -159,7 +153,8 @@ class RegressionCheck:
     def _end_unmeasurable(self, one: _Progress, reason: str) -> None:
         reason = reason.replace(f"{self._revision.copy}/", "")
         note = f"{one.case.now.kernel.name} cannot be measured at {self._revision.name}: {reason}"
-        self.notes += [] if note in self.notes else [note]
+        if note not in self.notes:
+            self.notes.append(note)
         self._end_uncompared(one, UNDECIDED)
 
     def _end_uncompared(self, one: _Progress, outcome: str) -> None:

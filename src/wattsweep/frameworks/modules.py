@@ -66,9 +66,8 @@ class Needs:
                 f"its block has {threads} threads, and its {self.registers} registers a thread or "
                 f"its launch bounds allow {self.most_threads}; use a smaller block."
             )
-        if (
-            needed_bytes := self.static_shared_bytes + launch.dynamic_shared_bytes
-        ) > most_shared_bytes:
+        needed_bytes = self.static_shared_bytes + launch.dynamic_shared_bytes
+        if needed_bytes > most_shared_bytes:
             raise LaunchRefused(
                 f"it needs {needed_bytes} bytes of shared memory, {self.static_shared_bytes} of "
                 f"them static, but the device has {most_shared_bytes}; use less."

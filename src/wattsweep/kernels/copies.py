@@ -69,10 +69,8 @@ class Transfer(DeviceCopy):
 
     def problem(self, configuration: Configuration, size: int) -> Problem:
         parameters = split_parameters(configuration.parameters)
-        host, device = (
-            Array(elements=size, dtype=_BYTE, place=cast(Place, parameters["host_memory"])),
-            Array(size, _BYTE),
-        )
+        host = Array(elements=size, dtype=_BYTE, place=cast(Place, parameters["host_memory"]))
+        device = Array(size, _BYTE)
         a, b = (host, device) if parameters["direction"] == "to_device" else (device, host)
         return Problem(arrays={"a": a, "b": b}, operation=Copy("a", "b"), strided=())
 

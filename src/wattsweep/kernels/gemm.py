@@ -54,10 +54,8 @@ class _Multiplication(DeviceKernel):
 
 def _rounding(dtype: np.dtype[Any], terms: int, inputs: Inputs, magnitude: Matrix) -> Matrix:
     """Return the tolerance of a sum. Unless errors cancel, each term can add a rounding error."""
-    roundings, limits = (
-        _TOLERANCE_EPSILONS + (0 if inputs.errors_cancel else terms),
-        floats.limits_of(dtype),
-    )
+    roundings = _TOLERANCE_EPSILONS + (0 if inputs.errors_cancel else terms)
+    limits = floats.limits_of(dtype)
     return roundings * (float(limits.eps) * magnitude + float(limits.tiny))
 
 

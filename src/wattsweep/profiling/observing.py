@@ -33,11 +33,11 @@ _MOST_NAMED = 12
 _FAULTS = {
     "no_cupti": "CUPTI could not be used in a process ({}), whose launches are missing. It serves "
     "one client, so turn off torch.profiler, Nsight and the like.",
-    "cannot_replay": "No kernel can be replayed{}. That needs a driver for CUDA 12.4 or later, "
+    "cannot_replay": "No kernel can be replayed. That needs a driver for CUDA 12.4 or later, "
     "and libcheckpoint.so beside CUPTI.",
     "no_checkpoint": "The GPU's memory could not be saved for a replay ({}). Free memory on the "
     "GPU or the host, for example with a smaller batch.",
-    "host_writes": "A thread wrote to pinned or managed memory while the program was paused{}. A "
+    "host_writes": "A thread wrote to pinned or managed memory while the program was paused. A "
     "restore could undo that, so the replays were ended. Have the thread wait for the GPU's work, "
     "or give it ordinary memory.",
     "spoilt": "The GPU's memory could not be restored after a replay ({}), so that process was "
@@ -134,7 +134,7 @@ class Profiler:
         self._timeline = self._timeline or self._read_timeline()
         if self.status and not request.is_once and may_replay:
             self._notes.append(f"The program ended with status {self.status}, so it was not rerun.")
-        elif may_replay and not request.is_once and not any(self._faults("cannot_replay")):
+        elif not request.is_once and self._can_replay():
             self._run_again(root, environment)
         if self._replays and self._replays.has_timed_out:
             self._notes.append(
@@ -173,14 +173,13 @@ class Profiler:
         while time.monotonic() < end_s and not all(map(_has_handed_over, folder.logs())):
             time.sleep(0.02)
         self._timeline = self._read_timeline()
-        if (
-            request.is_once
-            and request.allowance.budget_s
-            and not any(self._faults("cannot_replay"))
-        ):
+        if request.is_once and self._can_replay():
             self._ask_for_replays(request.window.duration_s)
             return False
         return request.ends_early
+
+    def _can_replay(self) -> bool:
+        return self._request.allowance.budget_s > 0 and not any(self._faults("cannot_replay"))
 
     def _has_window_ended(self) -> bool:
         window, now_s = self._request.window, time.monotonic()

@@ -127,7 +127,8 @@ def _amounts(
                 f"compare: per[{unit!r}] needs one number, or one for each of "
                 f"{listed(names, _MOST_NAMED)}."
             )
-        differing += [unit] if len(set(by_name.values())) > 1 else []
+        if len(set(by_name.values())) > 1:
+            differing.append(unit)
         for name in names:
             amounts[name][unit] = by_name[name]
     if differing and len(per) > 1:

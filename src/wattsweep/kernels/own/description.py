@@ -194,16 +194,15 @@ class Description(BaseModel):
                     f"the argument {scalar.name} needs a value, as in `{scalar.type_name} "
                     f"{scalar.name} = n`, or a length, as in `{scalar.name}[n]`."
                 )
-            if scalar.name in known and scalar.value not in (
-                scalar.name,
-                *_SIZE_ALIASES.get(scalar.name, ()),
-            ):
+            synonyms = [scalar.name, *_SIZE_ALIASES.get(scalar.name, ())]
+            if scalar.name in known and scalar.value not in synonyms:
                 raise ValueError(
                     f"{scalar.name} already has a value, so the argument cannot be {scalar.value}. "
                     "Give it another name here; it need not be the file's."
                 )
             expressions.refuse_malformed(scalar.value, known)
-            known += [] if scalar.name in known else [scalar.name]
+            if scalar.name not in known:
+                known.append(scalar.name)
         sides = (side for argument in self.arrays for side in argument.shape)
         for text in (*sides, *self.grid, *self.threads, self.shared_bytes, self.flops, self.bytes):
             if text is not None:

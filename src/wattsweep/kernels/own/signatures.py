@@ -65,9 +65,8 @@ class Signatures:
         """Return the source with C linkage for its entry, or external linkage for a template."""
         text = self._text
         for match in reversed(self._entries):
-            if match[1] == "__global__" and not self._code[: match.start()].rstrip().endswith(
-                '"C"'
-            ):
+            has_c_linkage = self._code[: match.start()].rstrip().endswith('"C"')
+            if match[1] == "__global__" and not has_c_linkage:
                 head = re.sub(r"\bstatic\b", "", text[match.start() : match.start(2)])
                 linkage = "" if self._is_template else 'extern "C" '
                 text = f"{text[: match.start()]}{linkage}{head}{text[match.start(2) :]}"

@@ -95,9 +95,9 @@ def _ends_within(process: subprocess.Popen[bytes], wait_s: float) -> bool:
 
 def _end(process: subprocess.Popen[bytes]) -> None:
     """Ask a program and its descendants to end, and kill those that are left a while later."""
-    pids = [process.pid, *process_tree.descendants(process.pid)]
+    descendants = list(process_tree.descendants(process.pid))
     for number in (signal.SIGTERM, signal.SIGKILL):
-        for pid in pids[process.returncode is not None :]:
+        for pid in [process.pid, *descendants] if process.returncode is None else descendants:
             with suppress(ProcessLookupError):
                 os.kill(pid, number)
         _ends_within(process, _UNWINDING_S)

@@ -250,9 +250,8 @@ def trace(
     title = (Path(sys.argv[0]).stem.strip("-") if sys.argv else "") or "python"
     now = datetime.now(UTC).strftime("%Y%m%dT%H%M%S")
     default_path = Path("traces", f"{title}-{now}-{os.getpid()}{task_traces.SUFFIX}")
-    file = task_traces.with_suffix(
-        Path(path or default_path)
-    ).absolute()  # in case of a later chdir
+    # The path is absolute, in case the program changes its working folder.
+    file = task_traces.with_suffix(Path(path or default_path)).absolute()
     task_traces.refuse_taken(file)
     files.try_writing(file)
 

@@ -89,11 +89,8 @@ def _find(framework: str, probed: Device) -> Device:
 
 def try_framework(framework: str, device: Device) -> dict[str, str]:
     """Compile, run and check a small kernel, and return the framework's versions."""
-    with (
-        framework_errors(framework),
-        open_device(framework, device) as opened,
-    ):
-        # The calibration's kernel, which is then in the cache.
+    with framework_errors(framework), open_device(framework, device) as opened:
+        # This is the calibration's kernel, so the trial also puts it into the cache.
         workload = Workload(plain_kernel(opened.framework, "event"), size=10, seed=0)
         workload.loop(2)
         workload.verify()
