@@ -75,13 +75,17 @@ def find_cases(
                 continue
             now = Version(study.catalogue[configuration.kernel], configuration)
             old = earlier.kernels[configuration.kernel]
-            before = _before(now, old, experiment, hardware) if isinstance(old, Kernel) else None
-            was = set(before.configuration.parameters.split() if before else ())
-            was -= set(configuration.parameters.split())
+            before = (
+                _earlier_version(now, old, experiment, hardware)
+                if isinstance(old, Kernel)
+                else None
+            )
+            old_values = set(before.configuration.parameters.split() if before else ())
+            old_values -= set(configuration.parameters.split())
             for size in sizes:
                 axes = dict.fromkeys(["kernel", *sweep.swept, "size"])
                 text = label(configuration.values | {"size": size}, axes)
-                text += f" (was {' '.join(sorted(was))})" if was else ""
+                text += f" (was {' '.join(sorted(old_values))})" if old_values else ""
                 case = CheckedCase(
                     name, text, size, now, before, old if isinstance(old, str) else ""
                 )
@@ -97,7 +101,9 @@ def _distinctly_labelled(cases: Sequence[CheckedCase]) -> Iterator[CheckedCase]:
         yield replace(case, label=f"{case.experiment}: {case.label}") if is_shared else case
 
 
-def _before(now: Version, old: Kernel, experiment: Experiment, hardware: Hardware) -> Version:
+def _earlier_version(
+    now: Version, old: Kernel, experiment: Experiment, hardware: Hardware
+) -> Version:
     """Return the revision's version. A parameter's new value meets the one that it has replaced."""
     given, parameters = split_parameters(now.configuration.parameters), {}
     for name, own in old.parameters.items():

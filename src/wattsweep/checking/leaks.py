@@ -10,7 +10,7 @@ from typing import Any
 from wattsweep.checking.revision import Revision
 from wattsweep.errors import WattsweepError
 
-_NEVER_USERS = ("wattsweep", "__main__", "__mp_main__")
+_IGNORED_MODULES = ("wattsweep", "__main__", "__mp_main__")
 
 
 def refuse_changed_files(revision: Revision, paths: Iterable[str]) -> None:
@@ -45,7 +45,7 @@ class LeakWatch:
         packages = {marker.parent.name for marker in markers}
         for name, module in list(sys.modules.items()):
             path = getattr(module, "__dict__", {}).get("__file__")
-            if not isinstance(path, str) or name.partition(".")[0] in _NEVER_USERS:
+            if not isinstance(path, str) or name.partition(".")[0] in _IGNORED_MODULES:
                 continue
             is_installed = name in packages and not Path(path).is_relative_to(revision.copy)
             if is_installed or revision.is_checked_out(Path(path), revision.worktrees):

@@ -15,7 +15,11 @@ from pathlib import Path
 from wattsweep.errors import WattsweepError, shortened
 from wattsweep.sensors import signals
 
-_OF_A_HOOK = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")  # which hold only in git's own folder
+_HOOK_VARIABLES = (
+    "GIT_DIR",
+    "GIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+)  # which hold only in git's own folder
 
 
 @dataclass(frozen=True)
@@ -86,7 +90,7 @@ def copied(name: str) -> Iterator[Revision]:
 def _git(folder: Path, advice: str, *arguments: str, **variables: str) -> str:
     """Run git, and return what it prints."""
     command = ["git", "-c", "core.splitIndex=false", "-c", "core.sparseCheckout=false", *arguments]
-    variables |= {name: value for name, value in os.environ.items() if name not in _OF_A_HOOK}
+    variables |= {name: value for name, value in os.environ.items() if name not in _HOOK_VARIABLES}
     try:
         ended = subprocess.run(command, cwd=folder, env=variables, capture_output=True)
     except FileNotFoundError:

@@ -81,7 +81,7 @@ class RegressionCheck:
 
     def __init__(self, study: Study, revision: Revision, sides: Sides, rule: CheckRule) -> None:
         self._study, self._revision, self._sides, self._rule = study, revision, sides, rule
-        self._measured = 0
+        self._measured_count = 0
         self.notes: list[str] = []
 
     def outcomes(self, cases: Sequence[CheckedCase]) -> pd.DataFrame:
@@ -97,7 +97,7 @@ class RegressionCheck:
             else:
                 process = self._study.process_of(one.case.now.configuration)
                 groups.setdefault(process, []).append(one)
-        self._measured = sum(map(len, groups.values()))
+        self._measured_count = sum(map(len, groups.values()))
         for group in groups.values():
             self._import_ahead(group[0].case)
             self._take_rounds(group)
@@ -118,7 +118,7 @@ class RegressionCheck:
             end_s = min(end_s, time.monotonic() + self._rule.budget_s * len(group))
             is_last = repeat == _MOST_ROUNDS or 2 * time.monotonic() - start_s > end_s
             for one in (one for one in waiting if one.rows is None and repeat >= FEWEST_ROUNDS):
-                rows = look(one.runs, self._rule, self._measured, is_last=is_last)
+                rows = look(one.runs, self._rule, self._measured_count, is_last=is_last)
                 one.rows = rows if is_last or regressions.is_decided(rows) else None
 
     def _take_round(self, waiting: Sequence[_Progress], repeat: int) -> None:

@@ -16,7 +16,7 @@ from wattsweep.devices import Chip, Device, DeviceLimits, pci_address
 from wattsweep.framework_traits import CUDA
 from wattsweep.frameworks import blas, builds, calls, chips, cuda_driver, cuda_loops, native
 from wattsweep.frameworks.base import Blas, Buffers, CompileError, Framework, Loop, bind
-from wattsweep.frameworks.modules import Constants, Module, Needs
+from wattsweep.frameworks.modules import Constants, KernelResources, Module
 from wattsweep.kernels import floats
 from wattsweep.kernels.directives import Directives
 from wattsweep.kernels.problems import Launch
@@ -169,7 +169,7 @@ class Cuda(Framework):
         def attribute(code: int) -> int:
             return int(driver.funcGetAttribute(code, kernel.ptr))
 
-        Needs(
+        KernelResources(
             most_threads=attribute(driver.CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK),
             registers=attribute(driver.CU_FUNC_ATTRIBUTE_NUM_REGS),
             static_shared_bytes=attribute(driver.CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES),

@@ -52,7 +52,7 @@ class Module:
 
 
 @dataclass(frozen=True)
-class Needs:
+class KernelResources:
     """What a compiled kernel takes of a GPU."""
 
     most_threads: int  # in a block, as its registers and its launch bounds allow

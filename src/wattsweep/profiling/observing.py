@@ -66,11 +66,11 @@ class Profiler:
         self._request = request
         self.status: int | None = None
         self._samplers: dict[str, Sampler] = {}  # by PCI address
-        self._folders: list[Exchange] = []
+        self._exchanges: list[Exchange] = []
         self._timeline: LaunchTimeline | None = None
         self._replays: Replays | None = None
         self._window_end_s: float | None = None
-        self._next_look_s = self._origin_s = 0.0
+        self._next_read_s = self._origin_s = 0.0
         self._notes: list[str] = []
 
     def profile(self) -> Profile:
@@ -101,7 +101,7 @@ class Profiler:
                 )
             kinds, rests = unreplayed(timeline), list[Period]()
             if replays:
-                launches = read_launches(self._folders[-1])
+                launches = read_launches(self._exchanges[-1])
                 kinds = replays.kinds(launches, origin_s)
                 rests += replays.rests(launches, origin_s)
             return Profile(
@@ -122,11 +122,11 @@ class Profiler:
         request, self._origin_s = self._request, time.monotonic()
         may_replay = request.allowance.budget_s > 0
         if may_replay and not request.is_once:
-            _say(
+            _announce(
                 "The command will run twice: as it is, and then silently, to replay its kernels. "
                 "--once avoids that."
             )
-        self._folders.append(Exchange(root / "first", may_replay=may_replay and request.is_once))
+        self._exchanges.append(Exchange(root / "first", may_replay=may_replay and request.is_once))
         first = Execution(request.command, request.stdout)
         self._run(first, environment, self._follow_first_run)
         has_hung = bool(self._replays and self._replays.has_timed_out)
@@ -143,8 +143,8 @@ class Profiler:
             )
 
     def _run_again(self, root: Path, environment: Mapping[str, str]) -> None:
-        _say("Running the command again, to replay its kernels.")
-        self._folders.append(folder := Exchange(root / "second", may_replay=True))
+        _announce("Running the command again, to replay its kernels.")
+        self._exchanges.append(folder := Exchange(root / "second", may_replay=True))
         folder.end_window()
         self._ask_for_replays(time.monotonic() - self._origin_s)
         silent = subprocess.DEVNULL
@@ -159,11 +159,11 @@ class Profiler:
     def _run(
         self, execution: Execution, environment: Mapping[str, str], follow: Callable[[], bool]
     ) -> None:
-        execution({**environment, "WATTSWEEP_EXCHANGE": str(self._folders[-1].folder)}, follow)
+        execution({**environment, "WATTSWEEP_EXCHANGE": str(self._exchanges[-1].folder)}, follow)
 
     def _follow_first_run(self) -> bool:
         """End the window when its time is up, and return whether to end the program now."""
-        request, folder = self._request, self._folders[0]
+        request, folder = self._request, self._exchanges[0]
         if self._replays:
             return self._follow_replays()
         if self._timeline or math.isinf(request.window.duration_s) or not self._has_window_ended():
@@ -183,10 +183,10 @@ class Profiler:
 
     def _has_window_ended(self) -> bool:
         window, now_s = self._request.window, time.monotonic()
-        if self._window_end_s is None and now_s >= self._next_look_s:
-            bounds_s = window.bounds_s(read_launches(self._folders[0]))
+        if self._window_end_s is None and now_s >= self._next_read_s:
+            bounds_s = window.bounds_s(read_launches(self._exchanges[0]))
             self._window_end_s = bounds_s and bounds_s[0] + window.duration_s
-            self._next_look_s = now_s + (time.monotonic() - now_s) / _READING_SHARE
+            self._next_read_s = now_s + (time.monotonic() - now_s) / _READING_SHARE
         return self._window_end_s is not None and now_s > self._window_end_s + _GRACE_S
 
     def _ask_for_replays(self, run_s: float) -> None:
@@ -198,7 +198,7 @@ class Profiler:
                 "the GPU's sensor gave no power. Check it with `wattsweep doctor`."
             )
         self._replays = Replays(
-            self._folders[-1],
+            self._exchanges[-1],
             self._timeline,
             next(iter(powers.values())).response,
             self._request.allowance,
@@ -213,7 +213,7 @@ class Profiler:
         return replays.are_over() and (replays.has_timed_out or self._request.ends_early)
 
     def _read_timeline(self) -> LaunchTimeline:
-        launches, window = read_launches(self._folders[0]), self._request.window
+        launches, window = read_launches(self._exchanges[0]), self._request.window
         launches = launches[launches["gpu"].isin(self._samplers)]
         if launches.empty:
             raise WattsweepError(
@@ -236,7 +236,7 @@ class Profiler:
 
     def _faults(self, *words: str) -> Iterator[str]:
         """Yield a sentence for each of these faults, or of all, that some process has logged."""
-        logs = [log for folder in self._folders for log in folder.logs()]
+        logs = [log for folder in self._exchanges for log in folder.logs()]
         for word in words or _FAULTS:
             if said := [rest for log in logs for rest in log.lines[word]]:
                 yield _FAULTS[word].format(said[0])
@@ -246,5 +246,5 @@ def _has_handed_over(log: ProcessLog) -> bool:
     return bool(log.lines["over"] or not log.lines["gpu"]) or not Path(f"/proc/{log.pid}").exists()
 
 
-def _say(text: str) -> None:
+def _announce(text: str) -> None:
     print(text, file=sys.stderr, flush=True)

@@ -11,8 +11,8 @@ from wattsweep.profiling.timeline import FoundKind, LaunchTimeline
 from wattsweep.samples.calibration import Response
 from wattsweep.samples.profile_record import Kind, Period, Replay
 
-_LEFT_OUT = 0.01  # the share of the kernels' time whose kinds are too small to be replayed
-_LEAST_LEAD_S, _LEAST_LENGTH_S, _UPDATES = 0.08, 0.25, 8
+_LEFT_OUT_SHARE = 0.01  # the share of the kernels' time whose kinds are too small to be replayed
+_LEAST_LEAD_S, _LEAST_LENGTH_S, _LEAST_UPDATES = 0.08, 0.25, 8
 _LONGER_FROM_SHARE = 0.2  # of the time, above which a kind's replay grows with its share
 _CHECKPOINT_S = 0.05  # what a save and its restore are taken to cost, until some have been seen
 
@@ -43,7 +43,7 @@ class Replays:
     ) -> None:
         self._folder, self._timeline, self._allowance = folder, timeline, allowance
         lead_s = max(_LEAST_LEAD_S, response.rise_s)
-        length_s = max(_LEAST_LENGTH_S, _UPDATES * response.period_s)
+        length_s = max(_LEAST_LENGTH_S, _LEAST_UPDATES * response.period_s)
         self._expected_s = lead_s + length_s + _CHECKPOINT_S
         self._chosen = list(_worth_replaying(timeline.kinds))
         longer_from_s = _LONGER_FROM_SHARE * sum(one.kind.own_time_s for one in timeline.kinds)
@@ -95,8 +95,12 @@ class Replays:
         found: dict[int, dict[str, object]] = {}
         launches = launches[launches["gpu"] == self._timeline.gpu]
         for log in self._folder.logs():
-            whys = {wish: "failed" for wish, _ in log.numbers("replaying")} | log.texts("refused")
-            found |= {self._chosen[wish]: {"why_not_replayed": why} for wish, why in whys.items()}
+            reasons = {wish: "failed" for wish, _ in log.numbers("replaying")} | log.texts(
+                "refused"
+            )
+            found |= {
+                self._chosen[wish]: {"why_not_replayed": reason} for wish, reason in reasons.items()
+            }
             for wish, start_ns, end_ns, count, busy_ns in log.numbers("replayed"):
                 inside = launches[launches["start_s"].between(start_ns / 1e9, end_ns / 1e9)]
                 signature = self._timeline.kinds[self._chosen[wish]].signature
@@ -142,6 +146,6 @@ def _worth_replaying(kinds: Sequence[FoundKind]) -> Iterator[int]:
     kernels = {i: one.kind for i, one in enumerate(kinds) if one.kind.operation == "kernel"}
     left_s = total_s = sum(kind.own_time_s for kind in kernels.values())
     for index, kind in kernels.items():
-        if left_s > _LEFT_OUT * total_s:
+        if left_s > _LEFT_OUT_SHARE * total_s:
             yield index
         left_s -= kind.own_time_s

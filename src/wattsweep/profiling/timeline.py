@@ -143,8 +143,8 @@ def _kinds_of(launches: pd.DataFrame) -> Iterator[tuple[FoundKind, pd.Index]]:
             )
             # A typical one that is past the first steps, and that a second run surely reaches.
             early = rows.iloc[len(rows) // 4 : len(rows) // 2 + 1]
-            oddness_s = (early["time_s"] - rows["time_s"].median()).abs().round(9)
-            ordinal = int(early["ordinal"][oddness_s.idxmin()])
+            deviation_s = (early["time_s"] - rows["time_s"].median()).abs().round(9)
+            ordinal = int(early["ordinal"][deviation_s.idxmin()])
             yield FoundKind(kind, signature, ordinal, *edges_s[index - 1 : index + 1]), rows.index
 
 

@@ -20,7 +20,7 @@ _PYTHON_SUFFIX = ".py"
 
 _TAKEN_NAMES = {*AXES, *expressions.BUILT_IN_NAMES, "real", "seed", "baseline", "anchor", "control"}
 _TAKEN_NAMES |= {"repeats", "occupancy", "max_power_w", "max_slowdown"}
-_FOR_COMPILED = (
+_COMPILED_ONLY_KEYS = (
     "arguments",
     "constants",
     "compiler_options",
@@ -32,7 +32,7 @@ _FOR_COMPILED = (
     "reference",
     "tolerance",
 )
-_LISTS = ("constraints", "arguments", "constants", "block", "grid", "threads")
+_LIST_KEYS = ("constraints", "arguments", "constants", "block", "grid", "threads")
 _ENTRY = re.compile(r"[A-Za-z_]\w*|([A-Za-z_]\w*::)*[A-Za-z_]\w* ?<[\w ,.:<>()*/%+-]*>", re.ASCII)
 _SIZE_ALIASES = {"n": ["size"], "size": ["n"]}
 _BOOLEANS = dict.fromkeys(("true", "yes", "on"), "true") | dict.fromkeys(
@@ -85,7 +85,7 @@ class Description(BaseModel):
     bytes: str | None = None
     isolate: bool = False  # each variant gets a process of its own
 
-    @field_validator("source", *_LISTS, mode="before")
+    @field_validator("source", *_LIST_KEYS, mode="before")
     @classmethod
     def _as_texts(cls, given: Any) -> Any:
         if isinstance(given, list | tuple):
@@ -157,7 +157,7 @@ class Description(BaseModel):
             taken.add(name.casefold())
         return {str(name): parameter_values(name, values) for name, values in given.items()}
 
-    @field_validator(*_LISTS)
+    @field_validator(*_LIST_KEYS)
     @classmethod
     def _split(cls, texts: tuple[str, ...]) -> tuple[str, ...]:
         """Join the items and split them again, since YAML cuts `[max(a, b)]` at its comma."""
@@ -176,7 +176,7 @@ class Description(BaseModel):
     @model_validator(mode="after")
     def _keys_are_consistent(self) -> Self:
         if self.is_python:
-            if extra := [key for key in _FOR_COMPILED if getattr(self, key)]:
+            if extra := [key for key in _COMPILED_ONLY_KEYS if getattr(self, key)]:
                 raise ValueError(f"a Python workload takes no {' or '.join(extra)}. Leave it out.")
         elif not any(argument.shape for argument in self.declared):
             raise ValueError("`arguments` needs an array, such as `float values[n]`.")

@@ -57,7 +57,7 @@ class PreparedSource:
             self._passed |= templates.declared_names(code).intersection([*named, *BLOCK_MACROS])
         used = set(re.findall(r"\w+", code)).difference(self._passed, description.parameters)
         self.block_macros = [name for name in BLOCK_MACROS if name in used]
-        self._refuse_idle_parameters(also_used)
+        self._refuse_unused_parameters(also_used)
 
     def includes(self, header: str) -> bool:
         """Return whether it includes one of the compiler's headers."""
@@ -105,7 +105,7 @@ class PreparedSource:
             n: _BOOLEAN_MACROS.get(value, value) for n, value in chosen if n not in self._passed
         }
 
-    def _refuse_idle_parameters(self, also_used: Sequence[str]) -> None:
+    def _refuse_unused_parameters(self, also_used: Sequence[str]) -> None:
         """Raise WattsweepError if sweeping a parameter would change nothing."""
         description, path = self._description, self._path
         defined = [name for name in description.parameters if name not in self._passed]

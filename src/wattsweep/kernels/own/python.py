@@ -24,7 +24,7 @@ class PythonKernel(OwnKernel):
     dimensions = 3
     has_occupancy = False
     _last_parameters = ""  # of the variant that this process prepared last
-    _lasting: object = None  # the first variant's `ProcessState.lasting`
+    _lasting_settings: object = None  # the first variant's `ProcessState.lasting`
 
     @cached_property
     def function(self) -> Function:
@@ -66,8 +66,8 @@ class PythonKernel(OwnKernel):
         parameters = split_parameters(configuration.parameters)
         returned = self.function(offered | {k: expressions.typed(v) for k, v in parameters.items()})
         if state:
-            self._lasting = self._lasting or state.lasting()
-            if state.lasting() != self._lasting:
+            self._lasting_settings = self._lasting_settings or state.lasting()
+            if state.lasting() != self._lasting_settings:
                 raise NeedsNewProcess(
                     f"{configuration.key} sets a variable or cuDNN's benchmark otherwise than an "
                     "earlier variant, so it gets a new process."

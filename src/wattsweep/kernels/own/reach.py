@@ -18,7 +18,7 @@ _DECORATION = re.compile(
 _TYPE_NAME = re.compile(r"\b(?:struct|class|union)\s+(\w+)\s*(?:[:<][^(]*)?$")
 _DECLARED = re.compile(r"(\w+)\s*(?:<[^<>]*>\s*)?[(\[=;]")
 _PARAMETER = re.compile(r"(\w+)\s*(?:\[[^\]]*\]\s*)*[,)]")
-_ANYWHERE = ""  # stands for the operators, whose use shows no name
+_OPERATORS = ""  # stands for the operators, whose use shows no name
 
 
 def names_reached(code: str, function: str) -> set[str]:
@@ -37,7 +37,7 @@ def names_reached(code: str, function: str) -> set[str]:
             uses[name] |= words
     if function not in uses:  # a macro makes it, or the branches of an #if each open a brace
         return set(_WORD.findall(code))
-    reached, waiting = set(), {function, _ANYWHERE}
+    reached, waiting = set(), {function, _OPERATORS}
     while waiting:
         reached.add(name := waiting.pop())
         waiting |= uses[name] - reached
@@ -47,7 +47,7 @@ def names_reached(code: str, function: str) -> set[str]:
 def _defined_names(head: str) -> list[str]:
     """Return what a definition defines: a type, a function and its class, or a variable."""
     if re.search(r"\boperator\b", head):
-        return [_ANYWHERE]
+        return [_OPERATORS]
     found = _TYPE_NAME.search(head) or _DECLARED.search(head)
     return [found[1], *re.findall(rf"(\w+)\s*::\s*{found[1]}\b", head)] if found else []
 

@@ -19,8 +19,8 @@ from wattsweep.sensors.controls import ledger
 from wattsweep.sensors.sampler import Sampler, sampling
 
 _LONGEST_STEP_CALL_S = 0.1  # a slower function cannot serve as a step load
-_LEAST_STEP = 1.3  # nor can one that draws less than this multiple of idle power
-_BRIEFLY = StoppingRule(min_duration_s=0.2, max_duration_s=0.2)
+_LEAST_STEP_RATIO = 1.3  # nor can one that draws less than this multiple of idle power
+_TRIAL_RULE = StoppingRule(min_duration_s=0.2, max_duration_s=0.2)
 
 _stations: dict[tuple[int, Identity], "Station"] = {}  # by process, since a fork inherits them
 
@@ -80,9 +80,9 @@ class Station:
         loop(1)
         if time.monotonic() - start_s > _LONGEST_STEP_CALL_S:
             return None
-        marks, readings = meter.run(loop, _BRIEFLY)
+        marks, readings = meter.run(loop, _TRIAL_RULE)
         power = run_power(readings, marks, calibration=meter.calibration, sensor=sampler.sensor)
-        if not power.mean_w > _LEAST_STEP * idle_power_w:
+        if not power.mean_w > _LEAST_STEP_RATIO * idle_power_w:
             return None
         self._calibration = step_load.calibrate(sampler, loop, every_reading=False)
         self._has_had_step_load = True

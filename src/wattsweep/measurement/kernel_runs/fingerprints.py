@@ -15,8 +15,8 @@ from wattsweep.measurement.kernel_runs.workload import Workload
 from wattsweep.samples.paths import definition_of
 from wattsweep.samples.record import Fingerprint
 
-_STRETCHES = 128
-_NORMS = 4  # added to a stretch's sum, which keeps that away from zero
+_CHUNKS = 128
+_NORM_WEIGHT = 4  # added to a chunk's sum, which keeps that away from zero
 
 
 def fingerprints(
@@ -42,21 +42,21 @@ def inputs_hash(
 
 
 def condensed(values: NDArray[Any]) -> list[float]:
-    """Return a checksum of integers, or a number for each stretch of an array of floats.
+    """Return a checksum of integers, or a number for each chunk of an array of floats.
 
-    That number is the stretch's sum with random signs, plus a multiple of its norm. Every element
+    That number is the chunk's sum with random signs, plus a multiple of its norm. Every element
     and its place count, and relative errors of the elements give it a relative error of their size.
     Infinity and NaN count as zero.
     """
     if not floats.is_float(values.dtype):
         return [zlib.crc32(values.tobytes())]
-    stretches = np.array_split(values, min(_STRETCHES, values.size))
-    signs = 1 - 2.0 * (splitmix64(np.uint64(0), np.arange(stretches[0].size)) >> np.uint64(63))
+    chunks = np.array_split(values, min(_CHUNKS, values.size))
+    signs = 1 - 2.0 * (splitmix64(np.uint64(0), np.arange(chunks[0].size)) >> np.uint64(63))
     numbers = []
-    for stretch in stretches:
-        wide = stretch.astype(np.float64)
+    for chunk in chunks:
+        wide = chunk.astype(np.float64)
         wide[~np.isfinite(wide)] = 0
         # einsum avoids the host's BLAS, whose threads would keep spinning into the next run.
         norm = np.sqrt(np.einsum("i,i", wide, wide))
-        numbers.append(np.einsum("i,i", wide, signs[: wide.size]) + _NORMS * norm)
+        numbers.append(np.einsum("i,i", wide, signs[: wide.size]) + _NORM_WEIGHT * norm)
     return list(map(float, np.nan_to_num(numbers)))

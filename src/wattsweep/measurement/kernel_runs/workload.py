@@ -121,7 +121,7 @@ class Workload:
         if problem.is_guarded and framework.has_views:
             self._bands = GuardBands(framework, problem.arrays)
             self.buffers = self._bands.buffers
-            self._try_between(self._bands)
+            self._check_first_launch(self._bands)
         else:
             self.buffers = {name: self._allocated(array) for name, array in problem.arrays.items()}
         self.refill()
@@ -212,7 +212,7 @@ class Workload:
         """Whether any launch on these arrays has written into their guard bands."""
         return bool(self._bands and self._bands.breaches())
 
-    def _try_between(self, bands: GuardBands) -> None:
+    def _check_first_launch(self, bands: GuardBands) -> None:
         """Check the bands after a single launch, and leave them with other values for the run.
 
         So a write that the next launch undoes shows too, as does one of a band's own value.

@@ -20,10 +20,10 @@ from wattsweep.samples.calibration import Response
 from wattsweep.samples.record import Series, StoppingRule
 from wattsweep.sensors.sampler import Sampler
 
-_RECHECK_AFTER = 1.5  # a run grows by this factor between checks, which keeps their cost tiny
+_RECHECK_FACTOR = 1.5  # a run grows by this factor between checks, which keeps their cost tiny
 # In multiples of the precision: how far from the limit a settled period may draw, and how far the
 # first period, which holds the overshoot, may lie from the mean of two.
-_AT_THE_LIMIT, _OVERSHOOT = 3, 5
+_LIMIT_TOLERANCE, _OVERSHOOT_TOLERANCE = 3, 5
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,9 @@ def run_until_enough(
         )
         if window := convergence.window(batches, power, first, is_last=is_last):
             return window
-        due_s = rule.max_duration_s if convergence.is_capped else batches.elapsed_s * _RECHECK_AFTER
+        due_s = (
+            rule.max_duration_s if convergence.is_capped else batches.elapsed_s * _RECHECK_FACTOR
+        )
 
 
 def _power_limit_w(sampler: Sampler) -> float:
@@ -176,7 +178,7 @@ class ConvergenceCheck:
 
         def draws_the_limit(since: int) -> bool:
             power_w = energy_j[since:].sum() / (batches.end_s - batches.bounds_s[since])
-            return bool(abs(power_w / self.power_limit_w - 1) <= _AT_THE_LIMIT * precision)
+            return bool(abs(power_w / self.power_limit_w - 1) <= _LIMIT_TOLERANCE * precision)
 
         if start <= first:  # too few launches to compare
             return Window(later_half, settled=draws_the_limit(later_half))
@@ -184,7 +186,7 @@ class ConvergenceCheck:
         spans = (slice(min(earlier, start - 1), start), slice(start, None))
         before, after = (energy_j[span].sum() / passes[span].sum() for span in spans)
         has_overshoot = batches.bounds_s[earlier] < batches.load_start_s + self.limiter_period_s / 2
-        most = precision * (_OVERSHOOT if has_overshoot and draws_the_limit(start) else 1)
+        most = precision * (_OVERSHOOT_TOLERANCE if has_overshoot and draws_the_limit(start) else 1)
         return Window(start, settled=bool(abs(after / before - 1) / 2 <= most))
 
 
