@@ -136,7 +136,7 @@ def test_compare_gives_paired_verdicts_although_the_power_drifts(gpu):
     assert list(found) == list(functions)
     assert found["fast"].energy_per_unit_j["step"] == found["fast"].energy_j / 2
     assert max(map(len, str(found).splitlines())) <= 100
-    assert "takes the least energy per call on Simulated. Not shown to cost more: " in str(found)
+    assert "takes the least energy per call on Simulated. Tied (equivalent, or no" in str(found)
     assert "&lt;b&gt;lean" in found._repr_html_()
     assert "<b>" not in found._repr_html_()
 

@@ -22,7 +22,7 @@ class Comparison(Mapping[str, Measurement]):
     """Each function's `Measurement` by its name, with the verdicts on them.
 
     `table` has the columns of comparisons.csv. `best` is the name with the least mean energy, and
-    `ties` are those that no test has shown to cost more.
+    `ties` are the names that are equivalent to it, or do not differ significantly from it.
     """
 
     def __init__(
@@ -98,7 +98,8 @@ class Comparison(Mapping[str, Measurement]):
     def _answer(self) -> str:
         best = self[self.best]
         energy = "estimated energy" if Flag.ESTIMATED in best.flags else "energy"
-        tied = f" Not shown to cost more: {', '.join(self.ties)}." if self.ties else ""
+        names = ", ".join(self.ties)
+        tied = f" Tied (equivalent, or no significant difference): {names}." if names else ""
         return (
             f"{self.best} takes the least {energy} per {self._unit or 'call'} on {best.device}."
             f"{tied}"
@@ -113,7 +114,7 @@ class Comparison(Mapping[str, Measurement]):
             f"±{formatting.percent(criteria.margin)}."
         )
         if any(math.isfinite(one.burst_time_s) for one in self.values()):
-            yield "In a burst: the time over 0.1 s, as most benchmarks report it, within some 3%."
+            yield "In a burst: the time over 0.1 s, as most benchmarks report it, to about 3%."
         cells = [*self.table["flags"], *(flag for one in self.values() for flag in one.flags)]
         for flag, text in flags.explained(cells).items():
             names = [name for name, one in self.items() if flag in one.flags]

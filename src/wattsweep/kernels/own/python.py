@@ -69,7 +69,7 @@ class PythonKernel(OwnKernel):
             self._lasting_settings = self._lasting_settings or state.lasting()
             if state.lasting() != self._lasting_settings:
                 raise NeedsNewProcess(
-                    f"{configuration.key} sets a variable or cuDNN's benchmark otherwise than an "
-                    "earlier variant, so it gets a new process."
+                    f"{configuration.key} and an earlier variant differ in an environment "
+                    "variable or in cudnn.benchmark, so it gets a new process."
                 )
         return self.function.with_check(returned)

@@ -124,7 +124,7 @@ def _holder(
         if control == "slurm" or not message:
             message = (
                 f"clock_control {control} failed ({message or f'status {holder.returncode}'}). "
-                "Check the card with `wattsweep doctor`."
+                "Check the GPU with `wattsweep doctor`."
             )
         return WattsweepError(message)
 

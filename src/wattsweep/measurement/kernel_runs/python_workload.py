@@ -111,5 +111,5 @@ def verify(function: Function, check: Callable[[], object]) -> None:
     if not is_right:
         raise WrongOutput(
             f"{function.path}: its check says that the output is wrong, so the run was not kept. "
-            "Correct the one or the other."
+            "Correct the workload or the check."
         )

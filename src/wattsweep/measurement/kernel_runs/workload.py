@@ -196,7 +196,7 @@ class Workload:
         check = kernel.check(configuration, self._size, self)
         self._refuse_breaches()
         if not check.worst_error <= 1:
-            remedy = "If the kernel is unedited, suspect the driver or the card."
+            remedy = "If the kernel is unedited, suspect the driver or the device."
             if kernel.name not in KERNELS:
                 remedy = f"{check.worst}. {_OWN_REMEDY}"
             elif isinstance(self.inputs, inputs.FileInputs):
