@@ -1,4 +1,4 @@
-"""What a check compares: each configuration and size of the working tree, with its like before.
+"""The cases of a check: each configuration and size, in the working tree and at the revision.
 
 The experiments are the working tree's. Only the kernels are each revision's own.
 """
@@ -94,7 +94,7 @@ def find_cases(
 
 
 def _distinctly_labelled(cases: Sequence[CheckedCase]) -> Iterator[CheckedCase]:
-    """Yield the cases, with the experiment before any label that another has too."""
+    """Yield the cases, with the experiment's name in front of any label that is not unique."""
     counts = Counter(case.label for case in cases)
     for case in cases:
         is_shared = counts[case.label] > 1
@@ -104,7 +104,7 @@ def _distinctly_labelled(cases: Sequence[CheckedCase]) -> Iterator[CheckedCase]:
 def _earlier_version(
     now: Version, old: Kernel, experiment: Experiment, hardware: Hardware
 ) -> Version:
-    """Return the revision's version. A parameter's new value meets the one that it has replaced."""
+    """Return the revision's version. A new parameter value is paired with the one it replaced."""
     given, parameters = split_parameters(now.configuration.parameters), {}
     for name, own in old.parameters.items():
         values = now.kernel.parameters.get(name, ())

@@ -20,9 +20,10 @@ _MOST_NAMED = 8
 
 
 class EarlierKernels:
-    """`kernels` has each by name: None if it is new, or text if it cannot be compared.
+    """The study's own kernels at a revision.
 
-    `notes` says what else differs between the configs. One that the revision lacks is taken from
+    `kernels` has each by name: None if it is new, or the reason if it cannot be compared. `notes`
+    says what else differs between the configs. A config file that the revision lacks is taken from
     the working tree.
     """
 

@@ -1,4 +1,4 @@
-"""Noticing that the revision's side has used today's code, which would hide a regression."""
+"""Noticing that the revision's side has used the working tree, which would hide a regression."""
 
 import filecmp
 import os
@@ -26,7 +26,7 @@ def refuse_changed_files(revision: Revision, paths: Iterable[str]) -> None:
 
 
 class LeakWatch:
-    """Watches what this process opens and imports, but for the `shared` files of both sides."""
+    """Watches what this process opens and imports, except the files that both sides share."""
 
     def __init__(self, revision: Revision, shared: Collection[str]) -> None:
         self._revision, self._shared, self._opened = revision, shared, set[str]()

@@ -19,7 +19,7 @@ _HOOK_VARIABLES = (
     "GIT_DIR",
     "GIT_WORK_TREE",
     "GIT_INDEX_FILE",
-)  # which hold only in git's own folder
+)  # a git hook sets these
 
 
 @dataclass(frozen=True)
@@ -33,12 +33,12 @@ class Revision:
 
     @cached_property
     def _other_folders(self) -> list[Path]:
-        """The copy and Python's prefixes, but for any that holds the whole working tree."""
+        """The copy and Python's prefixes, except any that holds the whole working tree."""
         folders = [self.copy, *(Path(prefix).resolve() for prefix in (sys.prefix, sys.base_prefix))]
         return [folder for folder in folders if not self.root.is_relative_to(folder)]
 
     def is_checked_out(self, path: Path, roots: Sequence[Path] = ()) -> bool:
-        """Return whether a path is the working tree's, and not of an environment within that.
+        """Return whether a path is the working tree's, and not of an environment within it.
 
         With `roots`, it may be in any of those trees.
         """

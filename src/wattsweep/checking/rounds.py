@@ -56,7 +56,7 @@ class CheckRule:
 
 
 def look(runs: list[dict[str, Any]], rule: CheckRule, cases: int, *, is_last: bool) -> pd.DataFrame:
-    """Return the outcome of each metric of one case so far, in a check of so many `cases`.
+    """Return the outcome of each metric of one case so far, in a check of `cases` cases.
 
     Each run has its `side`, `before` or `now`, and its `repeat`.
     """

@@ -37,7 +37,7 @@ Wanted = tuple[Version, int]
 """A version of a kernel, and a size."""
 
 _LEAK = b"leak "
-_SETUP_S = 120  # beside timeout_s, for opening the device and calibrating
+_SETUP_S = 120  # added to timeout_s, for opening the device and calibrating
 _WARMUP_S, _PREHEAT_S = 3.0, 0.3  # before a check's first run, and before each other process's
 
 
@@ -115,7 +115,7 @@ class Sides:
             stack.enter_context(at_settings(study, opened, first.settings))
             if is_before:
                 self._revision.enter()
-                # It looks after the last run, since the device would cool meanwhile.
+                # Leaks are checked only after the last run, since the device would cool meanwhile.
                 stack.callback(_write_leak, LeakWatch(self._revision, [first.input]), output)
             for index, (version, size) in enumerate(wanted):
                 stack.enter_context(deadline.limited(study.timeout_s + study.max_duration_s))

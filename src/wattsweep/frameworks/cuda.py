@@ -162,7 +162,7 @@ class Cuda(Framework):
         return self._loops is None and sync != "graph"
 
     def _kernel(self, binary: Module, launch: Launch) -> Any:
-        """Return the kernel, with leave to use the launch's dynamic shared memory."""
+        """Return the kernel, with its limit of dynamic shared memory raised for this launch."""
         driver = self._cupy.cuda.driver
         kernel = binary.handle.get_function(binary.instance or launch.entry)
 
@@ -193,7 +193,7 @@ def _header_options() -> tuple[str, ...]:
 
 
 def overridden(defaults: Sequence[str], own: Sequence[str]) -> tuple[str, ...]:
-    """Return NVIDIA's options without the defaults that a user's own options set otherwise."""
+    """Return NVIDIA's options without the defaults that a user's own options override."""
     given = set(map(_option_name, own))
     if "use_fast_math" in given:
         given.update(map(_option_name, IEEE_OPTIONS))

@@ -51,7 +51,7 @@ class CudaDriver:
         return [self._identity(self._handle(index)) for index in range(count.value)]
 
     def cuda_major(self) -> int:
-        """Return the newest major version of CUDA that the driver serves."""
+        """Return the newest major version of CUDA that the driver supports."""
         version = ctypes.c_int()
         self._call("cuDriverGetVersion", ctypes.byref(version))
         return version.value // 1000

@@ -53,7 +53,7 @@ class Module:
 
 @dataclass(frozen=True)
 class KernelResources:
-    """What a compiled kernel takes of a GPU."""
+    """The threads, registers and shared memory of a compiled kernel."""
 
     most_threads: int  # in a block, as its registers and its launch bounds allow
     registers: int  # of one thread

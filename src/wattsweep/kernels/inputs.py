@@ -90,6 +90,8 @@ class HostInputs(ABC):
 
 
 class Zeros(HostInputs):
+    """Zero in every element."""
+
     def definition(self) -> object:
         return ZEROS
 

@@ -42,7 +42,10 @@ RECORD = np.dtype(
 
 @dataclass(frozen=True)
 class Wish:
-    """A request to replay the first launch of a signature that is late enough and lasts so long."""
+    """A request to replay one launch of a signature.
+
+    It is the first after `launches_before` others that lasts from `least_s` to `most_s`.
+    """
 
     signature: str  # its shape and its symbol
     launches_before: int
@@ -53,7 +56,7 @@ class Wish:
 
 @dataclass(frozen=True)
 class ProcessLog:
-    """What one process has said so far."""
+    """The lines that one process has logged so far."""
 
     path: Path
     lines: dict[str, list[str]]  # what follows each first word
@@ -84,7 +87,7 @@ class Exchange:
         (self.folder / "over").touch()
 
     def ask(self, wishes: Sequence[Wish], address: str, lead_s: float, rest_s: float) -> None:
-        """Ask for replays on the GPU at a PCI address, with this lead-in and rests this long."""
+        """Ask for replays on the GPU at a PCI address, given the lengths of a lead-in and a rest."""
         lines = [f"{address} {lead_s * 1e9:.0f} {rest_s * 1e9:.0f} {len(wishes)}"]
         for one in wishes:
             times_ns = (f"{time_s * 1e9:.0f}" for time_s in (one.least_s, one.most_s, one.length_s))

@@ -27,7 +27,7 @@ from wattsweep.sensors.sampler import Sampler, sampling
 
 _GRACE_S = 0.3  # for the launches at the window's end to finish
 _HAND_OVER_S = 2  # the longest wait for the processes to hand over the window's launches
-_READING_SHARE = 0.05  # of the time, which is spent looking for the window's start
+_READING_SHARE = 0.05  # the share of the time that is spent looking for the window's start
 _LEAST_PATIENCE_S = 5
 _MOST_NAMED = 12
 _FAULTS = {

@@ -1,4 +1,4 @@
-"""Which kinds are replayed, when their replays end, and what has come of them."""
+"""Choosing the kinds to replay, keeping their replays to a budget, and collecting the results."""
 
 import time
 from collections.abc import Iterator, Sequence
@@ -13,7 +13,7 @@ from wattsweep.samples.profile_record import Kind, Period, Replay
 
 _LEFT_OUT_SHARE = 0.01  # the share of the kernels' time whose kinds are too small to be replayed
 _LEAST_LEAD_S, _LEAST_LENGTH_S, _LEAST_UPDATES = 0.08, 0.25, 8
-_LONGER_FROM_SHARE = 0.2  # of the time, above which a kind's replay grows with its share
+_LONGER_FROM_SHARE = 0.2  # a kind with more than this share of the time gets a longer replay
 _CHECKPOINT_S = 0.05  # what a save and its restore are taken to cost, until some have been seen
 
 
@@ -63,7 +63,7 @@ class Replays:
         folder.ask(wishes, timeline.gpu, lead_s, lead_s + length_s)
 
     def are_over(self) -> bool:
-        """Keep them to their allowance, and return whether they have ended or timed out."""
+        """Enforce the allowance, and return whether the replays have ended or timed out."""
         logs, now_s = self._folder.logs(), time.monotonic()
         paused_s = sum(
             (end - start) / 1e9
@@ -121,7 +121,7 @@ class Replays:
         return [Kind.model_validate(dict(kind) | found.get(i, {})) for i, kind in enumerate(kinds)]
 
     def rests(self, launches: pd.DataFrame, origin_s: float) -> Iterator[Period]:
-        """Yield the library's rests, but for those in which another process used the GPU."""
+        """Yield the library's rests, except those in which another process used the GPU."""
         launches = launches[launches["gpu"] == self._timeline.gpu]
         for log in self._folder.logs():
             for start_s, end_s in ((a / 1e9, b / 1e9) for a, b in log.numbers("rest")):

@@ -54,7 +54,7 @@ class FoundKind:
 
     kind: Kind
     signature: str
-    launches_before: int  # of its signature, in its process and before one that is typical
+    launches_before: int  # its process's launches of that signature before a typical one
     least_s: float  # the durations that tell it from the other kinds of its signature
     most_s: float
 
@@ -141,7 +141,7 @@ def _kinds_of(launches: pd.DataFrame) -> Iterator[tuple[FoundKind, pd.Index]]:
                 time_s=rows["time_s"].sum(),
                 own_time_s=rows["own_time_s"].sum(),
             )
-            # A typical one that is past the first steps, and that a second run surely reaches.
+            # Choose a typical launch that is past the first steps, and that a second run surely reaches.
             early = rows.iloc[len(rows) // 4 : len(rows) // 2 + 1]
             deviation_s = (early["time_s"] - rows["time_s"].median()).abs().round(9)
             ordinal = int(early["ordinal"][deviation_s.idxmin()])

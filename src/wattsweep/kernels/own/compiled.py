@@ -30,7 +30,7 @@ Arrays = dict[str, NDArray[Any]]
 # a single launch does.
 _MOST_LOST_SHARE = 0.25
 _MOST_KEPT_BYTES = 2**29  # of the reference's inputs and results, for the kernel's other variants
-_HASHED_IF_USED = ("block", "constants", "compiler_options")  # so that older hashes stay valid
+_HASHED_IF_USED = ("block", "constants", "compiler_options")  # an empty one changes no hash
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ class CompiledKernel(OwnKernel, DeviceKernel):
     def why_without(self, precision: Precision, framework: str) -> str | None:
         """Leave the 16-bit ones out in OpenCL, where many devices cannot compute in them.
 
-        A source asks for f16 with its header, since older configs list f16 for other kernels alone.
+        f16 needs its header in the source, since an experiment may list f16 for other kernels only.
         """
         if precision not in floats.NARROW.values():
             return None

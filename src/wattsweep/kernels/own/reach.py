@@ -18,7 +18,7 @@ _DECORATION = re.compile(
 _TYPE_NAME = re.compile(r"\b(?:struct|class|union)\s+(\w+)\s*(?:[:<][^(]*)?$")
 _DECLARED = re.compile(r"(\w+)\s*(?:<[^<>]*>\s*)?[(\[=;]")
 _PARAMETER = re.compile(r"(\w+)\s*(?:\[[^\]]*\]\s*)*[,)]")
-_OPERATORS = ""  # stands for the operators, whose use shows no name
+_OPERATORS = ""  # stands for all overloaded operators, since a call of one shows no name
 
 
 def names_reached(code: str, function: str) -> set[str]:

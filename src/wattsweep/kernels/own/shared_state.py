@@ -9,7 +9,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-_Switch = tuple[Callable[[], Any], Callable[[Any], object]]  # reads it, and sets it
+_Switch = tuple[Callable[[], Any], Callable[[Any], object]]  # its getter and its setter
 
 _BACKEND_SWITCHES = {
     "cudnn": ("enabled", "benchmark", "deterministic", "allow_tf32"),

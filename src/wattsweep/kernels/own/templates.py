@@ -76,7 +76,7 @@ def _parameters(header: str) -> Iterator[TemplateParameter]:
 
 
 def _items(text: str) -> list[str]:
-    """Split a list of template arguments or parameters at its own commas."""
+    """Split a list of template arguments or parameters at its top-level commas."""
     items, parentheses, brackets = [""], 0, 0
     for character in text:
         parentheses += (character == "(") - (character == ")")

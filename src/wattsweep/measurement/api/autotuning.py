@@ -18,7 +18,8 @@ from wattsweep.measurement.machine.in_use import DeviceChoice
 Objective = Literal["energy", "time", "edp"]
 
 _PREHEAT_S = 1.5  # makes up for the heat that was lost while the variant compiled
-_RUNS, _ENOUGH_S = 3, 1.8  # runs end at either, so a variant at the power limit gets one
+# Measuring ends after this many runs or seconds, so a variant at the power limit gets one run.
+_RUNS, _ENOUGH_S = 3, 1.8
 
 
 class _BenchOptions(CallOptions):

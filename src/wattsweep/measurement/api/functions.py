@@ -23,7 +23,7 @@ from wattsweep.measurement.machine.in_use import DeviceChoice
 from wattsweep.measurement.protocol.meter import Meter
 from wattsweep.samples.record import Marks, Series
 
-_AFTER_LIMIT_S = 0.6  # for which the limiter still holds the clock down once a heavy load has ended
+_AFTER_LIMIT_S = 0.6  # how long the power limiter still holds the clock down after a heavy load
 
 
 @dataclass
@@ -56,7 +56,7 @@ class FunctionRunner:
     ) -> None:
         """Load the device until its temperature is steady, or briefly if it has had that already.
 
-        `longest_s` limits the first, for runs that are interleaved and so need no steady heat.
+        `longest_s` cuts the full warm-up short, since interleaved runs need no steady temperature.
         """
         meter, wanted = self.meter, self._options.warmup
         is_full = wanted == "always" or (wanted and not self._station.is_warm)
@@ -98,7 +98,7 @@ class FunctionRunner:
         *,
         has_burst: bool = True,
     ) -> Measurement:
-        """Return what a function's runs come to. At the power limit, a burst is timed first."""
+        """Return the summary of a function's runs. At the power limit, a burst is timed first."""
         meter = self.meter
         is_capped = has_burst and any(Flag.POWER_CAPPED in run.flags for run in runs)
         burst_s = meter.burst_pass_s(subject.calls.loop) if is_capped else math.nan

@@ -36,7 +36,7 @@ def checked(caller: str, model: type[_Options], **given: Any) -> _Options:
     try:
         return model(**given)
     except ValidationError as error:
-        # Of the faults that a union finds with one value, the first says enough.
+        # A union type reports several errors for one value, and the first is enough.
         problems = {str(one["loc"][0]): one["msg"] for one in reversed(error.errors())}
         faults = (
             f"{name}: {_EXPECTED.get(name) or message.removeprefix('Value error, ')}"

@@ -1,4 +1,4 @@
-"""`wattsweep.Measurement`: what the runs of one function come to."""
+"""`wattsweep.Measurement`: the summary of one function's runs."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -14,7 +14,7 @@ from wattsweep.devices import Identity
 from wattsweep.samples.record import Marks, SensorInfo, Series
 
 STATE_ERROR = 0.008
-"""The rms share by which a GPU's runs together miss a long reading, through its heat and clocks."""
+"""The relative rms error that a GPU's temperature and clocks add to all runs of a call alike."""
 
 _NEARLY_IDLE = 1.1  # times idle power
 

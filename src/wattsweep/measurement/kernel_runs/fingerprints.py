@@ -16,7 +16,7 @@ from wattsweep.samples.paths import definition_of
 from wattsweep.samples.record import Fingerprint
 
 _CHUNKS = 128
-_NORM_WEIGHT = 4  # added to a chunk's sum, which keeps that away from zero
+_NORM_WEIGHT = 4  # this multiple of a chunk's norm keeps its signed sum away from zero
 
 
 def fingerprints(

@@ -70,7 +70,7 @@ class ConfigurationRunner:
         self._empty_launch_s = 0.0
         if not isinstance(kernel, PythonKernel):
             self._built = BuiltKernel(opened.framework, configuration, kernel, shared.binaries)
-            if shared.empty_launch_s is None or kernel.name in KERNELS:  # each times its own
+            if shared.empty_launch_s is None or kernel.name in KERNELS:  # a built-in is timed anew
                 shared.empty_launch_s = _time_empty_launch_s(self._built)
             self._empty_launch_s = shared.empty_launch_s
             self._read_idle_power()

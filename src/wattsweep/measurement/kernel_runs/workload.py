@@ -215,7 +215,7 @@ class Workload:
     def _check_first_launch(self, bands: GuardBands) -> None:
         """Check the bands after a single launch, and leave them with other values for the run.
 
-        So a write that the next launch undoes shows too, as does one of a band's own value.
+        That also catches a write that the next launch undoes, or that equals the band's own value.
         """
         self.refill()
         bands.fill(inverted=False)
@@ -284,7 +284,7 @@ class Workload:
 
 
 def plain_kernel(framework: Framework, sync: Sync, block_size: str = "64") -> BuiltKernel:
-    """Return a GEMM that any device runs, for where any load or launch will do."""
+    """Return a GEMM that any device runs, for uses where any load will do."""
     configuration = Configuration(
         kernel="gemm_naive",
         framework=framework.name,

@@ -1,5 +1,5 @@
-// The entry that CUDA's driver calls, the callback on its calls, and the thread that follows what
-// wattsweep asks for.
+// The entry point that CUDA's driver calls, the callback on its calls, and the thread that follows
+// what wattsweep asks for.
 
 enum { POLL_NS = 100000000, MOST_CALLBACKS = 4096 };
 

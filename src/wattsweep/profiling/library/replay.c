@@ -207,7 +207,7 @@ static void discard(struct checkpoint *checkpoint)
     unwatch_host_memory();
 }
 
-// Restores a checkpoint. If that fails, the program's data are spoilt, so it must not go on.
+// Restores a checkpoint. If that fails, the program's data are corrupt, so it must not go on.
 static void restore(struct checkpoint *checkpoint)
 {
     flush_timeline(FORCED);
