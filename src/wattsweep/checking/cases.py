@@ -75,11 +75,7 @@ def find_cases(
                 continue
             now = Version(study.catalogue[configuration.kernel], configuration)
             old = earlier.kernels[configuration.kernel]
-            before = (
-                _earlier_version(now, old, experiment, hardware)
-                if isinstance(old, Kernel)
-                else None
-            )
+            before = _before(now, old, experiment, hardware) if isinstance(old, Kernel) else None
             old_values = set(before.configuration.parameters.split() if before else ())
             old_values -= set(configuration.parameters.split())
             for size in sizes:
@@ -101,9 +97,7 @@ def _distinctly_labelled(cases: Sequence[CheckedCase]) -> Iterator[CheckedCase]:
         yield replace(case, label=f"{case.experiment}: {case.label}") if is_shared else case
 
 
-def _earlier_version(
-    now: Version, old: Kernel, experiment: Experiment, hardware: Hardware
-) -> Version:
+def _before(now: Version, old: Kernel, experiment: Experiment, hardware: Hardware) -> Version:
     """Return the revision's version. A new parameter value is paired with the one it replaced."""
     given, parameters = split_parameters(now.configuration.parameters), {}
     for name, own in old.parameters.items():

@@ -15,11 +15,8 @@ from pathlib import Path
 from wattsweep.errors import WattsweepError, shortened
 from wattsweep.sensors import signals
 
-_HOOK_VARIABLES = (
-    "GIT_DIR",
-    "GIT_WORK_TREE",
-    "GIT_INDEX_FILE",
-)  # a git hook sets these
+# Git sets these for a hook, and they are valid only in that hook's folder.
+_HOOK_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
 
 
 @dataclass(frozen=True)

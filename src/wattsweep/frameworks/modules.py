@@ -63,8 +63,8 @@ class KernelResources:
         """Raise LaunchRefused if the kernel cannot be launched like this."""
         if (threads := math.prod(launch.block)) > self.most_threads:
             raise LaunchRefused(
-                f"its block has {threads} threads, and its {self.registers} registers per thread or "
-                f"its launch bounds allow {self.most_threads}; use a smaller block."
+                f"its block has {threads} threads, and its {self.registers} registers per thread "
+                f"or its launch bounds allow {self.most_threads}; use a smaller block."
             )
         needed_bytes = self.static_shared_bytes + launch.dynamic_shared_bytes
         if needed_bytes > most_shared_bytes:

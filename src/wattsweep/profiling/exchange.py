@@ -44,7 +44,8 @@ RECORD = np.dtype(
 class Wish:
     """A request to replay one launch of a signature.
 
-    It is the first after `launches_before` others that lasts from `least_s` to `most_s`.
+    The library skips `launches_before` launches, and takes the next that lasts between `least_s`
+    and `most_s`.
     """
 
     signature: str  # its shape and its symbol
@@ -87,7 +88,7 @@ class Exchange:
         (self.folder / "over").touch()
 
     def ask(self, wishes: Sequence[Wish], address: str, lead_s: float, rest_s: float) -> None:
-        """Ask for replays on the GPU at a PCI address, given the lengths of a lead-in and a rest."""
+        """Ask for replays on the GPU at a PCI address, with these lengths of lead-in and rest."""
         lines = [f"{address} {lead_s * 1e9:.0f} {rest_s * 1e9:.0f} {len(wishes)}"]
         for one in wishes:
             times_ns = (f"{time_s * 1e9:.0f}" for time_s in (one.least_s, one.most_s, one.length_s))

@@ -95,12 +95,9 @@ class Replays:
         found: dict[int, dict[str, object]] = {}
         launches = launches[launches["gpu"] == self._timeline.gpu]
         for log in self._folder.logs():
-            reasons = {wish: "failed" for wish, _ in log.numbers("replaying")} | log.texts(
-                "refused"
-            )
-            found |= {
-                self._chosen[wish]: {"why_not_replayed": reason} for wish, reason in reasons.items()
-            }
+            reasons = {wish: "failed" for wish, _ in log.numbers("replaying")}
+            for wish, reason in (reasons | log.texts("refused")).items():
+                found[self._chosen[wish]] = {"why_not_replayed": reason}
             for wish, start_ns, end_ns, count, busy_ns in log.numbers("replayed"):
                 inside = launches[launches["start_s"].between(start_ns / 1e9, end_ns / 1e9)]
                 signature = self._timeline.kinds[self._chosen[wish]].signature

@@ -141,7 +141,7 @@ def _kinds_of(launches: pd.DataFrame) -> Iterator[tuple[FoundKind, pd.Index]]:
                 time_s=rows["time_s"].sum(),
                 own_time_s=rows["own_time_s"].sum(),
             )
-            # Choose a typical launch that is past the first steps, and that a second run surely reaches.
+            # Choose a typical launch past the first steps, which a second run surely reaches.
             early = rows.iloc[len(rows) // 4 : len(rows) // 2 + 1]
             deviation_s = (early["time_s"] - rows["time_s"].median()).abs().round(9)
             ordinal = int(early["ordinal"][deviation_s.idxmin()])
