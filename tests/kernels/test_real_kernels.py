@@ -238,7 +238,7 @@ def test_shared_memory_may_reach_the_opt_in_limit_with_the_static_part(tmp_path)
     made = STAGING.plan(tmp_path, "cuda", KIB=64)
     refuse_infeasible(made, made.runs, {"cuda": gpu(limits=limits)})
     launch = Launch(entry="k", grid=(1,), block=(64,), arguments=(), dynamic_shared_bytes=65536)
-    needs = modules.Needs(most_threads=64, registers=200, static_shared_bytes=4)
+    needs = modules.KernelResources(most_threads=64, registers=200, static_shared_bytes=4)
     with pytest.raises(LaunchRefused, match="needs 65540 bytes of shared memory, 4 of them static"):
         needs.refuse(launch, limits.most_shared_bytes)
 
