@@ -59,7 +59,7 @@ def test_a_study_on_amd_checks_its_outputs_and_reads_its_gpu(gpus, rapl, tmp_pat
     sample = json.loads(next(iter(project.samples().values())))
     assert "--offload-arch=gfx90a:sramecc+:xnack-" in sample["compiler_options"]
     assert (sample["checked_elements"], sample["versions"]["hip"]) == (36, "6.2.0")
-    assert "Host's energy" in (project.results / "report.html").read_text()
+    assert "Host&#39;s energy" in (project.results / "report.html").read_text()
 
 
 @pytest.mark.parametrize("visible", [SLICE, *extra("5", f"GPU-{UUID}")])
