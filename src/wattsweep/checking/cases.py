@@ -1,9 +1,8 @@
-"""What a check compares: each configuration and size of the working tree, with its like before.
+"""The cases of a check: each configuration and size, in the working tree and at the revision.
 
 The experiments are the working tree's. Only the kernels are each revision's own.
 """
 
-import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -19,8 +18,6 @@ from wattsweep.study.campaign import Hardware
 from wattsweep.study.config.experiments import Experiment
 from wattsweep.study.config.schema import Study
 from wattsweep.study.sweeps import axis_values, resolve
-
-_OWN_INCLUDE = re.compile(r'#\s*include\s*"')
 
 
 @dataclass(frozen=True)
@@ -49,16 +46,12 @@ class CheckedCase:
         That is not known if Python is involved, or a header that only the compiler finds.
         """
         now, before = self.now, self.before
-        if (
-            not (before and isinstance(now.kernel, CompiledKernel))
-            or now.kernel.description.initial
-        ):
+        if before is None or not isinstance(now.kernel, CompiledKernel):
             return False
-        definition = now.kernel.definition()
         return (
-            before.kernel.definition() == definition
+            not (now.kernel.description.initial or now.kernel.has_unread_header)
+            and before.kernel.definition() == now.kernel.definition()
             and replace(before.configuration, input=now.configuration.input) == now.configuration
-            and not _OWN_INCLUDE.search(str(definition["sources"]))
         )
 
 
@@ -75,19 +68,20 @@ def find_cases(
             notes.append(f"{name} is a search, and is left out. Give its winner an experiment.")
             continue
         sweep = resolve(name, study, hardware)
-        notes += [f"{name}: {sweep.note}"] if sweep.note and not sweep.sizes else []
+        if sweep.note and not sweep.sizes:
+            notes.append(f"{name}: {sweep.note}")
         for configuration, sizes in sweep.sizes.items():
             if configuration.kernel not in study.kernels:
                 continue
             now = Version(study.catalogue[configuration.kernel], configuration)
             old = earlier.kernels[configuration.kernel]
             before = _before(now, old, experiment, hardware) if isinstance(old, Kernel) else None
-            was = set(before.configuration.parameters.split() if before else ())
-            was -= set(configuration.parameters.split())
+            old_values = set(before.configuration.parameters.split() if before else ())
+            old_values -= set(configuration.parameters.split())
             for size in sizes:
                 axes = dict.fromkeys(["kernel", *sweep.swept, "size"])
                 text = label(configuration.values | {"size": size}, axes)
-                text += f" (was {' '.join(sorted(was))})" if was else ""
+                text += f" (was {' '.join(sorted(old_values))})" if old_values else ""
                 case = CheckedCase(
                     name, text, size, now, before, old if isinstance(old, str) else ""
                 )
@@ -96,7 +90,7 @@ def find_cases(
 
 
 def _distinctly_labelled(cases: Sequence[CheckedCase]) -> Iterator[CheckedCase]:
-    """Yield the cases, with the experiment before any label that another has too."""
+    """Yield the cases, with the experiment's name in front of any label that is not unique."""
     counts = Counter(case.label for case in cases)
     for case in cases:
         is_shared = counts[case.label] > 1
@@ -104,7 +98,7 @@ def _distinctly_labelled(cases: Sequence[CheckedCase]) -> Iterator[CheckedCase]:
 
 
 def _before(now: Version, old: Kernel, experiment: Experiment, hardware: Hardware) -> Version:
-    """Return the revision's version. A parameter's new value meets the one that it has replaced."""
+    """Return the revision's version. A new parameter value is paired with the one it replaced."""
     given, parameters = split_parameters(now.configuration.parameters), {}
     for name, own in old.parameters.items():
         values = now.kernel.parameters.get(name, ())

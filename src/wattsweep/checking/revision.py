@@ -7,14 +7,16 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from wattsweep.errors import WattsweepError, shortened
+from wattsweep.sensors import signals
 
-_OF_A_HOOK = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")  # which hold only in git's own folder
+# Git sets these for a hook, and they are valid only in that hook's folder.
+_HOOK_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
 
 
 @dataclass(frozen=True)
@@ -28,12 +30,12 @@ class Revision:
 
     @cached_property
     def _other_folders(self) -> list[Path]:
-        """The copy and Python's prefixes, but for any that holds the whole working tree."""
+        """The copy and Python's prefixes, except any that holds the whole working tree."""
         folders = [self.copy, *(Path(prefix).resolve() for prefix in (sys.prefix, sys.base_prefix))]
         return [folder for folder in folders if not self.root.is_relative_to(folder)]
 
     def is_checked_out(self, path: Path, roots: Sequence[Path] = ()) -> bool:
-        """Return whether a path is the working tree's, and not of an environment within that.
+        """Return whether a path is the working tree's, and not of an environment within it.
 
         With `roots`, it may be in any of those trees.
         """
@@ -68,10 +70,10 @@ def copied(name: str) -> Iterator[Revision]:
         "clone fetch it first."
     )
     commit = _git(root, advice, "rev-parse", "--verify", "--end-of-options", f"{name}^{{commit}}")
-    with ExitStack() as stack:
-        earlier = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-        stack.callback(signal.signal, signal.SIGTERM, earlier)
-        folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="wattsweep-"))
+    with (
+        signals.handled([signal.SIGTERM], lambda number: sys.exit(128 + number)),
+        tempfile.TemporaryDirectory(prefix="wattsweep-") as folder,
+    ):
         copy, index = Path(folder, root.name or "tree").resolve(), f"{folder}/.index"
         advice = "Check the repository with `git fsck`, and the free space in TMPDIR."
         _git(root, advice, "read-tree", commit, GIT_INDEX_FILE=index)
@@ -85,7 +87,7 @@ def copied(name: str) -> Iterator[Revision]:
 def _git(folder: Path, advice: str, *arguments: str, **variables: str) -> str:
     """Run git, and return what it prints."""
     command = ["git", "-c", "core.splitIndex=false", "-c", "core.sparseCheckout=false", *arguments]
-    variables |= {name: value for name, value in os.environ.items() if name not in _OF_A_HOOK}
+    variables |= {name: value for name, value in os.environ.items() if name not in _HOOK_VARIABLES}
     try:
         ended = subprocess.run(command, cwd=folder, env=variables, capture_output=True)
     except FileNotFoundError:

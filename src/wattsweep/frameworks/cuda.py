@@ -16,7 +16,7 @@ from wattsweep.devices import Chip, Device, DeviceLimits, pci_address
 from wattsweep.framework_traits import CUDA
 from wattsweep.frameworks import blas, builds, calls, chips, cuda_driver, cuda_loops, native
 from wattsweep.frameworks.base import Blas, Buffers, CompileError, Framework, Loop, bind
-from wattsweep.frameworks.modules import Constants, Module, Needs
+from wattsweep.frameworks.modules import Constants, KernelResources, Module
 from wattsweep.kernels import floats
 from wattsweep.kernels.directives import Directives
 from wattsweep.kernels.problems import Launch
@@ -162,14 +162,14 @@ class Cuda(Framework):
         return self._loops is None and sync != "graph"
 
     def _kernel(self, binary: Module, launch: Launch) -> Any:
-        """Return the kernel, with leave to use the launch's dynamic shared memory."""
+        """Return the kernel, with its limit of dynamic shared memory raised for this launch."""
         driver = self._cupy.cuda.driver
         kernel = binary.handle.get_function(binary.instance or launch.entry)
 
         def attribute(code: int) -> int:
             return int(driver.funcGetAttribute(code, kernel.ptr))
 
-        Needs(
+        KernelResources(
             most_threads=attribute(driver.CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK),
             registers=attribute(driver.CU_FUNC_ATTRIBUTE_NUM_REGS),
             static_shared_bytes=attribute(driver.CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES),
@@ -193,7 +193,7 @@ def _header_options() -> tuple[str, ...]:
 
 
 def overridden(defaults: Sequence[str], own: Sequence[str]) -> tuple[str, ...]:
-    """Return NVIDIA's options without the defaults that a user's own options set otherwise."""
+    """Return NVIDIA's options without the defaults that a user's own options override."""
     given = set(map(_option_name, own))
     if "use_fast_math" in given:
         given.update(map(_option_name, IEEE_OPTIONS))

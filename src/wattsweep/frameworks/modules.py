@@ -52,8 +52,8 @@ class Module:
 
 
 @dataclass(frozen=True)
-class Needs:
-    """What a compiled kernel takes of a GPU."""
+class KernelResources:
+    """The threads, registers and shared memory of a compiled kernel."""
 
     most_threads: int  # in a block, as its registers and its launch bounds allow
     registers: int  # of one thread
@@ -63,12 +63,11 @@ class Needs:
         """Raise LaunchRefused if the kernel cannot be launched like this."""
         if (threads := math.prod(launch.block)) > self.most_threads:
             raise LaunchRefused(
-                f"its block has {threads} threads, and its {self.registers} registers a thread or "
-                f"its launch bounds allow {self.most_threads}; use a smaller block."
+                f"its block has {threads} threads, and its {self.registers} registers per thread "
+                f"or its launch bounds allow {self.most_threads}; use a smaller block."
             )
-        if (
-            needed_bytes := self.static_shared_bytes + launch.dynamic_shared_bytes
-        ) > most_shared_bytes:
+        needed_bytes = self.static_shared_bytes + launch.dynamic_shared_bytes
+        if needed_bytes > most_shared_bytes:
             raise LaunchRefused(
                 f"it needs {needed_bytes} bytes of shared memory, {self.static_shared_bytes} of "
                 f"them static, but the device has {most_shared_bytes}; use less."

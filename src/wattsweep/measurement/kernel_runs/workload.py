@@ -121,7 +121,7 @@ class Workload:
         if problem.is_guarded and framework.has_views:
             self._bands = GuardBands(framework, problem.arrays)
             self.buffers = self._bands.buffers
-            self._try_between(self._bands)
+            self._check_first_launch(self._bands)
         else:
             self.buffers = {name: self._allocated(array) for name, array in problem.arrays.items()}
         self.refill()
@@ -196,7 +196,7 @@ class Workload:
         check = kernel.check(configuration, self._size, self)
         self._refuse_breaches()
         if not check.worst_error <= 1:
-            remedy = "If the kernel is unedited, suspect the driver or the card."
+            remedy = "If the kernel is unedited, suspect the driver or the device."
             if kernel.name not in KERNELS:
                 remedy = f"{check.worst}. {_OWN_REMEDY}"
             elif isinstance(self.inputs, inputs.FileInputs):
@@ -212,10 +212,10 @@ class Workload:
         """Whether any launch on these arrays has written into their guard bands."""
         return bool(self._bands and self._bands.breaches())
 
-    def _try_between(self, bands: GuardBands) -> None:
+    def _check_first_launch(self, bands: GuardBands) -> None:
         """Check the bands after a single launch, and leave them with other values for the run.
 
-        So a write that the next launch undoes shows too, as does one of a band's own value.
+        That also catches a write that the next launch undoes, or that equals the band's own value.
         """
         self.refill()
         bands.fill(inverted=False)
@@ -284,7 +284,7 @@ class Workload:
 
 
 def plain_kernel(framework: Framework, sync: Sync, block_size: str = "64") -> BuiltKernel:
-    """Return a GEMM that any device runs, for where any load or launch will do."""
+    """Return a GEMM that any device runs, for uses where any load will do."""
     configuration = Configuration(
         kernel="gemm_naive",
         framework=framework.name,
