@@ -16,9 +16,10 @@ rule trace:
         runtime=timeout_limit_min,
     params:
         job=device_job,
+        to_user=TO_USER,
     shell:
         "status=0; "
-        "{params.job:q} trace {wildcards.program} {wildcards.repeat} >&2 2>{log:q} || status=$?; "
+        "{params.job:q} trace {wildcards.program} {wildcards.repeat} {params.to_user} 2>{log:q} || status=$?; "
         "echo $status >{output.status:q}"
 
 

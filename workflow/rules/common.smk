@@ -1,4 +1,5 @@
 import os
+import shlex
 import sys
 from contextlib import contextmanager
 from functools import cache
@@ -11,7 +12,7 @@ if IS_MAIN:
     interruption.handle()  # before the slow imports
 
 from wattsweep.errors import WattsweepError
-from wattsweep.pipeline import console, job_command, turns
+from wattsweep.pipeline import console, job_command, progress, turns
 from wattsweep.pipeline.job_command import JOB
 from wattsweep.pipeline.schedule import Schedule
 from wattsweep.pipeline.sitting import Sitting, begin_sitting
@@ -26,9 +27,15 @@ def errors_as_messages():
     try:
         yield
     except WattsweepError as error:
-        print(f"error: {error}", file=sys.stderr)
+        progress.STDERR.close()
+        console.show_error(error)
         sys.exit(2)
 
+
+MESSAGES = snakemake_internals.MessageFilter(INVOCATION)
+if IS_MAIN:
+    MESSAGES.say, MESSAGES.on_error = progress.STDERR.say, console.show_error
+    MESSAGES.install(logger)
 
 # No `configfile:` directive, which would merge a user's experiments into the default ones.
 with errors_as_messages():
@@ -46,6 +53,8 @@ INVOCATION.share_set_resources("measure_round", "kernel_run")
 RESULTS = SITTING.campaign.root
 LOGS = SITTING.folder
 GPU = int(SITTING.study.device != "cpu")  # how many GPUs a job asks a cluster for
+# Where a job prints. This machine's go through a file, so that they do not garble the progress bar.
+TO_USER = f">>{shlex.quote(str(LOGS / progress.JOBS_OUTPUT))}" if IS_MAIN else ">&2"
 
 # How many jobs may measure at once on this machine, under every profile and any --cores. It is
 # lowered to the number of GPUs once the probe has found them.
@@ -118,8 +127,7 @@ def report_files(wildcards):
 
 
 def open_sitting():
-    if not INVOCATION.is_verbose:
-        snakemake_internals.hide_routine_messages(logger)
+    MESSAGES.are_jobs_running = True
     with errors_as_messages():
         SITTING.freeze_sources()
         if is_measuring() and INVOCATION.allocations:
@@ -129,9 +137,12 @@ def open_sitting():
         if is_measuring() and SCHEDULE.needs_device:
             turns.take_campaign(SITTING)
             console.set_aside_invalid(SCHEDULE)
+    uses_device = bool(INVOCATION.targets & {"probe"}) or (is_measuring() and SCHEDULE.needs_device)
+    progress.follow(LOGS, is_measuring=uses_device, is_verbose=INVOCATION.is_verbose)
 
 
 def close_sitting():
+    progress.STDERR.close()
     console.show_results(SITTING, RESULTS / "report.html")
     console.show_edited_sources(SITTING)
     if failed := console.show_failed_measurements(SITTING):
@@ -141,5 +152,6 @@ def close_sitting():
 def explain_errors():
     if interruption.has_happened():
         sys.exit(interruption.STATUS)
-    console.show_failed_stages(SITTING, bool(INVOCATION.allocations))
+    progress.STDERR.close()
+    console.show_failed_stages(SITTING, bool(INVOCATION.allocations), MESSAGES.failed_jobs)
     console.show_failed_measurements(SITTING)

@@ -12,8 +12,9 @@ checkpoint probe:
         runtime=timeout_limit_min,
     params:
         job=device_job,
+        to_user=TO_USER,
     shell:
-        "exec {params.job:q} probe >&2 2>{log:q}"
+        "exec {params.job:q} probe {params.to_user} 2>{log:q}"
 
 
 # Looks for a kernel's best variants, with all cores to compile on. Like a sample file, its result
@@ -33,8 +34,9 @@ rule search:
         runtime=search_limit_min,
     params:
         job=device_job,
+        to_user=TO_USER,
     shell:
-        "exec {params.job:q} search {wildcards.search} >&2 2>{log:q}"
+        "exec {params.job:q} search {wildcards.search} {params.to_user} 2>{log:q}"
 
 
 # Marks the end of searching. Only after it is it known which variants get runs.
@@ -74,8 +76,9 @@ rule kernel_run:
         runtime=0,
     params:
         job=device_job,
+        to_user=TO_USER,
     shell:
-        "exec {params.job:q} kernel_run {output.done:q} >&2 2>{log:q}"
+        "exec {params.job:q} kernel_run {output.done:q} {params.to_user} 2>{log:q}"
 
 
 # Gathers the jobs of a round, or of a part of one, that must share a GPU. On a cluster it makes
@@ -110,9 +113,10 @@ rule profile:
         runtime=profile_limit_min,
     params:
         job=device_job,
+        to_user=TO_USER,
     shell:
         "status=0; "
-        "{params.job:q} profile {wildcards.framework} >&2 2>{log:q} || status=$?; "
+        "{params.job:q} profile {wildcards.framework} {params.to_user} 2>{log:q} || status=$?; "
         "echo $status >{output.status:q}"
 
 

@@ -52,7 +52,7 @@ def run(context: typer.Context) -> None:
 
     For example: `wattsweep run report`, or `wattsweep run --config repeats=7`.
     """
-    from wattsweep.pipeline import interruption
+    from wattsweep.pipeline import interruption, snakemake_internals
     from wattsweep.study.config.command_line import hand_over_configfiles, study_options
     from wattsweep.study.config.loading import read_config
 
@@ -64,6 +64,6 @@ def run(context: typer.Context) -> None:
             f"there is no config.yaml in {options.directory.resolve()}. Write one there with "
             "`wattsweep init`."
         )
-    snakemake = [sys.executable, "-P", "-m", "snakemake", "--snakefile", str(resources.SNAKEFILE)]
+    snakemake = snakemake_internals.command(resources.SNAKEFILE)
     interruption.hold_back()  # Snakemake would answer with a traceback while it starts
     os.execv(sys.executable, [*snakemake, *hand_over_configfiles(context.args)])

@@ -3,17 +3,19 @@
 import os
 import re
 import subprocess
-import sys
 import textwrap
 from collections import defaultdict
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from wattsweep import files
-from wattsweep.errors import Unwritable, WattsweepError, listed
-from wattsweep.pipeline import progress
+from wattsweep.errors import Unwritable, WattsweepError, as_message, listed, unknown
+from wattsweep.pipeline import progress, snakemake_internals
+from wattsweep.pipeline.child_process import status_in_words
 from wattsweep.pipeline.schedule import Schedule
 from wattsweep.pipeline.sitting import Sitting
+from wattsweep.pipeline.snakemake_internals import FailedJob
 from wattsweep.pipeline.time_left import TimeLeft
 from wattsweep.samples.paths import ANSWER, PLAN
 from wattsweep.samples.round_records import invalid_cases, read_rounds
@@ -21,6 +23,9 @@ from wattsweep.study import missing_runs, screening
 from wattsweep.study.saved_plan import read_saved_plan
 from wattsweep.terminal import printable_output
 
+_TARGETS = ("all", "measure", "report", "probe", "searched")
+_TRACEBACK = "Traceback (most recent call last):\n"
+_COMPILERS_COUNT = re.compile(r"(?m)^\d+ (warning|error).* generated\.\n")  # which PoCL prints
 _MOST_NAMED = 8
 _LINES_OF_A_SKIP = 4
 _TRIAL_BYTES = 100_000
@@ -181,20 +186,21 @@ def _show_skipped_variants(sitting: Sitting) -> set[tuple[str, int]]:
     return skipped
 
 
-def show_failed_stages(sitting: Sitting, on_cluster: bool) -> None:
-    """Print the logs of the jobs that failed, which Snakemake only names."""
+def show_failed_stages(sitting: Sitting, on_cluster: bool, jobs: Sequence[FailedJob] = ()) -> None:
+    """Print why jobs failed, from their logs. `jobs` are those that Snakemake has named."""
     paths = [log for log in sitting.folder.glob("round*/*.log") if not _is_done(log)]
-    paths += sitting.folder.glob("*.log")
+    named = {log for job in jobs for log in job.logs}
+    paths += [log for log in sitting.folder.glob("*.log") if log in named or not jobs]
     logs = {log.read_text(errors="replace").strip(): log for log in paths}
+    full_disk = _why_unwritable(sitting)
     for message, log in sorted(logs.items()):
-        if message:
+        if message and not full_disk:
             stage = "search" if log.stem.startswith("search-") else log.stem
-            _say(f"\nerror: {stage}: {message}\n")
-    try:  # a full disk leaves the logs empty, so find out by writing
-        files.replace(trial := sitting.folder / "trial", " " * _TRIAL_BYTES)
-        trial.unlink()
-    except Unwritable as error:
-        _say(f"\nerror: {str(error).replace(str(trial), f'to {sitting.campaign.root}')}\n")
+            _say(f"\nerror: {stage}: {_without_traceback(message, log)}")
+    explained = {log for log in paths if log.stat().st_size}
+    causes = (_cause_of(job, not explained.isdisjoint(job.logs)) for job in jobs)
+    for cause in [full_disk] if full_disk else dict.fromkeys(filter(None, causes)):
+        _say(f"\nerror: {cause}")
     if on_cluster and not sitting.probed() and not any(logs):
         _say("The probe did not run. If SLURM refused it, correct profiles/slurm/config.yaml.")
         if "SLURM_CONF" in os.environ:
@@ -211,11 +217,56 @@ def show_failed_stages(sitting: Sitting, on_cluster: bool) -> None:
         )
 
 
+def _why_unwritable(sitting: Sitting) -> str | None:
+    """Return why the campaign takes no more files, if so. A full disk leaves the logs empty."""
+    try:
+        files.replace(trial := sitting.folder / "trial", " " * _TRIAL_BYTES)
+        trial.unlink()
+    except Unwritable as error:
+        return str(error).replace(str(trial), f"to {sitting.campaign.root}")
+    return None
+
+
+def _without_traceback(message: str, log: Path) -> str:
+    """Return a job's last words, with only the exception itself of a traceback."""
+    if _TRACEBACK not in message:
+        return as_message(_COMPILERS_COUNT.sub("", message))
+    exception = re.sub(r"\A(?: .*\n)*", "", message.rpartition(_TRACEBACK)[2])
+    return (
+        f"{as_message(exception)}\nwattsweep did not expect this. Every finished run is kept. If it "
+        f"happens again, report it with\n{log}"
+    )
+
+
+def _cause_of(job: FailedJob, is_in_log: bool) -> str | None:
+    """Return what Snakemake or SLURM knows of a job's failure beyond its log, if anything."""
+    if job.message:
+        said = job.message.partition("sbatch call:")[0].strip()
+        slurm_log = f" See {job.logs[-1]}." if len(job.logs) > 1 and not is_in_log else ""
+        return None if is_in_log and "'FAILED'" in said else f"{job.rule}: {said}{slurm_log}"
+    if is_in_log or (status := snakemake_internals.exit_status_in(job.error)) is None:
+        return None
+    ending = status_in_words(128 - status if status > 128 else status)  # as a shell tells a signal
+    return f"{job.rule}: {ending} Every finished run is kept, so run again."
+
+
+def show_error(error: BaseException) -> None:
+    """Print an error that Snakemake has caught as one message, without its traceback."""
+    if target := snakemake_internals.unknown_target_in(error):
+        text = unknown("target", target, _TARGETS)
+    elif isinstance(error, OSError) and error.strerror:
+        place = f"{error.filename}: " if error.filename else ""
+        text = f"{place}{error.strerror}. Free some space or grant access, then run again."
+    elif isinstance(error, WattsweepError) or snakemake_internals.is_snakemakes(error):
+        text = re.sub(r"(?s)\AError:\s*|\nTraceback:\n.*", "", str(error).strip())
+    else:
+        text = f"{type(error).__name__}: {error}\nRun again with --verbose to see where it arose."
+    _say(f"error: {as_message(text)}")
+
+
 def _is_done(log: Path) -> bool:
     """Return whether the `kernel_run` job of this log has ended, with or without failed runs."""
     return log.with_suffix(".done").exists()
 
 
-@printable_output()
-def _say(text: str) -> None:
-    print(text, file=sys.stderr, flush=True)
+_say = progress.STDERR.say

@@ -1,9 +1,9 @@
 """How much a sitting has to measure, and how far it is. Rounds on any node report through files."""
 
-import sys
-import threading
-import time
+import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from wattsweep.axes import COMMON_AXES, DEFAULTS, short_size
@@ -11,13 +11,17 @@ from wattsweep.errors import listed
 from wattsweep.pipeline import interruption
 from wattsweep.pipeline.estimates import Estimates
 from wattsweep.pipeline.time_left import TimeLeft
+from wattsweep.report.terminal.live import LiveStatus, TaskStatus
 from wattsweep.samples.round_records import Round, read_parts
+from wattsweep.search.progress import SearchProgress, searches_under_way
 from wattsweep.study.config.schema import Study
 from wattsweep.study.plan import Plan
 from wattsweep.study.runs import Run
 
-_INTERVAL_S = 10
-_MOST_BUSY_SHARE = 0.01  # of a core, which following a very large study would otherwise exceed
+JOBS_OUTPUT = "output.txt"  # in a sitting's folder: what this machine's jobs print
+STDERR = LiveStatus()
+
+_JOB_START = re.compile(r"(Round \d+ of \d+|Trace \d+ of \d+|Occupancy in \w+)[:,] ")
 _MOST_LISTED = 8
 
 
@@ -46,7 +50,7 @@ def _runs_to_measure(plan: Plan, pending: Sequence[Run], cards: int, parts: int)
     split, turns = f", in {parts} parts" if parts > rounds else "", -(-parts // cards)
     shared = f" ({duration(gpu_s * turns / parts)} on {min(cards, parts)} cards)"
     return (
-        f"{text} Rounds: {rounds}{split}. Expect about {duration(gpu_s)} of measuring"
+        f"{text} Rounds: {rounds}{split}.\nExpect about {duration(gpu_s)} of measuring"
         f"{shared if turns < parts else ''}, or more if launches are slow or power is unsteady."
     )
 
@@ -94,25 +98,102 @@ def status(
     return text
 
 
+def follow(sitting: Path, *, is_measuring: bool = True, is_verbose: bool = False) -> "Follower":
+    """Start showing a sitting's progress and what its jobs print, unless that has begun."""
+    if sitting not in _followers:
+        _followers[sitting] = follower = Follower(sitting, is_measuring, is_verbose)
+        interruption.before_message(STDERR.abandon)
+        STDERR.follow(follower.status, follower.new_lines, may_draw=not is_verbose)
+    return _followers[sitting]
+
+
 def watch(sitting: Path, runs: int, rounds: int, time_left: TimeLeft | None = None) -> None:
-    """Start a thread that prints the status whenever it changes, until all rounds have ended."""
+    """Show the progress of a sitting's rounds, or of their parts, from now on."""
+    follow(sitting).work = RoundsToMeasure(runs=runs, rounds=rounds, time_left=time_left)
 
-    def follow() -> None:
-        shown, busy_s = None, 0.0
-        while True:
-            time.sleep(max(_INTERVAL_S, busy_s / _MOST_BUSY_SHARE))
-            start_s, records = time.thread_time(), read_parts(sitting)
-            if (
-                sum(record.is_finished for record in records) == rounds
-                or interruption.has_happened()
-            ):
-                return
-            left_s = time_left.update(records) if time_left else None
-            if (line := status(records, runs, rounds, left_s)) and line != shown:
-                print(shown := line, file=sys.stderr, flush=True)
-            busy_s = time.thread_time() - start_s
 
-    threading.Thread(target=follow, daemon=True).start()
+@dataclass(frozen=True)
+class RoundsToMeasure:
+    """What a sitting has to measure once its searches have ended."""
+
+    runs: int
+    rounds: int  # or their parts
+    time_left: TimeLeft | None
+
+
+class Follower:
+    """Reads from a sitting's folder how far its jobs are, and what they print."""
+
+    def __init__(self, sitting: Path, is_measuring: bool = True, is_verbose: bool = False) -> None:
+        self._sitting, self._is_measuring, self._is_verbose = sitting, is_measuring, is_verbose
+        self.work: RoundsToMeasure | None = None
+        self._read_bytes, self._job = 0, ""
+        self._begun: set[str] = set()
+
+    def new_lines(self) -> Iterator[str]:
+        """Yield the whole lines that jobs have printed since the last call.
+
+        The line with which a job begins goes into the bar. A log gets only a round's first.
+        """
+        text = b""
+        with suppress(OSError), (self._sitting / JOBS_OUTPUT).open("rb") as file:
+            file.seek(self._read_bytes)
+            text = file.read()
+        whole = text[: max(text.rfind(b"\n"), text.rfind(b"\r")) + 1]
+        self._read_bytes += len(whole)
+        for line in whole.decode(errors="replace").splitlines():
+            if start := _JOB_START.match(line):
+                is_repeated = line.startswith("Round") and start[1] in self._begun
+                self._job = line
+                self._begun.add(start[1])
+                if STDERR.has_bar or (is_repeated and not self._is_verbose):
+                    continue
+            yield line
+
+    def status(self) -> TaskStatus:
+        """Return how far the sitting is."""
+        if not self._is_measuring or (self._sitting / "measured").exists():
+            return TaskStatus("Analysing the runs", share=1)
+        if self.work:
+            return self._rounds_status(self.work)
+        if searches := list(searches_under_way(self._sitting)):
+            return _search_status(max(searches, key=lambda search: search.left_s or 0))
+        is_probed = (self._sitting / "probe.json").exists()
+        return TaskStatus("Waiting for the next job" if is_probed else "Probing the device")
+
+    def _rounds_status(self, work: RoundsToMeasure) -> TaskStatus:
+        records = read_parts(self._sitting)
+        activity = self._job or ("Measuring" if records else "Waiting for the first job")
+        if sum(record.is_finished for record in records) == work.rounds:
+            return TaskStatus(activity, share=1 if work.runs else None)
+        left_s = work.time_left.update(records) if work.time_left else None
+        measured, failed = sum(r.measured for r in records), sum(r.failed for r in records)
+        figures = f"{measured:,}/{work.runs:,} runs" + (f", {failed:,} failed" if failed else "")
+        if left_s and measured + failed:
+            figures += f", about {duration(left_s)} left"
+        return TaskStatus(
+            activity=activity,
+            share=(measured + failed) / max(work.runs, 1),
+            figures=figures,
+            log_line=status(records, work.runs, work.rounds, left_s),
+        )
+
+
+_followers: dict[Path, Follower] = {}
+
+
+def _search_status(search: SearchProgress) -> TaskStatus:
+    figures = f"{search.tried:,}/{search.variants:,} variants"
+    if search.left_s is None:
+        return TaskStatus(f"Searching {search.title}", figures=figures)
+    if not search.left_s:
+        return TaskStatus(f"Choosing the finalists of {search.title}", share=1, figures=figures)
+    return TaskStatus(
+        activity=f"Searching {search.title}",
+        share=search.elapsed_s / (search.elapsed_s + search.left_s),
+        figures=f"{figures}, about {duration(search.left_s)} left",
+        log_line=f"{search} About {duration(search.left_s)} left, or less if it stops improving.",
+    )
 
 
 def duration(seconds: float) -> str:

@@ -1,11 +1,11 @@
 """The locks by which pipelines take turns on a campaign, so that none splits another's round."""
 
 import fcntl
-import sys
 from pathlib import Path
 from typing import IO
 
 from wattsweep import files
+from wattsweep.pipeline.progress import STDERR
 from wattsweep.pipeline.sitting import Sitting
 
 _held: list[IO[str]] = []  # until this process ends
@@ -32,7 +32,7 @@ def _locked(path: Path) -> IO[str]:
     try:
         fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:
-        print("Waiting for another pipeline on this campaign.", file=sys.stderr, flush=True)
+        STDERR.say("Waiting for another pipeline on this campaign.")
         fcntl.flock(file, fcntl.LOCK_EX)
     except OSError:
         pass  # a file system without locks; still, no sample is overwritten

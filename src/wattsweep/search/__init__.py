@@ -11,6 +11,7 @@ What a search measures only chooses its finalists. It never enters a verdict.
 - `segments` takes times from milliseconds, and powers from interleaved segments.
 - `logbook` keeps the trials, across kills and from search to search.
 - `standings` ranks them.
+- `progress` notes how far a search is, for the terminal.
 - `strategy` chooses which points to try next, with surrogate models.
 - `strategy_process` runs it beside the process that measures.
 - `surrogates` predicts, with a Gaussian process and with trees, how good a point may be.

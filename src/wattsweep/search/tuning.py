@@ -97,6 +97,16 @@ class Tuner:
         self._race(tester)
         return ending
 
+    def left_s(self) -> float | None:
+        """Return how long it will try variants unless it stops improving, or None if unknown."""
+        logbook = self._logbook
+        if not logbook.spent_trials:
+            return None
+        untried = self._space.variants - len(logbook.trials)
+        trials = min(untried, self._most_trials() - logbook.spent_trials)
+        by_pace_s = trials * logbook.elapsed_s / logbook.spent_trials
+        return max(min(by_pace_s, self._most_s() - logbook.elapsed_s), 0)
+
     def _ending(self) -> Ending | None:
         """Return why the search ends now, or None if it goes on."""
         search, space, logbook = self._search, self._space, self._logbook
@@ -119,9 +129,11 @@ class Tuner:
         most = self._search.budget_trials or math.inf
         return most if self._has_valid_variant() else max(most, _MOST_FAILURES_AT_FIRST)
 
+    def _most_s(self) -> float:
+        return self._search.budget_s or (math.inf if self._search.budget else DEFAULT_BUDGET_S)
+
     def _is_out_of_time(self) -> bool:
-        most_s = self._search.budget_s or (math.inf if self._search.budget else DEFAULT_BUDGET_S)
-        if self._logbook.elapsed_s < most_s:
+        if self._logbook.elapsed_s < self._most_s():
             return False
         return self._has_valid_variant() or self._logbook.elapsed_s >= DEFAULT_BUDGET_S
 

@@ -44,6 +44,7 @@ from wattsweep.search import tuning
 from wattsweep.search.benches import Bench, DeviceBench, PythonBench
 from wattsweep.search.compilers import Compilers
 from wattsweep.search.logbook import Logbook
+from wattsweep.search.progress import SearchProgress, note_progress
 from wattsweep.search.space import Space
 from wattsweep.search.strategy import Point
 from wattsweep.search.trying import Equipment, Tester
@@ -56,7 +57,7 @@ from wattsweep.study.searches import Search
 _SETUP_S = 120  # beside timeout_s, for opening the device and calibrating
 _MEASURING_CORES = 2  # one launches, and one reads the sensor
 _MOST_COMPILERS, _MOST_PYTHON_COMPILERS = 32, 8  # each of the latter holds the workload's data
-_PROGRESS_INTERVAL_S = 10
+_PROGRESS_INTERVAL_S = 1
 _MARK_BYTES = 4096
 _REPORT_IMPORTS = (
     "import wattsweep.pipeline.jobs.report_searches, wattsweep.report.figures.searches, "
@@ -111,11 +112,12 @@ class _SearchJob:
         self._sitting, self._study, self._search = sitting, sitting.study, search
         self._space, self._kernel, self._framework = space, kernel, framework
         self._killed: set[Point] = set()
-        self._shown_s = time.monotonic()
+        self._noted_s = 0.0
 
     def run(self) -> None:
         """Search until it is finished, in as many processes as that takes."""
         logbook = self._logbook()
+        self._note_progress(logbook)
         if logbook.trials:
             print(f"Earlier trials that are used again: {len(logbook.trials):,}.", flush=True)
         while not self._run_process(logbook):
@@ -186,7 +188,7 @@ class _SearchJob:
             logbook.start_clock()
             warm_s = time.monotonic() + _WARMING_S
             with closing(tester):
-                ending = tuner.run(tester, partial(self._show_progress, logbook))
+                ending = tuner.run(tester, partial(self._note_progress, logbook, tuner))
             if study.has_variants and time.monotonic() > warm_s:  # every round will preheat alike
                 note_use(self._sitting, opened)
             if not logbook.standings.times_s:
@@ -240,15 +242,18 @@ class _SearchJob:
         macros = {one.key: self._kernel.macros(one, result.size) for one in result.chosen}
         return result.model_copy(update={"macros": macros})
 
-    def _show_progress(self, logbook: Logbook) -> None:
-        if time.monotonic() - self._shown_s >= _PROGRESS_INTERVAL_S:
-            self._shown_s = time.monotonic()
-            print(self._progress(logbook), flush=True)
+    def _note_progress(self, logbook: Logbook, tuner: tuning.Tuner | None = None) -> None:
+        left_s = tuner.left_s() if tuner else None
+        if left_s == 0 or time.monotonic() - self._noted_s >= _PROGRESS_INTERVAL_S:
+            self._noted_s = time.monotonic()
+            note_progress(self._sitting.folder, self._search.name, self._progress(logbook, left_s))
 
-    def _progress(self, logbook: Logbook) -> str:
-        trials = logbook.trials.values()
-        failed = sum(trial.status != "ok" for trial in trials)
-        return (
-            f"Tried {len(trials):,} of {self._space.variants:,} in {logbook.elapsed_s:.0f} s"
-            f"{f', of which {failed:,} failed' if failed else ''}."
+    def _progress(self, logbook: Logbook, left_s: float | None = None) -> SearchProgress:
+        return SearchProgress(
+            title=self._search.title,
+            variants=self._space.variants,
+            tried=len(logbook.trials),
+            failed=sum(trial.status != "ok" for trial in logbook.trials.values()),
+            elapsed_s=logbook.elapsed_s,
+            left_s=left_s,
         )

@@ -1,6 +1,7 @@
 """Prints results in the terminal.
 
 - `campaign` prints a campaign's report, and the results of `compare` and `attribute`.
+- `live` shows a task's progress, as a bar or as a log's lines.
 - `regressions` words the answer of `check` and `compare --fail-above`, also as Markdown.
 - `searches` prints what a campaign's searches have found.
 - `best` prints the results of `best`.
