@@ -71,7 +71,10 @@ def test_two_rounds_on_slurm_take_four_cards_and_resume_after_scancel(
         while first.poll() is None:
             slurm.cancel_all()
             time.sleep(0.5)
-        assert "Measuring was cut short" in project.finish(first, status=1).stderr
+        said = project.finish(first, status=1).stderr
+        assert "Measuring was cut short" in said
+        assert re.search(r"error: round\S+: its allocation .* See \S", said)
+        assert "Error in" not in said
         eventually(lambda: not slurm.ask("squeue", "-h"))
         kept, earlier_jobs = project.samples(), len(slurm.jobs("JobID"))
         assert 4 <= len(kept) < 32
@@ -83,6 +86,7 @@ def test_two_rounds_on_slurm_take_four_cards_and_resume_after_scancel(
 
     runs = project.runs()
     assert f"Test GPU: {32 - len(kept)} of 32" in said
+    assert "has been submitted with SLURM jobid" in said
     assert kept.items() <= project.samples().items()
     assert overlaps(runs) == 0
     resumed = runs[runs.sitting == runs.sitting.max()]
@@ -150,7 +154,9 @@ def test_pipelines_on_one_card_take_turns_and_repeat_nothing(gpus, tmp_path):
     gpus("nvidia")
     one, other = (on_cards(tmp_path / name, repeats=1) for name in ("one", "other"))
     started = [(p, p.start("snakemake", "measure")) for p in (one, one, other)]
-    said = "".join(project.finish(process).stderr for project, process in started)
+    for project, process in started:
+        project.finish(process)
+    said = "".join(path.read_text() for path in tmp_path.glob("*/results/*/sittings/*/output.txt"))
     runs = pd.concat([one.runs(), other.runs()])
     assert len(runs) == 12
     assert overlaps(runs) == 0

@@ -167,7 +167,8 @@ def test_a_full_disk_stops_the_measuring_at_once(tmp_path):
     project.inject(FULL_DISK)
     said = project.call("snakemake", "--keep-going", status=1).stderr
     assert "cannot write to results/my run: No space left on device. Free some space" in said
-    assert said.count("Round ") == 2
+    assert said.count("error") == 1
+    assert next(project.results.glob("sittings/*/output.txt")).read_text().count("Round ") == 2
     assert len(list(project.results.glob("samples/*/*"))) == 3
     project.environment.clear()
     assert "--touch cannot" in project.call("snakemake", "--touch", status=1).stderr

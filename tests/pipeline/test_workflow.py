@@ -40,8 +40,20 @@ def test_a_study_ends_in_tables_figures_a_report_and_a_ranking(first_run):
     assert len(comparisons) == 6
     assert set(comparisons.test) == {"paired"}
     assert len(list(project.results.glob("figures/*.png"))) == 9
-    assert "energy (estimated)" in ended.stdout
-    assert "Report: results/my run/report.html" in ended.stdout
+    assert "Power and energy are estimated." in ended.stdout
+    assert ended.stdout.endswith("\nReport: results/my run/report.html\n")
+    assert len(ended.stdout.splitlines()) <= 25
+    assert max(map(len, ended.stdout.splitlines())) <= 100
+
+
+def test_snakemakes_own_lines_stay_in_its_log(first_run):
+    project, ended = first_run
+    log = min(project.folder.glob(".snakemake/log/*")).read_text()
+    for words in ("SNAKEMAKE", "Building DAG", "Job stats", "rule kernel_run", "Complete log"):
+        assert words in log
+        assert words not in ended.stderr
+    assert ended.stderr.startswith("Runs to measure on")
+    assert ended.stderr.count("Round ") == 2
 
 
 def test_jobs_run_one_at_a_time_in_the_seeded_order(first_run):
@@ -74,13 +86,18 @@ def test_snakemakes_own_report_holds_the_page_the_tables_and_the_figures(first_r
     assert {"report.html", "choices.csv", "e-energy-relative.png"} <= names
 
 
-def test_a_second_run_does_nothing(first_run):
-    project, _ = first_run
+def test_a_second_run_does_nothing_but_repeat_the_answers(first_run):
+    project, first = first_run
     with (project.folder / "config.yaml").open("a") as config:
         config.write("# a comment\n")
     before = {path: path.stat().st_mtime_ns for path in project.results.rglob("*")}
-    assert "Nothing to be done" in project.call("wattsweep", "run").stderr
-    assert "Nothing to be done" in project.call("snakemake").stderr
+    again = project.call("snakemake", "--verbose")
+    assert "Nothing to be done" in again.stderr
+    assert "SNAKEMAKE" in again.stderr
+    assert again.stdout == first.stdout
+    tables = project.call("wattsweep", "run", "--tables")
+    assert tables.stderr == "Nothing to be done.\n"
+    assert "energy (estimated)" in tables.stdout
     assert before == {path: path.stat().st_mtime_ns for path in project.results.rglob("*")}
 
 
@@ -89,7 +106,7 @@ def test_the_graph_shows_a_job_for_each_configuration_and_repeat_that_lacks_a_sa
     project.configure({"size": [20, 33]}, repeats=3)
     before = set(project.results.rglob("*"))
     ended = project.call("snakemake", "--dry-run", "--jobs", "8")
-    assert "Rounds: 2. Expect" in ended.stderr
+    assert "Rounds: 2.\nExpect" in ended.stderr
     shown = re.findall(r"wildcards: (.*kernel=.*)", ended.stdout + ended.stderr)
     assert sorted(shown) == [
         f"repeat={repeat}, part=1, kernel=gemm_naive, framework=opencl, precision=f64, "
@@ -184,7 +201,7 @@ def test_a_deleted_or_truncated_sample_is_measured_again_and_reaches_the_tables(
     del before[cut]
     assert before.items() <= project.samples().items()
     assert sorted(path.stem for path in project.samples().keys() - before) == ["n20-r2", "n33-r2"]
-    assert ": 2 of 8. Rounds: 1. Expect about" in said
+    assert ": 2 of 8. Rounds: 1.\nExpect about" in said
     assert [path.read_bytes() for path in project.results.glob("set-aside/*/*/*")] == [remains]
     assert sorted(pd.read_csv(project.results / "runs.csv").sitting.value_counts()) == [2, 6]
 
@@ -254,6 +271,35 @@ def test_bad_and_impossible_studies_are_refused_before_any_measurement(project):
     assert project.samples() == before
 
 
+def test_answers_that_are_out_of_date_are_not_repeated(project):
+    ended = project.call("snakemake", "measure", "--config", "significance_level=0.2")
+    assert ended.stdout == ""
+
+
+@pytest.mark.parametrize(
+    ("argument", "status", "message"),
+    [
+        ("reprot", 1, "error: unknown target 'reprot'. Did you mean 'report'?"),
+        ("--bogus", 2, "error: unrecognized arguments: --bogus."),
+    ],
+)
+def test_a_mistyped_argument_gets_one_line(first_run, argument, status, message):
+    (line,) = first_run[0].call("wattsweep", "run", argument, status=status).stderr.splitlines()
+    assert line.startswith(message)
+
+
+def test_failed_analysis_jobs_get_their_cause_and_no_traceback(project):
+    project.inject(
+        "if sys.orig_argv[3:5] == ['wattsweep.pipeline', 'compare']: os.kill(os.getpid(), 9)\n"
+        "if sys.orig_argv[3:5] == ['wattsweep.pipeline', 'aggregate']: sys.modules['pandas'] = None"
+    )
+    arguments = ["report", "--keep-going", "--forcerun", "aggregate", "compare"]
+    said = project.call("wattsweep", "run", *arguments, status=1).stderr
+    assert "error: compare: The process was ended by SIGKILL." in said
+    assert re.search(r"error: aggregate: ModuleNotFoundError: .*\n.*\n.*/aggregate.log\n", said)
+    assert said.count("rror") == 3
+
+
 def test_init_keeps_what_is_there_and_run_needs_a_config(tmp_path):
     project = Project(tmp_path)
     assert "wattsweep init" in project.call("wattsweep", "run", status=2).stderr
@@ -274,7 +320,11 @@ def test_the_wheel_runs_in_an_empty_folder(tmp_path):
     assert (project.folder / "config.yaml").read_text() == (ROOT / "config.yaml").read_text()
     project.configure({"sync": "none", "size": 20}, repeats=1)
     project.skip_calibration(CPU)
-    assert str(tmp_path / "site/wattsweep/bundle") in project.call("wattsweep", "run").stderr
+    project.call("wattsweep", "run")
+    assert (
+        str(tmp_path / "site/wattsweep/bundle")
+        in next(tmp_path.glob("empty/.s*/log/*")).read_text()
+    )
     assert (project.results / "report.html").exists()
     assert "Nothing to be done" in project.call("wattsweep", "run").stderr
 

@@ -180,7 +180,7 @@ def test_campaigns_stand_side_by_side_and_are_never_pooled(wattsweep_command):
     for path in ROOT.glob("samples/*/*"):
         path.write_text(path.read_text().replace("Test GPU", "<b>MI100"))
     analyse(sitting)
-    code, out, _ = wattsweep_command("report", PACK, "local", "-o", "both")
+    code, out, _ = wattsweep_command("report", PACK, "local", "-o", "both", "--tables")
     assert code == 0
     assert re.search(r"2-local: <b>MI100, estimated +6\.[56]", out)
     table = read_results(Path("both/side_by_side.csv")).query("size == 20")

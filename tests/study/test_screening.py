@@ -126,7 +126,7 @@ def test_estimates_follow_the_plan_and_then_what_was_observed():
     write_round(Path("results/local/sittings/a"), Round(repeat=1, run_s={runs[0].folder: 900}))
     assert Estimates(planned).round_limit_min(runs[:2]) == 15 + 60
     said = progress.announcement(planned, runs[:8], cards=2)
-    assert "8 of 200. Rounds: 4. Expect about 2.0 h of measuring (60 min on 2 cards)" in said
+    assert "8 of 200. Rounds: 4.\nExpect about 2.0 h of measuring (60 min on 2 cards)" in said
 
 
 def test_what_has_hung_gets_time_until_it_gets_through():

@@ -86,12 +86,23 @@ def is_measuring():
     return IS_MAIN and (not targets or bool(targets & {"all", "measure", "searched", "measured"}))
 
 
+def wants_report():
+    targets = INVOCATION.targets
+    return not (INVOCATION.is_touching or INVOCATION.until) and (
+        not targets or bool(targets & {"all", "report"})
+    )
+
+
 def analysis_stamp(wildcards):
     """Return the file whose name changes whenever the analysis has to run again."""
     if is_measuring():
         after_measuring(wildcards)
+    return str(current_stamp())
+
+
+def current_stamp():
     with errors_as_messages():
-        return str(RESULTS / ".analysis" / SCHEDULE.analysis_digest)
+        return RESULTS / ".analysis" / SCHEDULE.analysis_digest
 
 
 def result_tables(job):
@@ -143,15 +154,28 @@ def open_sitting():
 
 def close_sitting():
     progress.STDERR.close()
-    console.show_results(SITTING, RESULTS / "report.html")
     console.show_edited_sources(SITTING)
+    console.show_skipped_variants(SITTING)
+    stamp = current_stamp() if wants_report() else None
+    console.show_results(SITTING, RESULTS / "report.html", stamp)
     if failed := console.show_failed_measurements(SITTING):
         sys.exit(f"\nFailures: {failed}. Run again to measure only what is missing.")
+
+
+def recall_results():
+    """End a run that has no job, for which Snakemake calls no handler."""
+    progress.STDERR.say("Nothing to be done.")
+    if wants_report():
+        console.show_earlier_results(RESULTS / "report.html", current_stamp())
+
+
+MESSAGES.on_nothing_to_do = recall_results
 
 
 def explain_errors():
     if interruption.has_happened():
         sys.exit(interruption.STATUS)
     progress.STDERR.close()
+    console.show_skipped_variants(SITTING)
     console.show_failed_stages(SITTING, bool(INVOCATION.allocations), MESSAGES.failed_jobs)
     console.show_failed_measurements(SITTING)

@@ -60,6 +60,9 @@ def report(
         Path | None,
         typer.Option("--output", "-o", help="The folder to write. By default, one in reports/."),
     ] = None,
+    tables: Annotated[
+        bool, typer.Option("--tables", help="Print the full tables instead of the summary.")
+    ] = False,
 ) -> None:
     """Rebuild the report of a pack or a campaign, or make that of a profile.
 
@@ -72,12 +75,13 @@ def report(
     if len(distinct) == 1:
         folder = output or Path("reports", standalone.source_name(distinct[0]))
         alone = standalone.report_profile if are_profiles else standalone.report_alone
-        alone(distinct[0], folder)
+        alone(distinct[0], folder, tables=tables)
     else:
         folder = output or Path("reports", "side-by-side")
         together = standalone.report_two_profiles if are_profiles else standalone.report_together
-        together(distinct, folder)
-    print(f"\nReport: {folder / 'report.html'}")
+        together(distinct, folder, tables=tables)
+    print("" if tables else "For the full tables, add --tables.")
+    print(f"Report: {folder / 'report.html'}")
 
 
 def _are_profiles(sources: list[Path]) -> bool:

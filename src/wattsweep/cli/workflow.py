@@ -3,6 +3,7 @@
 import os
 import sys
 from pathlib import Path
+from typing import Annotated
 
 import typer
 
@@ -47,12 +48,17 @@ def init() -> None:
     print("Edit config.yaml if you like, then start with `wattsweep run`.")
 
 
-def run(context: typer.Context) -> None:
-    """Run the workflow on ./config.yaml. All arguments go to Snakemake.
+def run(
+    context: typer.Context,
+    tables: Annotated[
+        bool, typer.Option("--tables", help="End with the full tables instead of the summary.")
+    ] = False,
+) -> None:
+    """Run the workflow on ./config.yaml. All other arguments go to Snakemake.
 
     For example: `wattsweep run report`, or `wattsweep run --config repeats=7`.
     """
-    from wattsweep.pipeline import interruption, snakemake_internals
+    from wattsweep.pipeline import TABLES_VARIABLE, interruption, snakemake_internals
     from wattsweep.study.config.command_line import hand_over_configfiles, study_options
     from wattsweep.study.config.loading import read_config
 
@@ -64,6 +70,8 @@ def run(context: typer.Context) -> None:
             f"there is no config.yaml in {options.directory.resolve()}. Write one there with "
             "`wattsweep init`."
         )
+    if tables:
+        os.environ[TABLES_VARIABLE] = "1"
     snakemake = snakemake_internals.command(resources.SNAKEFILE)
     interruption.hold_back()  # Snakemake would answer with a traceback while it starts
     os.execv(sys.executable, [*snakemake, *hand_over_configfiles(context.args)])

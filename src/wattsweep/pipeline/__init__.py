@@ -21,3 +21,5 @@
 - `standalone` makes a report without Snakemake, for `wattsweep report`.
 - `released` keeps two functions of an earlier release working.
 """
+
+TABLES_VARIABLE = "WATTSWEEP_TABLES"  # if 1, a run ends with the full tables

@@ -1,5 +1,6 @@
 """What the terminal shows while the pipeline runs, and when it ends."""
 
+import errno
 import os
 import re
 import subprocess
@@ -11,7 +12,7 @@ from pathlib import Path
 
 from wattsweep import files
 from wattsweep.errors import Unwritable, WattsweepError, as_message, listed, unknown
-from wattsweep.pipeline import progress, snakemake_internals
+from wattsweep.pipeline import TABLES_VARIABLE, progress, snakemake_internals
 from wattsweep.pipeline.child_process import status_in_words
 from wattsweep.pipeline.schedule import Schedule
 from wattsweep.pipeline.sitting import Sitting
@@ -26,6 +27,10 @@ from wattsweep.terminal import printable_output
 _TARGETS = ("all", "measure", "report", "probe", "searched")
 _TRACEBACK = "Traceback (most recent call last):\n"
 _COMPILERS_COUNT = re.compile(r"(?m)^\d+ (warning|error).* generated\.\n")  # which PoCL prints
+_REFUSALS = (errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EACCES, errno.EPERM)
+_WAY_TO_TABLES = (
+    f"For the full tables, add --tables to `wattsweep run`, or set {TABLES_VARIABLE}=1."
+)
 _MOST_NAMED = 8
 _LINES_OF_A_SKIP = 4
 _TRIAL_BYTES = 100_000
@@ -122,24 +127,50 @@ def show_edited_sources(sitting: Sitting) -> None:
         _say(f"warning: {path} was edited after this run began, which used it as it was then.")
 
 
-@printable_output()
-def show_results(sitting: Sitting, report: Path) -> None:
-    """Print the report's tables and its path, if this sitting wrote it."""
-    if (answer := sitting.folder / ANSWER).exists():
-        print(f"{files.read_text(answer)}\nReport: {report}", flush=True)
-    elif (sitting.folder / "render.log").exists() and report.exists():
-        from wattsweep.pipeline.report_inputs import print_rankings
+def show_results(sitting: Sitting, report: Path, stamp: Path | None = None) -> None:
+    """Print the report's answers and its path, if this sitting wrote it.
 
-        print_rankings(read_saved_plan(report.with_name(PLAN), report.parent), report.parent)
-        print(f"\nReport: {report}", flush=True)
+    The answers are kept beside the analysis's `stamp`, and are deleted with it.
+    """
+    jobs = ("render", "report_searches")
+    if report.exists() and any((sitting.folder / f"{job}.log").exists() for job in jobs):
+        text = _show_answers(report, sitting.folder / ANSWER)
+        if text and stamp and stamp.exists():
+            with suppress(Unwritable):
+                files.replace(stamp.with_suffix(".txt"), text)
+
+
+def show_earlier_results(report: Path, stamp: Path) -> None:
+    """Print the answers of a report that an earlier sitting wrote, unless it is out of date."""
+    if report.exists() and stamp.exists() and report.stat().st_mtime >= stamp.stat().st_mtime:
+        _show_answers(report, stamp.with_suffix(".txt"))
+
+
+@printable_output()
+def _show_answers(report: Path, kept: Path) -> str | None:
+    """Print the full tables, or else print and return the summary, which `kept` may hold."""
+    text, wants_tables = None, os.environ.get(TABLES_VARIABLE, "0") not in ("", "0")
+    if kept.exists() and not wants_tables:  # which spares the imports of the analysis
+        text = files.read_text(kept)
+    else:
+        from wattsweep.pipeline import report_inputs
+
+        saved_plan = read_saved_plan(report.with_name(PLAN), report.parent)
+        if wants_tables:
+            report_inputs.print_rankings(saved_plan, report.parent)
+        else:
+            text = report_inputs.summary_text(saved_plan, report.parent)
+    print(f"\n{text}\n{_WAY_TO_TABLES}" if text else "")
+    print(f"Report: {report}", flush=True)
+    return text
 
 
 def show_failed_measurements(sitting: Sitting) -> int:
     """Print each distinct failure once, with its first place, and return the number of failures.
 
-    Skipped variants are named too, and are no failures.
+    Skipped variants are no failures.
     """
-    skipped = _show_skipped_variants(sitting)
+    skipped = _skipped_cases(sitting)
     failures: dict[str, list[str]] = {}
     keys: dict[str, list[str]] = defaultdict(list)
     for record in read_rounds(sitting.folder):
@@ -163,12 +194,19 @@ def show_failed_measurements(sitting: Sitting) -> int:
     return sum(map(len, failures.values()))
 
 
-def _show_skipped_variants(sitting: Sitting) -> set[tuple[str, int]]:
-    """Print the variants that this sitting has skipped, and return their folders and sizes."""
+def _skipped_cases(sitting: Sitting) -> set[tuple[str, int]]:
+    """Return the folders and sizes of the variants that this sitting has skipped."""
     if not (invalid := invalid_cases(read_rounds(sitting.folder))):
         return set()
     saved_plan = read_saved_plan(sitting.folder / PLAN, sitting.campaign.root)
-    skipped = {(run.folder, run.size) for run in saved_plan.skipped()} & invalid.keys()
+    return {(run.folder, run.size) for run in saved_plan.skipped()} & invalid.keys()
+
+
+def show_skipped_variants(sitting: Sitting) -> None:
+    """Print the variants that this sitting has skipped, each with its reason."""
+    if not (skipped := _skipped_cases(sitting)):
+        return
+    invalid = invalid_cases(read_rounds(sitting.folder))
     firsts = {
         folder: (size, invalid[folder, size]) for folder, size in sorted(skipped, reverse=True)
     }
@@ -177,13 +215,12 @@ def _show_skipped_variants(sitting: Sitting) -> set[tuple[str, int]]:
         _say(f"\nwarning: skipped {failure.key} at size {size}:\n{textwrap.indent(reason, '  ')}")
     if len(firsts) > _MOST_NAMED:
         _say(f"\nwarning: skipped {len(firsts) - _MOST_NAMED} more variants; see missing.csv.")
-    for experiment in saved_plan.experiments:
+    for experiment in read_saved_plan(sitting.folder / PLAN, sitting.campaign.root).experiments:
         if baselines := sorted(firsts.keys() & experiment.twins.values()):
             _say(
                 f"\nwarning: {firsts[baselines[0]][1].key} is a baseline of {experiment.name}, so "
                 "nothing gets a verdict against it. Name a valid variant in `baseline`."
             )
-    return skipped
 
 
 def show_failed_stages(sitting: Sitting, on_cluster: bool, jobs: Sequence[FailedJob] = ()) -> None:
@@ -233,8 +270,8 @@ def _without_traceback(message: str, log: Path) -> str:
         return as_message(_COMPILERS_COUNT.sub("", message))
     exception = re.sub(r"\A(?: .*\n)*", "", message.rpartition(_TRACEBACK)[2])
     return (
-        f"{as_message(exception)}\nwattsweep did not expect this. Every finished run is kept. If it "
-        f"happens again, report it with\n{log}"
+        f"{as_message(exception)}\nwattsweep did not expect this. Every finished run is kept. If "
+        f"it happens again, report it with\n{log}"
     )
 
 
@@ -242,26 +279,33 @@ def _cause_of(job: FailedJob, is_in_log: bool) -> str | None:
     """Return what Snakemake or SLURM knows of a job's failure beyond its log, if anything."""
     if job.message:
         said = job.message.partition("sbatch call:")[0].strip()
-        slurm_log = f" See {job.logs[-1]}." if len(job.logs) > 1 and not is_in_log else ""
-        return None if is_in_log and "'FAILED'" in said else f"{job.rule}: {said}{slurm_log}"
+        slurm_log = f" See {job.logs[-1]}." if job.logs and job.logs[-1].exists() else ""
+        return None if is_in_log and "'FAILED'" in said else f"{job.name}: {said}{slurm_log}"
     if is_in_log or (status := snakemake_internals.exit_status_in(job.error)) is None:
         return None
     ending = status_in_words(128 - status if status > 128 else status)  # as a shell tells a signal
-    return f"{job.rule}: {ending} Every finished run is kept, so run again."
+    return f"{job.name}: {ending} Every finished run is kept, so run again."
 
 
 def show_error(error: BaseException) -> None:
     """Print an error that Snakemake has caught as one message, without its traceback."""
     if target := snakemake_internals.unknown_target_in(error):
         text = unknown("target", target, _TARGETS)
-    elif isinstance(error, OSError) and error.strerror:
-        place = f"{error.filename}: " if error.filename else ""
-        text = f"{place}{error.strerror}. Free some space or grant access, then run again."
+    elif not isinstance(error, WattsweepError) and (refusal := _refusal_behind(error)):
+        place = refusal.filename or Path.cwd()
+        text = f"{place}: {refusal.strerror}. Free some space or grant access, then run again."
     elif isinstance(error, WattsweepError) or snakemake_internals.is_snakemakes(error):
         text = re.sub(r"(?s)\AError:\s*|\nTraceback:\n.*", "", str(error).strip())
     else:
         text = f"{type(error).__name__}: {error}\nRun again with --verbose to see where it arose."
     _say(f"error: {as_message(text)}")
+
+
+def _refusal_behind(error: BaseException | None) -> OSError | None:
+    """Return the file system's refusal that led to an error, as of a full or read-only disk."""
+    if isinstance(error, OSError) and error.errno in _REFUSALS:
+        return error
+    return _refusal_behind(error.__context__) if error else None
 
 
 def _is_done(log: Path) -> bool:

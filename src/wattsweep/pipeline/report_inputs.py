@@ -19,8 +19,15 @@ from wattsweep.study.config import traced_programs
 from wattsweep.study.saved_plan import PlannedExperiment, SavedPlan
 
 
+def summary_text(saved_plan: SavedPlan, folder: Path) -> str:
+    """Return the screen of answers and doubts on the tables in `folder`."""
+    from wattsweep.report.terminal import summary
+
+    return summary.of_campaign(contents(saved_plan, folder), saved_plan.device.name)
+
+
 def print_rankings(saved_plan: SavedPlan, folder: Path) -> None:
-    """Print the terminal's version of the report on the tables in `folder`."""
+    """Print the terminal's full version of the report on the tables in `folder`."""
     from wattsweep.report.terminal.campaign import print_contents
 
     print_contents(contents(saved_plan, folder))

@@ -44,6 +44,7 @@ _ROUTINE_LINES = (
     "Job rate limit",
 )
 _AFTER_FAILED_JOBS = "At least one job did not complete"
+_GROUP_FAILURE = "its allocation was refused, failed or was ended."
 _NOTHING_TO_DO = "Nothing to be done"
 _PROFILE_NOTICE = "for setting default command line arguments."
 
@@ -151,8 +152,8 @@ class Invocation:
 class FailedJob:
     """What Snakemake knows of a job that failed."""
 
-    rule: str
-    logs: list[Path]  # its own, and then any of SLURM's
+    name: str  # of its rule, or of its group
+    logs: list[Path]  # its own if it is no group, and then any of SLURM's
     message: str  # from a cluster's executor, if any
     error: BaseException | None  # what it raised on this machine
 
@@ -185,6 +186,9 @@ class MessageFilter(logging.Filter):
             logs = [Path(log) for log in facts["log"]]
             job = FailedJob(facts["rule_name"], logs, facts["rule_msg"] or "", error)
             self.failed_jobs.append(job)
+        elif event == "group_error":  # Snakemake drops what the executor says of a group
+            logs = [Path(log) for log in facts["aux_logs"]]
+            self.failed_jobs.append(FailedJob(facts["groupid"], logs, _GROUP_FAILURE, None))
         if text.startswith(_NOTHING_TO_DO) and self.on_nothing_to_do and not self._is_dry_run:
             self.on_nothing_to_do()
             return False

@@ -18,7 +18,9 @@ from wattsweep.pipeline import report_inputs
 from wattsweep.pipeline.jobs import aggregate, attribute, compare, integrate, plot, render
 from wattsweep.report import profile_pages, side_by_side
 from wattsweep.report.side_by_side import Column
-from wattsweep.report.terminal.profiles import print_changes, print_profile
+from wattsweep.report.terminal import summary
+from wattsweep.report.terminal.fitting import HEIGHT
+from wattsweep.report.terminal.profiles import print_changes, print_profile, print_profile_tables
 from wattsweep.samples import paths
 from wattsweep.samples.paths import definition_in
 from wattsweep.samples.result_tables import read_results, write_results
@@ -29,19 +31,23 @@ _MOST_CORES = 4
 _OUTPUTS = ("*.csv", "attribution/*", "figures/*", "tables/*", "t4/*", "winners/*")
 
 
-def report_alone(source: Path, folder: Path) -> None:
-    """Write the report of one pack or campaign into `folder`, and print its tables."""
+def report_alone(source: Path, folder: Path, *, tables: bool = False) -> None:
+    """Write the report of one pack or campaign into `folder`, and print its answers or tables."""
     with _analysed(source, folder) as saved_plan:
-        report_inputs.print_rankings(saved_plan, folder)
+        if tables:
+            report_inputs.print_rankings(saved_plan, folder)
+        else:
+            print(report_inputs.summary_text(saved_plan, folder))
 
 
-def report_together(sources: Sequence[Path], folder: Path) -> None:
+def report_together(sources: Sequence[Path], folder: Path, *, tables: bool = False) -> None:
     """Write a page of several packs or campaigns side by side, and each one's own report."""
     _refuse_campaign(folder)
-    columns = []
+    columns, contents = [], []
     for source, name in zip(sources, _distinct_names(sources), strict=True):
         with _analysed(source, folder / name) as saved_plan:
-            if not (found := report_inputs.experiments(saved_plan, folder / name)):
+            contents.append(report_inputs.contents(saved_plan, folder / name))
+            if not (found := contents[-1].experiments):
                 raise WattsweepError(
                     f"{source} holds only traces, and this page ranks kernels. Hold its traces "
                     "against others with `wattsweep validate`."
@@ -50,27 +56,35 @@ def report_together(sources: Sequence[Path], folder: Path) -> None:
                 (entry.configuration.kernel, entry.configuration.input): definition_in(own)
                 for own, entry in saved_plan.configurations.items()
             }
-            summary = read_results(folder / name / "summary.csv")
-            notice = report_inputs.missing_runs_in(saved_plan, folder / name, found).notice
             columns.append(
                 Column(
-                    name=name, first=found[0], summary=summary, definitions=hashes, notice=notice
+                    name=name,
+                    first=found[0],
+                    summary=read_results(folder / name / "summary.csv"),
+                    definitions=hashes,
+                    notice=contents[-1].missing_runs.notice,
                 )
             )
     table = pd.concat([column.summary.assign(campaign=column.name) for column in columns])
     write_results(folder / "side_by_side.csv", table[["campaign", *table.columns.drop("campaign")]])
     files.replace(folder / "report.html", side_by_side.render_page(columns))
-    side_by_side.print_leaders(columns)
+    if tables:
+        side_by_side.print_leaders(columns)
+    else:
+        print(summary.of_campaigns(columns, contents))
 
 
-def report_profile(source: Path, folder: Path) -> None:
+def report_profile(source: Path, folder: Path, *, tables: bool = False) -> None:
     """Write the page and the table of a profile into `folder`, and print its answer."""
     breakdown = break_down_file(source)
     _write_profile_report(source, breakdown, folder)
-    print_profile(breakdown)
+    if tables:
+        print_profile_tables(breakdown)
+    else:
+        print_profile(breakdown, HEIGHT)
 
 
-def report_two_profiles(sources: Sequence[Path], folder: Path) -> None:
+def report_two_profiles(sources: Sequence[Path], folder: Path, *, tables: bool = False) -> None:
     """Write a page of two profiles side by side and each one's own, and print what changed."""
     _refuse_campaign(folder)
     sides = [(printable(str(source)), break_down_file(source)) for source in sources]
@@ -81,7 +95,7 @@ def report_two_profiles(sources: Sequence[Path], folder: Path) -> None:
     changes = kernel_changes(*(breakdown for _, breakdown in sides))
     _write_records(folder / "changes.csv", [change.record() for change in changes])
     files.replace(folder / "report.html", profile_pages.render_changes(sides, links, changes))
-    print_changes(sides, changes)
+    print_changes(sides, changes, all_rows=tables)
 
 
 def _write_profile_report(source: Path, breakdown: Breakdown, folder: Path) -> None:

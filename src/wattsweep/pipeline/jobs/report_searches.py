@@ -3,13 +3,11 @@
 Their few runs take less time to analyse than the libraries take to import, so one process does it.
 """
 
-import io
-from contextlib import redirect_stdout
 from pathlib import Path
 
 from wattsweep import files
 from wattsweep.pipeline.jobs import aggregate, compare, plot, render
-from wattsweep.pipeline.report_inputs import print_rankings
+from wattsweep.pipeline.report_inputs import summary_text
 from wattsweep.pipeline.sitting import Sitting
 from wattsweep.samples import paths
 from wattsweep.study.saved_plan import SavedPlan
@@ -21,6 +19,4 @@ def report_searches(sitting: Sitting, saved_plan: SavedPlan, folder: Path, cores
     compare.compare(saved_plan, folder)
     plot.plot(saved_plan, folder, cores)
     render.render(saved_plan, folder)
-    with redirect_stdout(io.StringIO()) as printed:
-        print_rankings(saved_plan, folder)
-    files.replace(sitting.folder / paths.ANSWER, printed.getvalue())
+    files.replace(sitting.folder / paths.ANSWER, summary_text(saved_plan, folder))

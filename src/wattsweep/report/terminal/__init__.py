@@ -1,6 +1,8 @@
 """Prints results in the terminal.
 
-- `campaign` prints a campaign's report, and the results of `compare` and `attribute`.
+- `summary` is the screen that ends a run and `wattsweep report`.
+- `fitting` fits text into a screen's columns and lines.
+- `campaign` prints a campaign's full tables, and the results of `compare` and `attribute`.
 - `live` shows a task's progress, as a bar or as a log's lines.
 - `regressions` words the answer of `check` and `compare --fail-above`, also as Markdown.
 - `searches` prints what a campaign's searches have found.

@@ -109,8 +109,8 @@ def print_comparisons(comparisons: pd.DataFrame, within: Sequence[str], criteria
         for row in comparisons.to_dict("records")
     ]
     header = ["label", "at", "metric", "mean", "baseline", "runs", "change", "t", "df", "p"]
-    header += ["test", "p adjusted", "verdict", "to confirm", "flags"]
-    left = {"label", "at", "metric", "test", "verdict", "flags"}
+    header += ["test", "p adjusted", "verdict", "to decide", "flags"]
+    left = {"label", "at", "metric", "test", "verdict", "to decide", "flags"}
     print_table(header, rows, left, spare=["baseline", "mean"])
     print(
         f"Against {comparisons['baseline'].iloc[0]}. t, df and p are Welch's. The "

@@ -1,17 +1,18 @@
 """Prints what a campaign's searches have found, in lines that fit a narrow terminal."""
 
-import re
 import shlex
-import textwrap
+
+from rich.cells import cell_len
 
 from wattsweep.analysis import flags
+from wattsweep.errors import printable
 from wattsweep.report import remarks, search_sentences
 from wattsweep.report.contents import Contents
+from wattsweep.report.search_results import SearchResults
+from wattsweep.report.search_sentences import Paragraph
+from wattsweep.report.terminal.fitting import INDENT, WIDTH, wrap
 
-_WIDTH = 100  # characters
-_INDENT, _NO_BREAK = "  ", "\N{NO-BREAK SPACE}"
-# The spaces in `1.2 ± 0.1 mJ` and in `9.9% [9.5, 10.3]`.
-_WITHIN_AMOUNT = re.compile(r"(?<=[\d%]) (?=±|\[|\w?[JsW]\b)|(?<=±) |(?<=\d,) (?=\S+\])")
+_MOST_LINES_OF_FLAGS = 6
 
 
 def print_searches(contents: Contents) -> None:
@@ -27,32 +28,42 @@ def print_searches(contents: Contents) -> None:
     if lines := [*lines, *contents.missing_runs.unsearched]:
         print("", *map(wrapped, lines), sep="\n")
     for search in contents.searches:
-        print(f"\n{wrapped(f'{search.title}, on {search.device}')}")
-        for paragraph in search_sentences.paragraphs(search):
-            print(wrapped(paragraph.text, _INDENT))
-            if paragraph.code:
-                print(_continued(paragraph.code))
+        print("", *search_lines(search), sep="\n")
+
+
+def search_lines(search: SearchResults) -> list[str]:
+    """Return all that is said of a search."""
+    paragraphs = search_sentences.paragraphs(search)
+    title = wrap(f"{search.title}, on {search.device}")
+    return [*title, *(line for paragraph in paragraphs for line in _lines(paragraph))]
+
+
+def brief_search_lines(search: SearchResults) -> list[str]:
+    """Return a search's winner, any doubt about it, its saving and its compiler flags."""
+    lines = wrap(next(search_sentences.headlines([search])))
+    for paragraph in search_sentences.paragraphs(search):
+        if paragraph.code:
+            own = _lines(paragraph)
+            fits = len(own) <= _MOST_LINES_OF_FLAGS and max(map(cell_len, own)) <= WIDTH
+            lines += own if fits else wrap("Its compiler flags are long; see the report.", INDENT)
+    return lines
+
+
+def _lines(paragraph: Paragraph) -> list[str]:
+    return [*wrap(paragraph.text, INDENT), *printable(_continued(paragraph.code)).splitlines()]
 
 
 def wrapped(text: str, indent: str = "") -> str:
     """Return a text in lines that fit, each after `indent` and all but the first indented more."""
-    lines = textwrap.fill(
-        _WITHIN_AMOUNT.sub(_NO_BREAK, text),
-        _WIDTH,
-        initial_indent=indent,
-        subsequent_indent=indent + _INDENT,
-        break_long_words=False,
-        break_on_hyphens=False,
-    )
-    return lines.replace(_NO_BREAK, " ")
+    return "\n".join(wrap(text, indent))
 
 
 def _continued(arguments: str) -> str:
     """Return a command's arguments in lines that a shell reads as one."""
-    indent = 3 * _INDENT
+    indent = 3 * INDENT
     lines: list[str] = []
     for word in map(shlex.quote, shlex.split(arguments)):
-        if lines and len(f"{lines[-1]} {word} \\") <= _WIDTH:
+        if lines and cell_len(f"{lines[-1]} {word} \\") <= WIDTH:
             lines[-1] += f" {word}"
         else:
             lines.append(indent + word)
