@@ -34,19 +34,20 @@ def settings_grid(results: ExperimentResults, size: int | None = None) -> Grid:
                 formatting.lone_amount(row[ENERGY], "J"),
                 formatting.lone_amount(row[TIME], "s"),
                 *(
-                    [*against, formatting.saving_verdict(row)]
+                    [*against, formatting.verdict(row)]
                     if row["verdict"]
                     else ["itself", "", "", ""]
                 ),
                 formatting.flag_list([row["flags"]]),
             ]
         )
+    energy = "estimated energy" if results.estimated else "energy"
     return Grid(
         title="The best settings",
-        header=list(_HEADER),
+        header=[energy if name == "energy" else name for name in _HEADER],
         rows=rows,
         left=_TEXT_COLUMNS,
-        spare=["time", "energy"],
+        spare=["time", energy],
     )
 
 
