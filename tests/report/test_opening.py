@@ -14,7 +14,7 @@ from support.campaigns import ROOT, analyse, campaign, measure, page, saved_plan
 from wattsweep.analysis.optima.effects import spread_over
 from wattsweep.pipeline import report_inputs
 from wattsweep.report import formatting, opening
-from wattsweep.report.opening.ratio_maps import ratio_maps
+from wattsweep.report.opening.ratio_maps import omission, ratio_maps
 
 GEMMS = {"kernel": ["gemm_naive", "gemm_shared"], "size": [10, 20, 40]}
 
@@ -63,8 +63,8 @@ def test_an_axis_that_no_baseline_names_is_tested_and_an_opposite_effect_is_name
     experiment = GEMMS | {"baseline": {"framework": "cuda"}}
     contents = contents_of(measured(experiment, opencl_costs_more_in_shared))
     assert said_of(contents, "kernel") == (
-        "Algorithm. Against gemm_naive, gemm_shared takes 12 to 20% less energy at n=40, but 20% "
-        "more in opencl n=10."
+        "Algorithm. Against gemm_naive, gemm_shared takes 12 to 20% less energy at n=40. But it "
+        "takes 20% more in opencl n=10."
     )
     assert list(contents.answers.effects.factor.unique()) == ["framework", "kernel"]
 
@@ -76,7 +76,7 @@ def test_an_effect_of_small_sizes_alone_is_said_to_end():
     )
     assert said_of(contents_of(sitting), "framework") == (
         "Framework. Against opencl, cuda takes up to 30% less energy in gemm_naive, but no "
-        "difference is shown above n=10."
+        "difference is detected above n=10."
     )
 
 
@@ -113,7 +113,9 @@ def test_what_is_left_out_of_a_map_is_never_the_greatest_or_the_least():
         lambda values: 2 if {"opencl", 23} <= values else 1,
         repeats=3,
     )
-    (only,) = ratio_maps(*contents_of(sitting).answers.effects_by_axis())
+    (effects,) = contents_of(sitting).answers.effects_by_axis()
+    (only,) = ratio_maps(effects)
+    assert omission(effects, [only]).startswith(", in 10 of 30 cases")
     assert len(only.columns) == 10
     assert "n=23" in only.columns
 
