@@ -1,6 +1,5 @@
 """A study of traces through Snakemake, on the CPU, and the Cholesky program itself."""
 
-import re
 import runpy
 import shutil
 from contextlib import nullcontext
@@ -54,7 +53,8 @@ def test_the_study_ends_in_tables_figures_and_a_report(first_run):
     has_powers = each_trace["power_w"].notna().any()  # a busy host may leave none that is credible
     figures = {path.stem.split("-")[-1] for path in project.results.glob("figures/*.png")}
     assert figures == {"fit", "mape", *(["power"] if has_powers else [])}
-    assert re.search(r"(power|energy by time) \(estimated\)", ended.stdout)
+    assert "Tasks:\n  In cholesky, " in ended.stdout
+    assert "Power and energy are estimated." in ended.stdout
     assert "Power and energy are estimated" in (project.results / "report.html").read_text()
 
 

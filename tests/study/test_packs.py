@@ -7,12 +7,10 @@ from pathlib import Path
 
 import pytest
 from support.builders import TESTS, plan
-from support.campaigns import NAME, ROOT, analyse, campaign, page
+from support.campaigns import NAME, ROOT, analyse, campaign, drawing, page
 
 from wattsweep.pipeline import console
-from wattsweep.pipeline.jobs import plot
 from wattsweep.pipeline.schedule import Schedule
-from wattsweep.report import page as report_page
 from wattsweep.samples.result_tables import read_results
 from wattsweep.study import packs
 from wattsweep.study.saved_plan import SavedPlan, write_saved_plan
@@ -26,9 +24,9 @@ def _in_an_empty_folder(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def _without_figures(monkeypatch):
-    monkeypatch.setattr(plot, "plot", lambda *_: None)
-    monkeypatch.setattr(report_page, "plots", lambda _: [])
+def _without_figures():
+    with drawing(False):
+        yield
 
 
 @pytest.fixture
