@@ -17,8 +17,6 @@ from wattsweep.study.runs import Run, existing
 class OtherModel(InvalidSample):
     """A sample from another model of device, or from another kind of sensor."""
 
-    pass
-
 
 def read_valid_sample(run: Run, device: str, estimated: bool | None) -> Sample:
     """Read a run's sample. Raises `InvalidSample` if it is of another run or other hardware."""
@@ -91,7 +89,7 @@ def set_aside(plan: Plan, runs: Iterable[Run], sitting: str) -> Iterator[tuple[R
 
 def move_aside(plan: Plan, path: Path, sitting: str) -> Path:
     """Move a file into the campaign's `set-aside` folder, and return its new path."""
-    place = plan.campaign.root / "set-aside" / sitting / path.parent.name / path.name
+    place = plan.campaign.root / paths.SET_ASIDE / sitting / path.parent.name / path.name
     with files.writing(place):
         place.parent.mkdir(parents=True, exist_ok=True)
         path.rename(place)
