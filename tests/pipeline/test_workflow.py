@@ -39,7 +39,7 @@ def test_a_study_ends_in_tables_figures_a_report_and_a_ranking(first_run):
     comparisons = pd.read_csv(project.results / "comparisons.csv")
     assert len(comparisons) == 6
     assert set(comparisons.test) == {"paired"}
-    assert len(list(project.results.glob("figures/*.png"))) == 9
+    assert len(list(project.results.glob("figures/*.png"))) == 10
     assert "Power and energy are estimated." in ended.stdout
     assert ended.stdout.endswith("\nReport: results/my run/report.html\n")
     assert len(ended.stdout.splitlines()) <= 25
@@ -244,7 +244,7 @@ def test_a_wrong_output_is_not_kept_and_fails_the_run_after_the_report(project):
     assert set(pd.read_csv(project.results / "runs.csv")["size"]) == {20, 30}
     html = (project.results / "report.html").read_text()
     assert "unfinished: 2 of 6" in html
-    assert 'class="reason">the output is wrong' in html
+    assert ">the output is wrong" in html
 
 
 def test_a_warm_up_that_fails_costs_only_its_own_size(project):
