@@ -1,4 +1,5 @@
 import os
+import shlex
 import sys
 from contextlib import contextmanager
 from functools import cache
@@ -11,7 +12,7 @@ if IS_MAIN:
     interruption.handle()  # before the slow imports
 
 from wattsweep.errors import WattsweepError
-from wattsweep.pipeline import console, job_command, turns
+from wattsweep.pipeline import console, job_command, progress, turns
 from wattsweep.pipeline.job_command import JOB
 from wattsweep.pipeline.schedule import Schedule
 from wattsweep.pipeline.sitting import Sitting, begin_sitting
@@ -26,9 +27,15 @@ def errors_as_messages():
     try:
         yield
     except WattsweepError as error:
-        print(f"error: {error}", file=sys.stderr)
+        progress.STDERR.close()
+        console.show_error(error)
         sys.exit(2)
 
+
+MESSAGES = snakemake_internals.MessageFilter(INVOCATION)
+if IS_MAIN:
+    MESSAGES.say, MESSAGES.on_error = progress.STDERR.say, console.show_error
+    MESSAGES.install(logger)
 
 # No `configfile:` directive, which would merge a user's experiments into the default ones.
 with errors_as_messages():
@@ -46,6 +53,8 @@ INVOCATION.share_set_resources("measure_round", "kernel_run")
 RESULTS = SITTING.campaign.root
 LOGS = SITTING.folder
 GPU = int(SITTING.study.device != "cpu")  # how many GPUs a job asks a cluster for
+# Where a job prints. This machine's go through a file, so that they do not garble the progress bar.
+TO_USER = f">>{shlex.quote(str(LOGS / progress.JOBS_OUTPUT))}" if IS_MAIN else ">&2"
 
 # How many jobs may measure at once on this machine, under every profile and any --cores. It is
 # lowered to the number of GPUs once the probe has found them.
@@ -77,12 +86,23 @@ def is_measuring():
     return IS_MAIN and (not targets or bool(targets & {"all", "measure", "searched", "measured"}))
 
 
+def wants_report():
+    targets = INVOCATION.targets
+    return not (INVOCATION.is_touching or INVOCATION.until) and (
+        not targets or bool(targets & {"all", "report"})
+    )
+
+
 def analysis_stamp(wildcards):
     """Return the file whose name changes whenever the analysis has to run again."""
     if is_measuring():
         after_measuring(wildcards)
+    return str(current_stamp())
+
+
+def current_stamp():
     with errors_as_messages():
-        return str(RESULTS / ".analysis" / SCHEDULE.analysis_digest)
+        return RESULTS / ".analysis" / SCHEDULE.analysis_digest
 
 
 def result_tables(job):
@@ -118,8 +138,7 @@ def report_files(wildcards):
 
 
 def open_sitting():
-    if not INVOCATION.is_verbose:
-        snakemake_internals.hide_routine_messages(logger)
+    MESSAGES.are_jobs_running = True
     with errors_as_messages():
         SITTING.freeze_sources()
         if is_measuring() and INVOCATION.allocations:
@@ -129,17 +148,34 @@ def open_sitting():
         if is_measuring() and SCHEDULE.needs_device:
             turns.take_campaign(SITTING)
             console.set_aside_invalid(SCHEDULE)
+    uses_device = bool(INVOCATION.targets & {"probe"}) or (is_measuring() and SCHEDULE.needs_device)
+    progress.follow(LOGS, is_measuring=uses_device, is_verbose=INVOCATION.is_verbose)
 
 
 def close_sitting():
-    console.show_results(SITTING, RESULTS / "report.html")
+    progress.STDERR.close()
     console.show_edited_sources(SITTING)
+    console.show_skipped_variants(SITTING)
+    stamp = current_stamp() if wants_report() else None
+    console.show_results(SITTING, RESULTS / "report.html", stamp)
     if failed := console.show_failed_measurements(SITTING):
         sys.exit(f"\nFailures: {failed}. Run again to measure only what is missing.")
+
+
+def recall_results():
+    """End a run that has no job, for which Snakemake calls no handler."""
+    progress.STDERR.say("Nothing to be done.")
+    if wants_report():
+        console.show_earlier_results(RESULTS / "report.html", current_stamp())
+
+
+MESSAGES.on_nothing_to_do = recall_results
 
 
 def explain_errors():
     if interruption.has_happened():
         sys.exit(interruption.STATUS)
-    console.show_failed_stages(SITTING, bool(INVOCATION.allocations))
+    progress.STDERR.close()
+    console.show_skipped_variants(SITTING)
+    console.show_failed_stages(SITTING, bool(INVOCATION.allocations), MESSAGES.failed_jobs)
     console.show_failed_measurements(SITTING)

@@ -1,19 +1,22 @@
 """What the terminal shows while the pipeline runs, and when it ends."""
 
+import errno
 import os
 import re
 import subprocess
-import sys
 import textwrap
 from collections import defaultdict
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from wattsweep import files
-from wattsweep.errors import Unwritable, WattsweepError, listed
-from wattsweep.pipeline import progress
+from wattsweep.errors import Unwritable, WattsweepError, as_message, listed, unknown
+from wattsweep.pipeline import TABLES_VARIABLE, progress, snakemake_internals
+from wattsweep.pipeline.child_process import status_in_words
 from wattsweep.pipeline.schedule import Schedule
 from wattsweep.pipeline.sitting import Sitting
+from wattsweep.pipeline.snakemake_internals import FailedJob
 from wattsweep.pipeline.time_left import TimeLeft
 from wattsweep.samples.paths import ANSWER, PLAN
 from wattsweep.samples.round_records import invalid_cases, read_rounds
@@ -21,6 +24,13 @@ from wattsweep.study import missing_runs, screening
 from wattsweep.study.saved_plan import read_saved_plan
 from wattsweep.terminal import printable_output
 
+_TARGETS = ("all", "measure", "report", "probe", "searched")
+_TRACEBACK = "Traceback (most recent call last):\n"
+_COMPILERS_COUNT = re.compile(r"(?m)^\d+ (warning|error).* generated\.\n")  # which PoCL prints
+_REFUSALS = (errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EACCES, errno.EPERM)
+_WAY_TO_TABLES = (
+    f"For the full tables, add --tables to `wattsweep run`, or set {TABLES_VARIABLE}=1."
+)
 _MOST_NAMED = 8
 _LINES_OF_A_SKIP = 4
 _TRIAL_BYTES = 100_000
@@ -117,24 +127,50 @@ def show_edited_sources(sitting: Sitting) -> None:
         _say(f"warning: {path} was edited after this run began, which used it as it was then.")
 
 
-@printable_output()
-def show_results(sitting: Sitting, report: Path) -> None:
-    """Print the report's tables and its path, if this sitting wrote it."""
-    if (answer := sitting.folder / ANSWER).exists():
-        print(f"{files.read_text(answer)}\nReport: {report}", flush=True)
-    elif (sitting.folder / "render.log").exists() and report.exists():
-        from wattsweep.pipeline.report_inputs import print_rankings
+def show_results(sitting: Sitting, report: Path, stamp: Path | None = None) -> None:
+    """Print the report's answers and its path, if this sitting wrote it.
 
-        print_rankings(read_saved_plan(report.with_name(PLAN), report.parent), report.parent)
-        print(f"\nReport: {report}", flush=True)
+    The answers are kept beside the analysis's `stamp`, and are deleted with it.
+    """
+    jobs = ("render", "report_searches")
+    if report.exists() and any((sitting.folder / f"{job}.log").exists() for job in jobs):
+        text = _show_answers(report, sitting.folder / ANSWER)
+        if text and stamp and stamp.exists():
+            with suppress(Unwritable):
+                files.replace(stamp.with_suffix(".txt"), text)
+
+
+def show_earlier_results(report: Path, stamp: Path) -> None:
+    """Print the answers of a report that an earlier sitting wrote, unless it is out of date."""
+    if report.exists() and stamp.exists() and report.stat().st_mtime >= stamp.stat().st_mtime:
+        _show_answers(report, stamp.with_suffix(".txt"))
+
+
+@printable_output()
+def _show_answers(report: Path, kept: Path) -> str | None:
+    """Print the full tables, or else print and return the summary, which `kept` may hold."""
+    text, wants_tables = None, os.environ.get(TABLES_VARIABLE, "0") not in ("", "0")
+    if kept.exists() and not wants_tables:  # which spares the imports of the analysis
+        text = files.read_text(kept)
+    else:
+        from wattsweep.pipeline import report_inputs
+
+        saved_plan = read_saved_plan(report.with_name(PLAN), report.parent)
+        if wants_tables:
+            report_inputs.print_rankings(saved_plan, report.parent)
+        else:
+            text = report_inputs.summary_text(saved_plan, report.parent)
+    print(f"\n{text}\n{_WAY_TO_TABLES}" if text else "")
+    print(f"Report: {report}", flush=True)
+    return text
 
 
 def show_failed_measurements(sitting: Sitting) -> int:
     """Print each distinct failure once, with its first place, and return the number of failures.
 
-    Skipped variants are named too, and are no failures.
+    Skipped variants are no failures.
     """
-    skipped = _show_skipped_variants(sitting)
+    skipped = _skipped_cases(sitting)
     failures: dict[str, list[str]] = {}
     keys: dict[str, list[str]] = defaultdict(list)
     for record in read_rounds(sitting.folder):
@@ -158,12 +194,19 @@ def show_failed_measurements(sitting: Sitting) -> int:
     return sum(map(len, failures.values()))
 
 
-def _show_skipped_variants(sitting: Sitting) -> set[tuple[str, int]]:
-    """Print the variants that this sitting has skipped, and return their folders and sizes."""
+def _skipped_cases(sitting: Sitting) -> set[tuple[str, int]]:
+    """Return the folders and sizes of the variants that this sitting has skipped."""
     if not (invalid := invalid_cases(read_rounds(sitting.folder))):
         return set()
     saved_plan = read_saved_plan(sitting.folder / PLAN, sitting.campaign.root)
-    skipped = {(run.folder, run.size) for run in saved_plan.skipped()} & invalid.keys()
+    return {(run.folder, run.size) for run in saved_plan.skipped()} & invalid.keys()
+
+
+def show_skipped_variants(sitting: Sitting) -> None:
+    """Print the variants that this sitting has skipped, each with its reason."""
+    if not (skipped := _skipped_cases(sitting)):
+        return
+    invalid = invalid_cases(read_rounds(sitting.folder))
     firsts = {
         folder: (size, invalid[folder, size]) for folder, size in sorted(skipped, reverse=True)
     }
@@ -172,29 +215,29 @@ def _show_skipped_variants(sitting: Sitting) -> set[tuple[str, int]]:
         _say(f"\nwarning: skipped {failure.key} at size {size}:\n{textwrap.indent(reason, '  ')}")
     if len(firsts) > _MOST_NAMED:
         _say(f"\nwarning: skipped {len(firsts) - _MOST_NAMED} more variants; see missing.csv.")
-    for experiment in saved_plan.experiments:
+    for experiment in read_saved_plan(sitting.folder / PLAN, sitting.campaign.root).experiments:
         if baselines := sorted(firsts.keys() & experiment.twins.values()):
             _say(
                 f"\nwarning: {firsts[baselines[0]][1].key} is a baseline of {experiment.name}, so "
                 "nothing gets a verdict against it. Name a valid variant in `baseline`."
             )
-    return skipped
 
 
-def show_failed_stages(sitting: Sitting, on_cluster: bool) -> None:
-    """Print the logs of the jobs that failed, which Snakemake only names."""
+def show_failed_stages(sitting: Sitting, on_cluster: bool, jobs: Sequence[FailedJob] = ()) -> None:
+    """Print why jobs failed, from their logs. `jobs` are those that Snakemake has named."""
     paths = [log for log in sitting.folder.glob("round*/*.log") if not _is_done(log)]
-    paths += sitting.folder.glob("*.log")
+    named = {log for job in jobs for log in job.logs}
+    paths += [log for log in sitting.folder.glob("*.log") if log in named or not jobs]
     logs = {log.read_text(errors="replace").strip(): log for log in paths}
+    full_disk = _why_unwritable(sitting)
     for message, log in sorted(logs.items()):
-        if message:
+        if message and not full_disk:
             stage = "search" if log.stem.startswith("search-") else log.stem
-            _say(f"\nerror: {stage}: {message}\n")
-    try:  # a full disk leaves the logs empty, so find out by writing
-        files.replace(trial := sitting.folder / "trial", " " * _TRIAL_BYTES)
-        trial.unlink()
-    except Unwritable as error:
-        _say(f"\nerror: {str(error).replace(str(trial), f'to {sitting.campaign.root}')}\n")
+            _say(f"\nerror: {stage}: {_without_traceback(message, log)}")
+    explained = {log for log in paths if log.stat().st_size}
+    causes = (_cause_of(job, not explained.isdisjoint(job.logs)) for job in jobs)
+    for cause in [full_disk] if full_disk else dict.fromkeys(filter(None, causes)):
+        _say(f"\nerror: {cause}")
     if on_cluster and not sitting.probed() and not any(logs):
         _say("The probe did not run. If SLURM refused it, correct profiles/slurm/config.yaml.")
         if "SLURM_CONF" in os.environ:
@@ -211,11 +254,63 @@ def show_failed_stages(sitting: Sitting, on_cluster: bool) -> None:
         )
 
 
+def _why_unwritable(sitting: Sitting) -> str | None:
+    """Return why the campaign takes no more files, if so. A full disk leaves the logs empty."""
+    try:
+        files.replace(trial := sitting.folder / "trial", " " * _TRIAL_BYTES)
+        trial.unlink()
+    except Unwritable as error:
+        return str(error).replace(str(trial), f"to {sitting.campaign.root}")
+    return None
+
+
+def _without_traceback(message: str, log: Path) -> str:
+    """Return a job's last words, with only the exception itself of a traceback."""
+    if _TRACEBACK not in message:
+        return as_message(_COMPILERS_COUNT.sub("", message))
+    exception = re.sub(r"\A(?: .*\n)*", "", message.rpartition(_TRACEBACK)[2])
+    return (
+        f"{as_message(exception)}\nwattsweep did not expect this. Every finished run is kept. If "
+        f"it happens again, report it with\n{log}"
+    )
+
+
+def _cause_of(job: FailedJob, is_in_log: bool) -> str | None:
+    """Return what Snakemake or SLURM knows of a job's failure beyond its log, if anything."""
+    if job.message:
+        said = job.message.partition("sbatch call:")[0].strip()
+        slurm_log = f" See {job.logs[-1]}." if job.logs and job.logs[-1].exists() else ""
+        return None if is_in_log and "'FAILED'" in said else f"{job.name}: {said}{slurm_log}"
+    if is_in_log or (status := snakemake_internals.exit_status_in(job.error)) is None:
+        return None
+    ending = status_in_words(128 - status if status > 128 else status)  # as a shell tells a signal
+    return f"{job.name}: {ending} Every finished run is kept, so run again."
+
+
+def show_error(error: BaseException) -> None:
+    """Print an error that Snakemake has caught as one message, without its traceback."""
+    if target := snakemake_internals.unknown_target_in(error):
+        text = unknown("target", target, _TARGETS)
+    elif not isinstance(error, WattsweepError) and (refusal := _refusal_behind(error)):
+        place = refusal.filename or Path.cwd()
+        text = f"{place}: {refusal.strerror}. Free some space or grant access, then run again."
+    elif isinstance(error, WattsweepError) or snakemake_internals.is_snakemakes(error):
+        text = re.sub(r"(?s)\AError:\s*|\nTraceback:\n.*", "", str(error).strip())
+    else:
+        text = f"{type(error).__name__}: {error}\nRun again with --verbose to see where it arose."
+    _say(f"error: {as_message(text)}")
+
+
+def _refusal_behind(error: BaseException | None) -> OSError | None:
+    """Return the file system's refusal that led to an error, as of a full or read-only disk."""
+    if isinstance(error, OSError) and error.errno in _REFUSALS:
+        return error
+    return _refusal_behind(error.__context__) if error else None
+
+
 def _is_done(log: Path) -> bool:
     """Return whether the `kernel_run` job of this log has ended, with or without failed runs."""
     return log.with_suffix(".done").exists()
 
 
-@printable_output()
-def _say(text: str) -> None:
-    print(text, file=sys.stderr, flush=True)
+_say = progress.STDERR.say
