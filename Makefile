@@ -8,7 +8,7 @@ SETUP := $(PYTHON) scripts/setup_venv.py $(if $(filter command line,$(origin CUD
 .PHONY: run test lint setup dev
 
 run: setup
-	$(BIN)/snakemake $(ARGS)
+	$(BIN)/wattsweep run $(ARGS)
 
 test: dev
 ifdef ARGS

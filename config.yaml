@@ -1,5 +1,5 @@
-# The default study. docs/configuration.md is the reference, docs/glossary.md defines the terms, and
-# docs/tutorial.md shows how to measure a kernel of your own.
+# The default study. In wattsweep's repository, docs/configuration.md is the reference,
+# docs/glossary.md defines the terms, and docs/tutorial.md shows how to measure your own kernel.
 
 campaign: local           # results go to results/<campaign>/; one device model per campaign
 device: auto              # gpu, cpu, or auto: the CPU only on a machine without a GPU

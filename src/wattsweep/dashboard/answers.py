@@ -15,7 +15,7 @@ from wattsweep.errors import WattsweepError
 from wattsweep.report import search_sentences
 from wattsweep.report.grid import Grid
 from wattsweep.report.missing_runs import count_runs, unskipped
-from wattsweep.report.search_results import SearchResults, shown_winners
+from wattsweep.report.search_results import SEARCH_FILES, read_searches
 from wattsweep.report.tables.answers import Answers
 from wattsweep.report.tables.searches import winner_grid
 from wattsweep.report.task_results import TaskResults
@@ -29,7 +29,6 @@ from wattsweep.study.saved_plan import SavedPlan, read_saved_plan
 _OF_RUNS = ("runs.csv", "missing.csv")
 _OF_CHOICES = ("choices.csv", "factors.csv")
 _ALL_OF_RUNS = tuple(table.filename for table in RESULT_TABLES)  # an earlier release wrote fewer
-_OF_SEARCHES = ("winners.csv", "search.csv", "search_factors.csv")
 _OF_TRACES = tuple(path.as_posix() for path in traced_programs.TABLES.values())
 
 
@@ -54,7 +53,7 @@ def table_names(saved_plan: SavedPlan) -> tuple[str, ...]:
     """Return the paths, within a folder of results, of the tables that the page is made from."""
     return (
         *((*_OF_RUNS, *_OF_CHOICES) if saved_plan.experiments else ()),
-        *(_OF_SEARCHES if saved_plan.has_searches else ()),
+        *(SEARCH_FILES if saved_plan.has_searches else ()),
         *(_OF_TRACES if saved_plan.traces else ()),
     )
 
@@ -113,21 +112,10 @@ def _invalid(missing: pd.DataFrame, column: str) -> set[str]:
 def _add_searches(findings: Findings, saved_plan: SavedPlan, folder: Path) -> None:
     settings = saved_plan.settings
     criteria = Criteria(level=settings["significance_level"], margin=settings["equivalence_margin"])
-    with _reading(folder, *_OF_SEARCHES):
-        table, trials, factors = (read_results(folder / name) for name in _OF_SEARCHES)
-        winners = shown_winners(table)
-        searches = [
-            SearchResults(
-                winner=winner,
-                trials=_rows(trials, "search", winner["search"]),
-                factors=_rows(factors, "search", winner["search"]),
-                device=saved_plan.device.name,
-                criteria=criteria,
-            )
-            for winner in winners
-        ]
+    with _reading(folder, *SEARCH_FILES):
+        searches = read_searches(folder, saved_plan.device.name, criteria)
         findings.headlines += search_sentences.headlines(searches)
-        findings.grids.append(winner_grid(winners))
+        findings.grids.append(winner_grid([search.winner for search in searches]))
 
 
 def _add_choices(findings: Findings, saved_plan: SavedPlan, folder: Path) -> None:
@@ -148,16 +136,12 @@ def _add_choices(findings: Findings, saved_plan: SavedPlan, folder: Path) -> Non
 def _add_programs(findings: Findings, saved_plan: SavedPlan, folder: Path) -> None:
     with _reading(folder, *_OF_TRACES):
         tables = {key: read_results(folder / path) for key, path in traced_programs.TABLES.items()}
+        level = saved_plan.settings["significance_level"]
         for program in saved_plan.traces:
-            own = {key: _rows(table, "program", program.name) for key, table in tables.items()}
-            results = TaskResults(program.name, saved_plan.settings["significance_level"], **own)
+            results = TaskResults.of(program.name, level, tables)
             findings.notices += results.notices
             if len(results.fits):
                 findings.grids.append(results.summary_grid())
-
-
-def _rows(table: pd.DataFrame, column: str, value: str) -> pd.DataFrame:
-    return table[table[column] == value]
 
 
 @contextmanager

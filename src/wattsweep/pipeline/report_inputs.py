@@ -10,7 +10,7 @@ from wattsweep.pipeline.jobs.aggregate import criteria_of, limits_of
 from wattsweep.report.contents import Contents
 from wattsweep.report.missing_runs import MissingRuns
 from wattsweep.report.results import ExperimentResults
-from wattsweep.report.search_results import SearchResults, shown_winners
+from wattsweep.report.search_results import SearchResults, read_searches
 from wattsweep.report.tables.answers import Answers
 from wattsweep.report.task_results import TaskResults
 from wattsweep.samples.campaign_tables import RESULT_TABLES
@@ -72,19 +72,7 @@ def searches(saved_plan: SavedPlan, folder: Path) -> list[SearchResults]:
     """Return the results of each search that the report shows."""
     if not saved_plan.has_searches:
         return []
-    winners, trials, factors = (
-        read_results(folder / f"{name}.csv") for name in ("winners", "search", "search_factors")
-    )
-    return [
-        SearchResults(
-            winner=winner,
-            trials=trials[trials["search"] == winner["search"]],
-            factors=factors[factors["search"] == winner["search"]],
-            device=saved_plan.device.name,
-            criteria=criteria_of(saved_plan),
-        )
-        for winner in shown_winners(winners)
-    ]
+    return read_searches(folder, saved_plan.device.name, criteria_of(saved_plan))
 
 
 def programs(saved_plan: SavedPlan, folder: Path) -> list[TaskResults]:
@@ -93,22 +81,7 @@ def programs(saved_plan: SavedPlan, folder: Path) -> list[TaskResults]:
         return []
     tables = {name: read_results(folder / path) for name, path in traced_programs.TABLES.items()}
     level = saved_plan.settings["significance_level"]
-    return [_program_results(program.name, level, tables) for program in saved_plan.traces]
-
-
-def _program_results(program: str, level: float, tables: dict[str, pd.DataFrame]) -> TaskResults:
-    rows = {name: table[table["program"] == program] for name, table in tables.items()}
-    return TaskResults(
-        name=program,
-        level=level,
-        summary=rows.pop("summary"),
-        tasks=rows.pop("tasks"),
-        fits=rows.pop("fits"),
-        validation=rows.pop("validation"),
-        intervals=rows.pop("intervals"),
-        missing=rows.pop("missing"),
-        other_tables=rows,
-    )
+    return [TaskResults.of(program.name, level, tables) for program in saved_plan.traces]
 
 
 def experiments(saved_plan: SavedPlan, folder: Path) -> list[ExperimentResults]:

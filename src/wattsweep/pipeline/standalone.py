@@ -19,7 +19,6 @@ from wattsweep.pipeline.jobs import aggregate, attribute, compare, integrate, pl
 from wattsweep.report import profile_pages, side_by_side
 from wattsweep.report.side_by_side import Column
 from wattsweep.report.terminal import summary
-from wattsweep.report.terminal.fitting import HEIGHT
 from wattsweep.report.terminal.profiles import print_changes, print_profile, print_profile_tables
 from wattsweep.samples import paths
 from wattsweep.samples.paths import definition_in
@@ -81,7 +80,7 @@ def report_profile(source: Path, folder: Path, *, tables: bool = False) -> None:
     if tables:
         print_profile_tables(breakdown)
     else:
-        print_profile(breakdown, HEIGHT)
+        print_profile(breakdown)
 
 
 def report_two_profiles(sources: Sequence[Path], folder: Path, *, tables: bool = False) -> None:

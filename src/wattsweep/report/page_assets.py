@@ -6,7 +6,7 @@ import jinja2
 
 
 def sorting_script() -> str:
-    """Return the script that sorts tables. The dashboard needs its text in order to allow it."""
+    """Return the pages' script, which sorts tables and unfolds the targets of links."""
     return (resources.files(__package__) / "templates" / "sort.js").read_text("utf-8")
 
 

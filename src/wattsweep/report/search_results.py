@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -13,10 +14,12 @@ from wattsweep.analysis.searches.finished import METRIC_OF
 from wattsweep.analysis.searches.winners import AGAINST
 from wattsweep.analysis.verdicts.comparison import Criteria
 from wattsweep.axes import DEFAULTS, label
+from wattsweep.samples.result_tables import read_results
 
 Winner = Mapping[Any, Any]
 """A row of winners.csv."""
 
+SEARCH_FILES = ("winners.csv", "search.csv", "search_factors.csv")
 FEWEST_CASES = 3  # from which a parameter's typical saving is given
 
 
@@ -65,6 +68,21 @@ class SearchResults:
         """Its factors' rows for the `ranking_metric`, the greatest first and the unknown last."""
         rows = self.factors[self.factors["metric"] == self.ranking_metric].to_dict("records")
         return sorted(rows, key=lambda r: -r["typical_saving"] if r["cases"] >= FEWEST_CASES else 1)
+
+
+def read_searches(folder: Path, device: str, criteria: Criteria) -> list[SearchResults]:
+    """Return the results of each search that the report shows, from the tables in `folder`."""
+    winners, trials, factors = (read_results(folder / name) for name in SEARCH_FILES)
+    return [
+        SearchResults(
+            winner=winner,
+            trials=trials[trials["search"] == winner["search"]],
+            factors=factors[factors["search"] == winner["search"]],
+            device=device,
+            criteria=criteria,
+        )
+        for winner in shown_winners(winners)
+    ]
 
 
 def shown_winners(winners: pd.DataFrame) -> list[Winner]:

@@ -1,7 +1,7 @@
 """One traced program's results, as the page and the terminal take them."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 
 import pandas as pd
 
@@ -26,6 +26,13 @@ class TaskResults:
     missing: pd.DataFrame
     other_tables: Mapping[str, pd.DataFrame] = field(default_factory=dict)
     """Its rows of each table in attribution/ that has no field above, by name."""
+
+    @classmethod
+    def of(cls, program: str, level: float, tables: Mapping[str, pd.DataFrame]) -> "TaskResults":
+        """Return a program's rows of the campaign's tables, which are given by name."""
+        rows = {name: table[table["program"] == program] for name, table in tables.items()}
+        named = {f.name: rows.pop(f.name) for f in fields(cls) if f.type is pd.DataFrame}
+        return cls(name=program, level=level, other_tables=rows, **named)
 
     @property
     def estimated(self) -> bool:

@@ -33,31 +33,31 @@ class Vote(Generic[Voter]):
 
     def __init__(self, name: str, tolerance: float | None) -> None:
         self._name, self._tolerance = name, tolerance
-        self._camps: list[tuple[Values, list[Voter]]] = []  # some values, and those who give them
+        self._groups: list[tuple[Values, list[Voter]]] = []  # some values, and those who give them
         self.right: Values | None = None
 
     def add(self, voter: Voter, values: Values) -> None:
         """Count a variant's vote."""
-        camp = next((one for one in self._camps if not self.difference(values, one[0])), None)
-        if camp is None:
-            self._camps.append(camp := (values, []))
-        camp[1].append(voter)
+        group = next((one for one in self._groups if not self.difference(values, one[0])), None)
+        if group is None:
+            self._groups.append(group := (values, []))
+        group[1].append(voter)
 
     @property
     def has_enough_voters(self) -> bool:
-        sizes = [len(members) for _, members in self._camps]
+        sizes = [len(members) for _, members in self._groups]
         return _MAJORITY in sizes or sum(sizes) == _MOST_VOTERS
 
     def close(self) -> dict[Voter, str]:
         """End the vote, and return why each loser is wrong. In a tie, all lose."""
-        camps, self._camps = sorted(self._camps, key=lambda camp: -len(camp[1])), []
-        if not camps:
+        groups, self._groups = sorted(self._groups, key=lambda group: -len(group[1])), []
+        if not groups:
             return {}
-        (commonest, majority), *others = camps
+        (commonest, majority), *others = groups
         if others and len(others[0][1]) == len(majority):
             worst = self.difference(others[0][0], commonest)
             reason = f"the variants' outputs differ, and none has a majority: {worst}. {_REMEDY}"
-            return {voter: reason for _, members in camps for voter in members}
+            return {voter: reason for _, members in groups for voter in members}
         self.right = commonest
         return {voter: self.fault(values) for values, members in others for voter in members}
 

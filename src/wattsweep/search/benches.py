@@ -78,7 +78,7 @@ class Bench(ABC):
         """Return the outputs of a variant that only other variants can check."""
         return []
 
-    def drop_spoilt_arrays(self) -> None:  # noqa: B027
+    def drop_corrupt_arrays(self) -> None:  # noqa: B027
         """Give up shared arrays whose bounds were overrun, so that no later variant is blamed."""
 
     @abstractmethod
@@ -137,7 +137,7 @@ class DeviceBench(Bench):
         inputs = inputs_hash(kernel, configuration, self._size, problem)
         return [Output(name, problem.arrays[name].elements, inputs) for name in kernel.outputs]
 
-    def drop_spoilt_arrays(self) -> None:
+    def drop_corrupt_arrays(self) -> None:
         if any(first.has_breaches for first in self._first.values()):
             self._first.clear()
 

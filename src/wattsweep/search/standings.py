@@ -74,7 +74,7 @@ class Standings:
             and self._score(time_s, share * faster_w[point]) <= bound
         ]
 
-    def runners(self) -> list[Point]:
+    def racers(self) -> list[Point]:
         """Return the variants of the final race: those near the best, and the fastest."""
         ranked = list(self._ranks)
         near = [*ranked[:2], *self._near_best(ranked, _RACE_MARGIN)[:_NEAREST_RACED]]

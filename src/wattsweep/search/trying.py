@@ -51,7 +51,7 @@ class Tester:
     def __init__(
         self, space: Space, logbook: Logbook, equipment: Equipment, tolerance: float | None
     ) -> None:
-        self._space, self._logbook, self._with = space, logbook, equipment
+        self._space, self._logbook, self._equipment = space, logbook, equipment
         self._bench, self._meter = equipment.bench, equipment.meter
         self._agreement = Agreement[Point](tolerance)
         self._default_limit_w = equipment.meter.sampler.sensor.power_limit_w or math.inf
@@ -78,7 +78,7 @@ class Tester:
         for point in filter(self._is_valid, list(self._logbook.trials)):
             configuration, faults = self._space.configuration(point), {}
             if not self._agreement.knows(self._bench.outputs_to_compare(configuration)):
-                with self._attempt(point, self._with.timeout_s):
+                with self._attempt(point, self._equipment.timeout_s):
                     faults = self._agreement.judge(point, self._bench.check(self._prepared(point)))
                 self._note_wrong(faults)
 
@@ -114,7 +114,7 @@ class Tester:
                 is_lowered = POWER_LIMIT in self._space.configuration(point).settings
                 if self._reaches(point, NEAR_THE_LIMIT if is_lowered else _FAR_OVER_THE_LIMIT):
                     self._measure_in_full(point, is_race=False)
-            self._bench.drop_spoilt_arrays()
+            self._bench.drop_corrupt_arrays()
 
     def race(self, points: Sequence[Point]) -> None:
         """Measure variants closely and alike: all by the full protocol if one is near the limit."""
@@ -150,7 +150,7 @@ class Tester:
         sets = {point: variant.workload.launches_per_pass for point, variant in variants.items()}
         loops = [segments.Timed(partial(marked, one), times_s[one] * sets[one]) for one in variants]
         turns, found = _RACE_TURNS if is_race else _SCREENING_TURNS, []
-        with self._attempt(None, self._with.timeout_s):
+        with self._attempt(None, self._equipment.timeout_s):
             found = segments.interleaved(self._meter, loops, turns)
         for point in () if found else filter(self._is_valid, variants):
             self._measure_in_full(point, is_race=is_race)
@@ -159,18 +159,18 @@ class Tester:
             self._logbook.note(point, method="segments", is_raced=is_race, **figures)
 
     def _measure_in_full(self, point: Point, *, is_race: bool) -> None:
-        meter, rule, marks = self._meter, self._with.rule, None
-        with self._attempt(point, self._with.timeout_s + rule.max_duration_s):
+        meter, rule, marks = self._meter, self._equipment.rule, None
+        with self._attempt(point, self._equipment.timeout_s + rule.max_duration_s):
             workload = self._prepared(point).workload
             marks, readings = meter.run(workload.loop, rule, workload.launches_per_pass)
         if marks:
-            power_w = run_power(readings, marks, "auto", meter.calibration, meter.sampler.sensor)
-            if not power_w.mean_w > 0:
+            power = run_power(readings, marks, "auto", meter.calibration, meter.sampler.sensor)
+            if not power.mean_w > 0:
                 raise WattsweepError(
                     "the sensor gave no power during a load. Check it with `wattsweep doctor`, "
                     "then run again: the search goes on where it stopped."
                 )
-            found = {"time_s": marks.launch_s, "power_w": power_w.mean_w}
+            found = {"time_s": marks.launch_s, "power_w": power.mean_w}
             self._logbook.note(point, method="full_protocol", is_raced=is_race, **found)
 
     def _prepared(self, point: Point) -> Variant:
@@ -178,7 +178,7 @@ class Tester:
         try:
             return self._bench.prepare(configuration)
         except WattsweepError as error:  # the compilers of a Python workload hold memory too
-            if not (benches.is_out_of_memory(error) and self._with.compilers.close()):
+            if not (benches.is_out_of_memory(error) and self._equipment.compilers.close()):
                 raise
         return self._bench.prepare(configuration)
 
@@ -204,12 +204,12 @@ class Tester:
 
     def _mark(self, point: Point | None) -> None:
         self._under_way = point
-        self._with.mark(point)
+        self._equipment.mark(point)
 
     def _hang_limit_s(self) -> float:
         if self._longest_s is None:
-            return self._with.timeout_s
-        return min(self._with.timeout_s, _LEAST_LIMIT_S + _LIMIT_FACTOR * self._longest_s)
+            return self._equipment.timeout_s
+        return min(self._equipment.timeout_s, _LEAST_LIMIT_S + _LIMIT_FACTOR * self._longest_s)
 
     def _note_wrong(self, faults: dict[Point, str]) -> None:
         for point, reason in faults.items():
@@ -238,4 +238,4 @@ class Tester:
         if not self._is_held_at(point):
             self._holding.close()
             self._held = self._space.configuration(point).settings
-            self._holding.enter_context(self._with.hold(self._held))
+            self._holding.enter_context(self._equipment.hold(self._held))

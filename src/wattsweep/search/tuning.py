@@ -190,10 +190,10 @@ class Tuner:
         """Measure the best again, and then any that their new figures bring near the best."""
         trials = self._logbook.trials
         while (room := _MOST_RACED - sum(trial.is_raced for trial in trials.values())) > 0:
-            runners = [one for one in self._logbook.standings.runners() if not trials[one].is_raced]
-            if not runners:
+            racers = [one for one in self._logbook.standings.racers() if not trials[one].is_raced]
+            if not racers:
                 break
-            tester.race(runners[:room])
+            tester.race(racers[:room])
 
 
 def conclude(search: Search, space: Space, logbook: Logbook, **known: object) -> SearchResult:

@@ -48,7 +48,7 @@ def probe(sitting: Sitting) -> None:
 def _probe(sitting: Sitting) -> ProbeResult:
     study, campaign = sitting.study, sitting.campaign
     survey = discovery.survey()
-    device = survey.choose(None if study.device == "auto" else study.device)
+    device = survey.choose(study.device)
     if (earlier := campaign.typical_sample()) and earlier.device.name != device.name:
         raise WattsweepError(
             f"campaign {campaign.name!r} was measured on {earlier.device.name}, and this is "

@@ -44,13 +44,16 @@ def of(contents: "Contents") -> Opening:
 
 
 def _costliest_tasks(program: TaskResults) -> Statement:
-    tasks = program.summary.dropna(subset="energy_share").nlargest(_MOST_TASKS, "energy_share")
-    shares = [
-        f"{name} ({formatting.share(share)})"
-        for name, share in zip(short_names(list(tasks["task"])), tasks["energy_share"], strict=True)
-    ]
-    energy = "estimated energy" if program.estimated else "energy"
-    text = f"In {program.name}, the most {energy} goes to {', '.join(shares)}."
-    if not shares:
-        text = f"In {program.name}, the energy of no task could be found."
-    return Statement(text, anchor=f"program-{program.name}", emphasis=shares[0] if shares else "")
+    """Return the tasks with the most energy or, if any task's is unknown, with the most time."""
+    tasks = program.summary
+    shares, lead = tasks["energy_share"], "the most energy"
+    if shares.isna().any():
+        shares = tasks["time_s"] / tasks["time_s"].sum()
+        lead = "some tasks' power cannot be told apart, and the most time"
+    elif program.estimated:
+        lead = "the most estimated energy"
+    shares = shares.nlargest(_MOST_TASKS)
+    names = short_names(list(tasks["task"][shares.index]))
+    named = [f"{n} ({formatting.share(share)})" for n, share in zip(names, shares, strict=True)]
+    text = f"In {program.name}, {lead} goes to {', '.join(named)}."
+    return Statement(text, anchor=f"program-{program.name}", emphasis="".join(named[:1]))

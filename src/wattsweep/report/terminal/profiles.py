@@ -13,7 +13,6 @@ from wattsweep.report.grid import Grid, as_text, print_grid, print_table
 from wattsweep.report.tables import profile_changes, profiles
 from wattsweep.report.terminal.fitting import HEIGHT, WIDTH, cut, wrap
 
-_TALL_HEIGHT = 30  # lines, after the profiled program's own
 _NAME_WIDTH, _RANGE_WIDTH = 42, 32
 _FEWEST_KERNELS, _MOST_KERNELS, _MOST_RANGES = 5, 10, 5
 _CHANGED_NAME_WIDTH, _FILE_WIDTH = 40, 60
@@ -21,19 +20,19 @@ _FRAME_LINES = 9  # the heading, the table's header, its last three rows and the
 _CHANGES_FRAME_LINES = 4  # an empty line, the table's header, and the count of further rows
 
 
-def print_profile(breakdown: Breakdown, height: int = _TALL_HEIGHT) -> None:
+def print_profile(breakdown: Breakdown) -> None:
     """Print the total, the costliest kernels, classes and ranges, and what is in doubt."""
     classes = _shares("By class", breakdown, breakdown.classes)
     ranges = _shares("By NVTX range", breakdown, breakdown.ranges[:_MOST_RANGES])
     notes = _wrapped(breakdown.profile.notes)
-    room = height - _FRAME_LINES - min(_FEWEST_KERNELS, len(breakdown.kernels))
+    room = HEIGHT - _FRAME_LINES - min(_FEWEST_KERNELS, len(breakdown.kernels))
     doubts = [*_flag_lines(breakdown, room - len(classes + ranges + notes)), *notes]
     if len(doubts) > room:
         doubts = [*_flag_names(breakdown), *notes]
     if len(doubts) > room:
         doubts[room - 1 :] = ["... and more notes in the report."]
     totals = next(t for t in (classes + ranges, classes, []) if len(t + doubts) <= room)
-    most_rows = min(height - _FRAME_LINES - len(totals + doubts), _MOST_KERNELS)
+    most_rows = min(HEIGHT - _FRAME_LINES - len(totals + doubts), _MOST_KERNELS)
     grid = _narrowed(profiles.ranking_grid(breakdown, most_rows, _NAME_WIDTH))
     print(cut(profiles.command_text(breakdown)))
     print(cut(profiles.total_text(breakdown)), end="\n\n")
