@@ -10,7 +10,7 @@ import pytest
 from support.builders import TESTS
 from support.profiles import made_up, recorded, work
 
-from wattsweep.analysis.profiles.breakdown import break_down
+from wattsweep.analysis.profiles.breakdown import break_down, break_down_file
 from wattsweep.dashboard.app import create_app
 from wattsweep.dashboard.index import Index
 from wattsweep.report.terminal.profiles import print_profile
@@ -48,12 +48,17 @@ def test_a_real_programs_answer_fits_a_screen_and_marks_its_estimates(capsys):
     more = {"ranges": ranges, "rests": [], "notes": ["A replay timed out."], "command": ["x"] * 99}
     print_profile(break_down(profile.model_copy(update=more)))
     text = capsys.readouterr().out
-    assert len(text.splitlines()) <= 30
+    assert len(text.splitlines()) <= 22
     assert max(map(len, text.splitlines())) <= 100
     assert re.search(r"(?m)^nvjet.*_TNT .* estimate!$", text)
     assert re.search(r"(?m)^\d+ others .*\nidle .* estimate *\nunexplained +1\d\d J +7\.\d%", text)
-    for words in ("By class: GEMM 4", "By NVTX range:", "! replay_differs:", "A replay timed out."):
+    for words in ("By class: GEMM 4", "! replay_differs:", "A replay timed out."):
         assert words in text
+
+
+def test_ranges_are_printed_where_the_warnings_leave_room(capsys):
+    print_profile(break_down_file(TESTS / "data" / "h100-profile-v1.json.gz"))
+    assert "By NVTX range: steady " in capsys.readouterr().out
 
 
 def test_report_makes_a_page_and_a_table_in_which_users_text_stays_text(wattsweep_command):
