@@ -9,7 +9,7 @@ import pytest
 from support.builders import TESTS, plan
 from support.campaigns import NAME, ROOT, analyse, campaign, drawing, page
 
-from wattsweep.pipeline import console
+from wattsweep.pipeline.console import notices
 from wattsweep.pipeline.schedule import Schedule
 from wattsweep.samples.result_tables import read_results
 from wattsweep.study import packs
@@ -109,7 +109,7 @@ def test_a_mended_campaign_replaces_its_pack(wattsweep_command):
         UserWarning, match="this sample file is truncated or corrupt. It is packed as it is"
     ):
         wattsweep_command("pack")
-    console.set_aside_invalid(Schedule(sitting))
+    notices.set_aside_invalid(Schedule(sitting))
     campaign({}, sitting="later")
     assert wattsweep_command("pack")[0] == 0
 

@@ -9,7 +9,8 @@ from support.builders import gpu, plan, study
 from support.campaigns import ROOT, analyse, campaign, page
 
 from wattsweep.errors import WattsweepError
-from wattsweep.pipeline import console, progress
+from wattsweep.pipeline import progress
+from wattsweep.pipeline.console import notices
 from wattsweep.pipeline.estimates import Estimates
 from wattsweep.pipeline.schedule import Schedule
 from wattsweep.samples.result_tables import read_results
@@ -58,7 +59,7 @@ def test_an_unfit_file_is_left_out_then_set_aside_and_measured_again(damage, rea
 
     schedule = Schedule(sitting)
     assert schedule.needs_device
-    console.set_aside_invalid(schedule)
+    notices.set_aside_invalid(schedule)
     assert f"{path}: {reason}" in capsys.readouterr().err
     assert [kept.read_text() for kept in ROOT.glob("set-aside/*/*/*")] == [damaged]
     assert [run.path for runs in schedule.rounds.values() for run in runs] == [path]
@@ -96,7 +97,7 @@ def test_a_file_that_another_pipeline_has_mended_stays():
     path.write_text("")
     assert schedule.needs_device
     path.write_text(whole)
-    console.set_aside_invalid(schedule)
+    notices.set_aside_invalid(schedule)
     assert len(samples()) == 20
 
 

@@ -12,7 +12,8 @@ if IS_MAIN:
     interruption.handle()  # before the slow imports
 
 from wattsweep.errors import WattsweepError
-from wattsweep.pipeline import console, job_command, progress, turns
+from wattsweep.pipeline import job_command, progress, turns
+from wattsweep.pipeline.console import failures, notices, results
 from wattsweep.pipeline.job_command import JOB
 from wattsweep.pipeline.schedule import Schedule
 from wattsweep.pipeline.sitting import Sitting, begin_sitting
@@ -28,13 +29,13 @@ def errors_as_messages():
         yield
     except WattsweepError as error:
         progress.STDERR.close()
-        console.show_error(error)
+        failures.show_error(error)
         sys.exit(2)
 
 
 MESSAGES = snakemake_internals.MessageFilter(INVOCATION)
 if IS_MAIN:
-    MESSAGES.say, MESSAGES.on_error = progress.STDERR.say, console.show_error
+    MESSAGES.say, MESSAGES.on_error = progress.STDERR.say, failures.show_error
     MESSAGES.install(logger)
 
 # No `configfile:` directive, which would merge a user's experiments into the default ones.
@@ -46,7 +47,7 @@ with errors_as_messages():
     )
     SCHEDULE = Schedule(SITTING, lambda: INVOCATION.allocations)
     if IS_MAIN:
-        console.recall_cpu_campaign(SCHEDULE)
+        notices.recall_cpu_campaign(SCHEDULE)
 snakemake_internals.quote_interpreter()
 INVOCATION.share_set_resources("measure_round", "kernel_run")
 
@@ -144,21 +145,21 @@ def open_sitting():
         if is_measuring() and INVOCATION.allocations:
             used = (os.getcwd(), sys.executable, INVOCATION.snakefile, *INVOCATION.configfiles)
             job_command.refuse_unquotable(*used)
-            console.warn_of_short_job_age(INVOCATION.status_command)
+            notices.warn_of_short_job_age(INVOCATION.status_command)
         if is_measuring() and SCHEDULE.needs_device:
             turns.take_campaign(SITTING)
-            console.set_aside_invalid(SCHEDULE)
+            notices.set_aside_invalid(SCHEDULE)
     uses_device = bool(INVOCATION.targets & {"probe"}) or (is_measuring() and SCHEDULE.needs_device)
     progress.follow(LOGS, is_measuring=uses_device, is_verbose=INVOCATION.is_verbose)
 
 
 def close_sitting():
     progress.STDERR.close()
-    console.show_edited_sources(SITTING)
-    console.show_skipped_variants(SITTING)
+    notices.show_edited_sources(SITTING)
+    failures.show_skipped_variants(SITTING)
     stamp = current_stamp() if wants_report() else None
-    console.show_results(SITTING, RESULTS / "report.html", stamp)
-    if failed := console.show_failed_measurements(SITTING):
+    results.show_results(SITTING, RESULTS / "report.html", stamp)
+    if failed := failures.show_failed_measurements(SITTING):
         sys.exit(f"\nFailures: {failed}. Run again to measure only what is missing.")
 
 
@@ -166,7 +167,7 @@ def recall_results():
     """End a run that has no job, for which Snakemake calls no handler."""
     progress.STDERR.say("Nothing to be done.")
     if wants_report():
-        console.show_earlier_results(RESULTS / "report.html", current_stamp())
+        results.show_earlier_results(RESULTS / "report.html", current_stamp())
 
 
 MESSAGES.on_nothing_to_do = recall_results
@@ -176,6 +177,6 @@ def explain_errors():
     if interruption.has_happened():
         sys.exit(interruption.STATUS)
     progress.STDERR.close()
-    console.show_skipped_variants(SITTING)
-    console.show_failed_stages(SITTING, bool(INVOCATION.allocations), MESSAGES.failed_jobs)
-    console.show_failed_measurements(SITTING)
+    failures.show_skipped_variants(SITTING)
+    failures.show_failed_stages(SITTING, bool(INVOCATION.allocations), MESSAGES.failed_jobs)
+    failures.show_failed_measurements(SITTING)

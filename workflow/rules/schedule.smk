@@ -10,7 +10,7 @@ def once(step):
 
 
 def hand_out_jobs(schedule):
-    console.announce(schedule)
+    notices.announce(schedule)
     if schedule.searches:
         SITTING.save_plan(schedule.probed_plan)
     kernel_jobs.write_parts(LOGS, schedule.parts.values())
@@ -28,7 +28,7 @@ def all_cards(wildcards):
 def after_probe():
     """Wait for the probe. A preview runs none, and shows the jobs on the campaign's device."""
     if INVOCATION.is_preview:
-        once(console.preview)
+        once(notices.preview)
     if not (INVOCATION.is_preview and SCHEDULE.knows_device):
         checkpoints.probe.get()
         once(limit_cards)

@@ -169,7 +169,15 @@ OLD_NAMES = {
     "pipeline.analysing": "pipeline.jobs.aggregate",
     "pipeline.analysing:compare": "pipeline.jobs.compare:compare",
     "pipeline.attributing": "pipeline.jobs.attribute",
-    "pipeline.console:set_aside_unfit": "pipeline.console:set_aside_invalid",
+    "pipeline.console:announce": "pipeline.console.notices:announce",
+    "pipeline.console:preview": "pipeline.console.notices:preview",
+    "pipeline.console:recall_cpu_campaign": "pipeline.console.notices:recall_cpu_campaign",
+    "pipeline.console:show_failed_measurements": (
+        "pipeline.console.failures:show_failed_measurements"
+    ),
+    "pipeline.console:show_failed_stages": "pipeline.console.failures:show_failed_stages",
+    "pipeline.console:show_results": "pipeline.console.results:show_results",
+    "pipeline.console:set_aside_unfit": "pipeline.console.notices:set_aside_invalid",
     "pipeline.console:hide_routine_messages": "pipeline.snakemake_internals:hide_routine_messages",
     "pipeline.integrating": "pipeline.jobs.integrate",
     "pipeline.integrating:gather": "pipeline.jobs.integrate:integrate",
