@@ -54,6 +54,7 @@ def test_snakemakes_own_lines_stay_in_its_log(first_run):
         assert words not in ended.stderr
     assert ended.stderr.startswith("Runs to measure on")
     assert ended.stderr.count("Round ") == 2
+    assert "`wattsweep doctor` says how to measure it.\n" in ended.stderr
 
 
 def test_jobs_run_one_at_a_time_in_the_seeded_order(first_run):

@@ -20,7 +20,6 @@ from wattsweep.parsers import AUTO
 from wattsweep.pipeline.jobs.trials import try_own_kernels
 from wattsweep.pipeline.sitting import ProbeResult, Sitting
 from wattsweep.samples.record import SensorInfo
-from wattsweep.sensors import rapl
 from wattsweep.sensors.controls import CONTROLS, ledger
 from wattsweep.sensors.sampler import sampling
 from wattsweep.study import anchors
@@ -168,8 +167,7 @@ def _notes(
         yield f"`gpus` is {plan.study.gpus}, and the probe sees {len(found)} of this model."
     if sensor.estimated:
         yield (
-            "This is the CPU, so power and energy will be estimated from its load. To measure "
-            f"them: {rapl.why_unreadable()}"
+            "Power will be estimated from the CPU's load. `wattsweep doctor` says how to measure it."
         )
     if any(AUTO in experiment.framework for experiment in plan.study.experiments.values()):
         for name, failure in survey.failures.items():
