@@ -67,8 +67,10 @@ def test_a_search_shows_its_time_left_until_it_has_ended(tmp_path):
     assert status.share == 0.25
     assert status.figures == "500/2,000 variants, about 30 s left"
     assert status.log_line.startswith("Tried 500 of 2,000 in 10 s, of which 2 failed. About 30 s")
+    note_progress(tmp_path, "ab", search.model_copy(update={"tried": 2000, "left_s": 0}))
+    assert follower.status().log_line is None  # the job itself prints the last count
     (tmp_path / "search-ab.done").touch()
-    assert follower.status().log_line is None
+    assert follower.status().figures == ""
 
 
 def test_a_log_gets_whole_lines_and_only_the_first_job_of_a_round(tmp_path):

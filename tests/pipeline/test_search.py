@@ -100,7 +100,9 @@ def test_a_search_skips_what_fails_survives_a_kill_and_is_not_repeated(tmp_path)
     (result,) = results_of(project)
     assert "Searching scale opencl n=4096: 9 variants." in said
     assert "Earlier trials that are used again" in said
-    assert "Finalists: 3." in said
+    trying_s = sum(trial.cost_s for trial in result.trials)
+    assert f"Tried 9 of 9 in {trying_s:.0f} s, of which 4 failed. Finalists: 3." in said
+    assert said.count("Tried 9 of 9") == 1
     assert statuses(result) == {
         **{f"FAULT=0 WASTE={waste}": "ok" for waste in (64, 16, 4, 1, 32)},
         "FAULT=1 WASTE=1": "does_not_compile",

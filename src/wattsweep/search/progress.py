@@ -21,7 +21,7 @@ class SearchProgress(BaseModel):
 
     def __str__(self) -> str:
         failed = f", of which {self.failed:,} failed" if self.failed else ""
-        return f"Tried {self.tried:,} of {self.variants:,} in {self.elapsed_s:.0f} s{failed}."
+        return f"Tried {self.tried:,} of {self.variants:,} in {self.elapsed_s:,.0f} s{failed}."
 
 
 def note_progress(sitting: Path, name: str, progress: SearchProgress) -> None:

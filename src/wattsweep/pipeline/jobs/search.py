@@ -249,11 +249,12 @@ class _SearchJob:
             note_progress(self._sitting.folder, self._search.name, self._progress(logbook, left_s))
 
     def _progress(self, logbook: Logbook, left_s: float | None = None) -> SearchProgress:
+        trials = logbook.trials.values()
         return SearchProgress(
             title=self._search.title,
             variants=self._space.variants,
-            tried=len(logbook.trials),
-            failed=sum(trial.status != "ok" for trial in logbook.trials.values()),
-            elapsed_s=logbook.elapsed_s,
+            tried=len(trials),
+            failed=sum(trial.status != "ok" for trial in trials),
+            elapsed_s=sum(trial.cost_s for trial in trials),  # as in search.csv: without the race
             left_s=left_s,
         )
