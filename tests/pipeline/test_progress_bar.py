@@ -7,10 +7,12 @@ import signal
 from contextlib import suppress
 
 from support.builders import CPU
-from support.projects import Project
+from support.projects import Project, eventually
 
+from wattsweep.measurement.machine.lock import exclusive
 from wattsweep.pipeline import progress
 from wattsweep.search.progress import SearchProgress, note_progress
+from wattsweep.sensors.sampler import sampling
 
 CHATTY = """
 def work(size):
@@ -57,6 +59,19 @@ def test_a_terminal_gets_a_bar_with_the_time_left_and_is_clean_after_ctrl_c(tmp_
     assert [line for line in lines if "━" in line or line.startswith("Round")] == []
     assert lines[-2].startswith("Interrupted.")
     assert output.rindex(b"\x1b[?25h") > output.rindex(b"\x1b[?25l")  # the cursor is shown
+
+
+def test_a_wait_for_the_device_is_shown_while_it_lasts(tmp_path, monkeypatch):
+    monkeypatch.delenv("PYTHONUNBUFFERED", raising=False)
+    project, log = Project(tmp_path), tmp_path / "log"
+    project.configure()
+    with sampling(CPU) as sampler:
+        uuid = sampler.sensor.device_uuid
+    with exclusive(uuid), log.open("w") as stderr:
+        pipeline = project.start("wattsweep", "run", "probe", stderr=stderr)
+        eventually(lambda: f"Waiting for another measurement on {uuid}." in log.read_text())
+    pipeline.communicate()
+    assert pipeline.returncode == 0
 
 
 def test_a_search_shows_its_time_left_until_it_has_ended(tmp_path):

@@ -5,8 +5,9 @@ import importlib
 import os
 import sys
 from collections.abc import Iterator
+from io import TextIOWrapper
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from wattsweep.measurement.deadline import end_with_parent
 from wattsweep.pipeline import standby
@@ -67,6 +68,8 @@ def _value(kind: Any, given: Iterator[str]) -> Any:
 
 
 if __name__ == "__main__":
+    # It goes to a file, and a line must neither wait there for the next nor be lost in a crash.
+    cast(TextIOWrapper, sys.stdout).reconfigure(line_buffering=True)
     status = main(*sys.argv[1:])
     if sys.argv[1] == "launch_under_profiler":  # Nsight collects its results at a normal exit
         sys.exit(status)

@@ -3,7 +3,9 @@
 A fault then shows before anything is measured.
 """
 
+import sys
 from collections.abc import Iterator, Mapping
+from contextlib import redirect_stderr
 
 from wattsweep import files
 from wattsweep.devices import Device
@@ -54,7 +56,8 @@ def _probe(sitting: Sitting) -> ProbeResult:
             f"{device.name}. Models are never pooled: choose another `campaign` name, or use the "
             "target `report` to analyse what is there."
         )
-    sensor = _sensor_at_rest(device)
+    with redirect_stderr(sys.stdout):  # so that the user sees a wait for the GPU's lock
+        sensor = _sensor_at_rest(device)
     refuse_other_sensor(campaign.name, earlier.sensor.estimated if earlier else None, sensor)
     hardware = Hardware(
         device=device,
