@@ -1,16 +1,21 @@
 """What the pipeline shows while it measures, on a terminal and in a log."""
 
+import logging
 import os
 import pty
 import re
 import signal
 from contextlib import suppress
+from subprocess import CalledProcessError
 
+import pytest
+from snakemake.exceptions import RuleException, WorkflowError
 from support.builders import CPU
 from support.projects import Project, eventually
 
 from wattsweep.measurement.machine.lock import exclusive
 from wattsweep.pipeline import progress
+from wattsweep.pipeline.snakemake_internals import MessageFilter
 from wattsweep.search.progress import SearchProgress, note_progress
 from wattsweep.sensors.sampler import sampling
 
@@ -94,3 +99,21 @@ def test_a_log_gets_whole_lines_and_only_the_first_job_of_a_round(tmp_path):
     assert list(follower.new_lines()) == ["Round 1 of 2: a"]
     path.write_text(path.read_text() + " up.\nRound 2 of 2: b\n")
     assert list(follower.new_lines()) == ["Warmed up.", "Round 2 of 2: b"]
+
+
+@pytest.mark.parametrize(("kind", "is_shown"), [(WorkflowError, True), (RuleException, False)])
+def test_only_a_rules_own_failed_command_is_left_to_the_ending(kind, is_shown):
+    messages, shown, error = MessageFilter(), [], kind("The command failed.")
+    messages.on_error, error.__context__ = shown.append, CalledProcessError(1, "sinfo")
+    try:
+        raise error
+    except kind:
+        messages.filter(logging.makeLogRecord({"msg": str(error), "event": "error"}))
+    assert shown == ([error] if is_shown else [])
+
+
+def test_a_plugins_warning_keeps_its_values():
+    messages, said = MessageFilter(), []
+    messages.say, messages.are_jobs_running = said.append, True
+    messages.filter(logging.makeLogRecord({"msg": "Job %s was pre-empted.", "args": (7,)}))
+    assert said == ["Job 7 was pre-empted."]

@@ -180,7 +180,7 @@ class MessageFilter(logging.Filter):
                 handler.addFilter(self)
 
     def filter(self, record: logging.LogRecord) -> bool:
-        event, text = str(getattr(record, "event", "")), str(record.msg)
+        event, text = str(getattr(record, "event", "")), record.getMessage()
         error, facts = sys.exception(), vars(record)
         if event == "job_error":
             logs = [Path(log) for log in facts["log"]]
@@ -217,7 +217,8 @@ class MessageFilter(logging.Filter):
 
 
 def _is_from_job(error: BaseException) -> bool:
-    return isinstance(error.__context__, CalledProcessError)
+    """Return whether an error is a rule's failed command, and not one such as conda or sinfo."""
+    return type(error).__name__ == "RuleException" and exit_status_in(error) is not None
 
 
 def exit_status_in(error: BaseException | None) -> int | None:
