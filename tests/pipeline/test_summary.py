@@ -8,6 +8,7 @@ from support.campaigns import ROOT, analyse, campaign, drawing, saved_plan
 from support.profiles import made_up, work
 from support.searched import searched
 
+from wattsweep.pipeline.console.results import show_results
 from wattsweep.pipeline.report_inputs import summary_text
 from wattsweep.report.terminal.fitting import HEIGHT, cut, wrap
 from wattsweep.samples.profile_record import write_profile
@@ -81,3 +82,15 @@ def test_profiles_with_wide_names_and_many_notes_fit(wattsweep_command, sources)
     status, out, _ = wattsweep_command("report", *sources)
     assert status == 0
     assert fitting(out).endswith("/report.html")
+
+
+def test_a_sitting_that_left_the_report_as_it_was_repeats_its_answers(capsys):
+    sitting, stamp, report = campaign({"size": 10}, repeats=2), Path("0a"), ROOT / "report.html"
+    stamp.with_suffix(".txt").write_text("The answers.")
+    report.touch()
+    show_results(sitting, report, stamp)
+    assert capsys.readouterr().out == ""  # without the stamp, they are out of date
+    stamp.touch()
+    report.touch()
+    show_results(sitting, report, stamp)
+    assert capsys.readouterr().out.startswith("\nThe answers.\n")

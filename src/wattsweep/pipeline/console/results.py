@@ -18,7 +18,7 @@ _WAY_TO_TABLES = (
 
 
 def show_results(sitting: Sitting, report: Path, stamp: Path | None = None) -> None:
-    """Print the report's answers and its path, if this sitting wrote it.
+    """Print the report's answers and its path, if this sitting wrote it or found it current.
 
     The answers are kept beside the analysis's `stamp`, and are deleted with it.
     """
@@ -28,6 +28,8 @@ def show_results(sitting: Sitting, report: Path, stamp: Path | None = None) -> N
         if text and stamp and stamp.exists():
             with suppress(Unwritable):
                 files.replace(stamp.with_suffix(".txt"), text)
+    elif stamp:  # as when a run has failed again, for the same reason
+        show_earlier_results(report, stamp)
 
 
 def show_earlier_results(report: Path, stamp: Path) -> None:
