@@ -104,6 +104,30 @@ def test_stored_results_are_passed_over_once_the_plan_has_changed(root, client):
     assert "99% intervals" in client.get(f"{PAGE}?wait").text
 
 
+@pytest.mark.parametrize(
+    ("name", "text", "is_outdated"),
+    [
+        ("round1-1/times.jsonl", '{"sample": "again", "wall_s": 1, "is_first": true}', True),
+        ("occupancy/cuda.status", "0\n", True),
+        ("integrate.log", "", True),  # the analysis was interrupted, so only runs.csv is new
+        ("round1-1/failed.log", "", False),
+        ("trace/program-r1.status", "2\n", False),
+    ],
+)
+@pytest.mark.parametrize("kept", ["*.csv", "nothing"])
+def test_stored_results_are_passed_over_after_a_sitting_that_ended_without_a_report(
+    root, client, name, text, is_outdated, kept
+):
+    campaign = root / CAMPAIGN
+    for table in {*campaign.glob("*.csv")} - {*campaign.glob(kept)}:
+        table.unlink()
+    (max(campaign.glob("sittings/*/")) / "render.log").touch()
+    (file := campaign / "sittings" / "later" / name).parent.mkdir(parents=True)
+    file.write_text(text)
+    assert ("do not match its samples" in notices(client.get(PAGE))) == is_outdated
+    assert ("Rebuilt" in client.get(f"/report/{CAMPAIGN}").text) == is_outdated
+
+
 def test_a_campaign_of_traces_shows_its_task_powers_while_they_fit_its_traces(tmp_path):
     with zipfile.ZipFile(ROOT / "results" / "published" / "hopper.zip") as pack:
         plan = json.loads(pack.read("hopper/plan.json")) | {"experiments": []}

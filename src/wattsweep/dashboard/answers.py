@@ -22,6 +22,7 @@ from wattsweep.report.task_results import TaskResults
 from wattsweep.samples import paths
 from wattsweep.samples.campaign_tables import RESULT_TABLES
 from wattsweep.samples.result_tables import read_results
+from wattsweep.samples.run_times import read_run_times
 from wattsweep.study.config import traced_programs
 from wattsweep.study.runs import existing
 from wattsweep.study.saved_plan import SavedPlan, read_saved_plan
@@ -70,17 +71,36 @@ def read_findings(saved_plan: SavedPlan, folder: Path) -> Findings:
     return findings
 
 
-def is_up_to_date(saved_plan: SavedPlan) -> bool:
-    """Return whether a campaign's own tables are of its present plan and samples.
+def is_superseded(saved_plan: SavedPlan) -> bool:
+    """Return whether a campaign has got another plan, sample or runs.csv since its last report.
 
-    It goes by their content, since copying a folder changes its files' dates. Raises
-    `DamagedTable`.
+    It goes by the sittings' records, since copying a folder changes its files' dates.
     """
-    root, counted = saved_plan.root, set()
+    root = saved_plan.root
     with suppress(WattsweepError):  # the job that writes the tables stores its plan beside them
         plans = (saved_plan, read_saved_plan(root / paths.PLAN, root))
         if len({plan.model_dump_json(exclude={"campaign"}) for plan in plans}) > 1:
-            return False
+            return True
+    sittings = sorted(root.glob(paths.SITTING_FOLDERS))
+    reported = [one for one in sittings if any((one / log).exists() for log in paths.REPORT_LOGS)]
+    return bool(reported) and any(_has_new_results(one) for one in sittings if one > reported[-1])
+
+
+def _has_new_results(sitting: Path) -> bool:
+    """Return whether a sitting has made a run, a trace or an occupancy, or has begun to analyse."""
+    return (
+        (sitting / "integrate.log").exists()
+        or any(map(read_run_times, sitting.glob("round*/")))
+        or any(status.read_bytes().strip() == b"0" for status in sitting.glob("*/*.status"))
+    )
+
+
+def counts_present_samples(saved_plan: SavedPlan) -> bool:
+    """Return whether a campaign's own tables name just the samples that exist.
+
+    Raises `DamagedTable`.
+    """
+    root, counted = saved_plan.root, set()
     if saved_plan.experiments:
         with _reading(root, "runs.csv"):
             counted |= set(read_results(root / "runs.csv")["sample"])

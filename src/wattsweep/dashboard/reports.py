@@ -20,7 +20,8 @@ from wattsweep.dashboard import cache, packed
 from wattsweep.dashboard.answers import (
     DamagedTable,
     Findings,
-    is_up_to_date,
+    counts_present_samples,
+    is_superseded,
     read_findings,
     table_names,
 )
@@ -93,17 +94,17 @@ def _stored(source: Path, saved_plan: SavedPlan) -> tuple[Outcome, DamagedTable 
     outcome = Outcome(report=stored_report(source), is_estimated=bool(saved_plan.estimated))
     if outcome.report and not _is_whole(outcome.report):
         outcome.report, outcome.passed_over = None, f"This campaign's {REPORT} is truncated."
-    if not any((source / name).exists() for name in table_names(saved_plan)):
+    has_tables = any((source / name).exists() for name in table_names(saved_plan))
+    if not (has_tables or outcome.report):
         return outcome, None
     try:
-        if is_up_to_date(saved_plan):
-            outcome.findings = read_findings(saved_plan, source)
-        else:
+        if is_superseded(saved_plan) or (has_tables and not counts_present_samples(saved_plan)):
             outcome.report = None
             outcome.passed_over = (
-                "This campaign's runs.csv and other stored results do not match its samples and "
-                "plan as they are now."
+                "This campaign's stored results do not match its samples and plan as they are now."
             )
+        elif has_tables:
+            outcome.findings = read_findings(saved_plan, source)
     except DamagedTable as error:
         outcome.report, outcome.passed_over = None, f"This campaign's {error}"
         return outcome, error

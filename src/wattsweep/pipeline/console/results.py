@@ -8,7 +8,7 @@ from wattsweep import files
 from wattsweep.errors import Unwritable
 from wattsweep.pipeline import TABLES_VARIABLE
 from wattsweep.pipeline.sitting import Sitting
-from wattsweep.samples.paths import ANSWER, PLAN
+from wattsweep.samples.paths import ANSWER, PLAN, REPORT_LOGS
 from wattsweep.study.saved_plan import read_saved_plan
 from wattsweep.terminal import printable_output
 
@@ -22,8 +22,7 @@ def show_results(sitting: Sitting, report: Path, stamp: Path | None = None) -> N
 
     The answers are kept beside the analysis's `stamp`, and are deleted with it.
     """
-    jobs = ("render", "report_searches")
-    if report.exists() and any((sitting.folder / f"{job}.log").exists() for job in jobs):
+    if report.exists() and any((sitting.folder / log).exists() for log in REPORT_LOGS):
         text = _show_answers(report, sitting.folder / ANSWER)
         if text and stamp and stamp.exists():
             with suppress(Unwritable):
