@@ -163,11 +163,13 @@ def test_a_damaged_file_is_named_and_the_answers_come_from_the_samples(root, cli
     assert file.read_text("utf-8") == damaged
 
 
-def test_nothing_is_analysed_unasked_while_a_campaign_is_measured(root, client):
+def test_nothing_is_analysed_unasked_while_a_campaign_is_measured(root, client, rebuilt):
     shutil.copy(PACK, root / "pack.zip")
     with (root / CAMPAIGN / "sittings" / ".pipeline.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         page = client.get("/campaign/pack.zip")
+        assert client.get("/report/pack.zip").location == "/campaign/pack.zip"
+    assert rebuilt == []
     assert "fixture is being measured" in notices(page)
     assert "data-pending" not in page.text
 

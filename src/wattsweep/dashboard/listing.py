@@ -8,7 +8,7 @@ from flask import Blueprint, abort, redirect, render_template, request, send_fil
 from flask.typing import ResponseReturnValue
 
 from wattsweep.dashboard import folders, guards, reports, trash
-from wattsweep.dashboard.entries import OTHER_ZIP, read_comment, tidy_comment, write_comment
+from wattsweep.dashboard.entries import OTHER_ZIP, Entry, read_comment, tidy_comment, write_comment
 from wattsweep.dashboard.index import entry_at, entry_path, served_index
 from wattsweep.errors import WattsweepError, unknown
 
@@ -47,13 +47,11 @@ def campaign(path: str) -> str:
     programs: dict[str, list[str]] = {}
     for trace in traces:
         programs.setdefault(trace.path.split("/")[-2], []).append(trace.path)
-    campaigns = (one for one in listed if one.kind == "campaign" and outcome.is_pending)
     return render_template(
         "campaign.html",
         entry=entry,
         outcome=outcome,
-        # Analysis takes the cores that a measurement may need, so then the user decides.
-        measured=[one for one in campaigns if folders.is_being_measured(entry_path(one))],
+        measured=_being_measured() if outcome.is_pending else [],
         has_other_report=reports.stored_report(entry_path(entry)) not in (None, outcome.report),
         traces=traces,
         programs=programs,
@@ -64,6 +62,12 @@ def campaign(path: str) -> str:
     )
 
 
+def _being_measured() -> list[Entry]:
+    """Return the campaigns that analysis could disturb, so that it waits for the user's word."""
+    campaigns = served_index().search(kind="campaign")
+    return [one for one in campaigns if folders.is_being_measured(entry_path(one))]
+
+
 @pages.get("/report/", defaults=_SERVED_FOLDER)
 @pages.get("/report/<path:path>")
 def report(path: str) -> ResponseReturnValue:
@@ -71,6 +75,8 @@ def report(path: str) -> ResponseReturnValue:
     source = entry_path(entry_at(path, "campaign"))
     file = reports.stored_report(source) if "stored" in request.args else None
     if not (file := file or reports.outcome_of(source, may_rebuild=False).report):
+        if _being_measured():
+            return redirect(url_for("listing.campaign", path=path))
         outcome = reports.outcome_of(source, may_rebuild=True)
         if not (file := outcome.report):
             abort(404, outcome.problem)
