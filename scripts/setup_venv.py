@@ -24,7 +24,7 @@ ROOT = Path(__file__).resolve().parents[1]
 
 
 def driver_cuda_version() -> int | None:
-    """As the driver gives it: 13000 for CUDA 13.0. None without a driver."""
+    """Return the driver's CUDA version, such as 13000 for 13.0, or None without a driver."""
     version = ctypes.c_int()
     try:
         ctypes.CDLL("libcuda.so.1").cuDriverGetVersion(ctypes.byref(version))
@@ -34,7 +34,10 @@ def driver_cuda_version() -> int | None:
 
 
 def cupy_extra(asked: str, cuda_version: int | None, installed: list[str]) -> str | None:
-    """A machine without a driver keeps what is installed: it may be a login node."""
+    """Return the extra that holds the right CuPy, or None if none is needed.
+
+    A machine without a driver keeps what is installed, since it may be a login node.
+    """
     if asked:
         if asked not in ("12", "13", "none"):
             sys.exit(f"error: CUDA={asked} is unknown. Give 12, 13 or none.")
@@ -50,7 +53,7 @@ def cupy_extra(asked: str, cuda_version: int | None, installed: list[str]) -> st
 
 
 def locked_uv() -> Path:
-    """The uv that uv.lock pins, unpacked from its wheel: a bare Python may lack pip and venv."""
+    """Return the uv that uv.lock pins. It comes from its wheel, since Python may lack pip."""
     packages = tomllib.loads((ROOT / "uv.lock").read_text(encoding="utf-8"))["package"]
     package = next(package for package in packages if package["name"] == "uv")
     binary = ROOT / ".uv" / f"uv-{package['version']}-{platform.machine()}"
@@ -77,7 +80,7 @@ def locked_uv() -> Path:
 
 
 def sync_options(extra: str | None, installed: list[str], *, dev: bool) -> list[str]:
-    """The options of `uv sync`, given the CuPy extra that is wanted and the CuPys in .venv."""
+    """Return the options of `uv sync`, given the wanted CuPy extra and the CuPys in .venv."""
     options = ["--frozen", "--compile-bytecode"]
     options += [] if dev else ["--no-dev"]
     # --inexact keeps the test tools and what users added, but two CuPys cannot stand side by side.

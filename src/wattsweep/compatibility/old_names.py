@@ -111,6 +111,8 @@ OLD_NAMES = {
     "dashboard.comments:read": "dashboard.entries:read_comment",
     "dashboard.comments:tidy": "dashboard.entries:tidy_comment",
     "dashboard.comments:write": "dashboard.entries:write_comment",
+    "dashboard.entries:TRASH": "dashboard.folders:TRASH",
+    "dashboard.entries:campaign_of": "dashboard.folders:campaign_of",
     "dashboard.site": "dashboard.index",
     "dashboard.site:file_of": "dashboard.index:entry_path",
     "dashboard.site:index": "dashboard.index:served_index",

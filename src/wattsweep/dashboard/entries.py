@@ -11,8 +11,7 @@ from pathlib import Path
 
 from wattsweep import files
 from wattsweep.dashboard import cache, folders, packed
-from wattsweep.dashboard.folders import TRASH as TRASH
-from wattsweep.dashboard.folders import campaign_of as campaign_of
+from wattsweep.dashboard.folders import campaign_of
 from wattsweep.errors import WattsweepError, listed, shortened
 from wattsweep.report.tables.tasks import short_names
 from wattsweep.samples import channels, paths

@@ -16,6 +16,7 @@ from wattsweep.analysis.attribution.options import SOLVERS, AttributionOptions
 from wattsweep.analysis.attribution.tracks import Attribution, attribute_all
 from wattsweep.dashboard import charts, entries, packed
 from wattsweep.dashboard.entries import Entry
+from wattsweep.dashboard.folders import campaign_of
 from wattsweep.dashboard.index import entry_at, entry_path, served_index
 from wattsweep.errors import WattsweepError, unknown
 from wattsweep.report.tables.tasks import device_grid, on_other_runs, prediction_grid, shown_flags
@@ -39,7 +40,7 @@ def _options(entry: Entry | None) -> AttributionOptions:
 def _planned_options(path: Path) -> AttributionOptions:
     """Return the options that a trace's study gives it, or the defaults outside a campaign."""
     with suppress(WattsweepError):
-        if campaign := entries.campaign_of(path):
+        if campaign := campaign_of(path):
             saved_plan = latest_saved_plan(packed.readable(campaign))
             for traced in saved_plan.traces:
                 if traced.folder == path.parent.name:
@@ -94,7 +95,7 @@ def _distinct_names(traces: Collection[Entry]) -> dict[str, str]:
     """Return each trace's name by its path: its title, or more where titles are the same."""
     titles, names = Counter(entry.title for entry in traces), {}
     for entry in traces:
-        folder = (entries.campaign_of(Path("/", entry.path)) or Path("/", entry.path)).parent
+        folder = (campaign_of(Path("/", entry.path)) or Path("/", entry.path)).parent
         above = f"{folder}/".lstrip("/")
         names[entry.path] = entry.title if titles[entry.title] == 1 else above + entry.title
     counts = Counter(names.values())
