@@ -169,9 +169,7 @@ def _notes(
     if plan.study.gpus not in ("all", len(found)):
         yield f"`gpus` is {plan.study.gpus}, and the probe sees {len(found)} of this model."
     if sensor.estimated:
-        yield (
-            "Power will be estimated from the CPU's load. `wattsweep doctor` says how to measure it."
-        )
+        yield "Power will be estimated from CPU load. `wattsweep doctor` says how to measure it."
     if any(AUTO in experiment.framework for experiment in plan.study.experiments.values()):
         for name, failure in survey.failures.items():
             if name not in hardware.frameworks and FRAMEWORKS[name].serves(hardware.device):
