@@ -80,7 +80,7 @@ def change(ratio: float) -> str:
     """Return a ratio as a signed percentage or, if it is large, as a multiple."""
     if not math.isfinite(ratio):
         return ABSENT
-    return f"{100 * (ratio - 1):+z.1f}%" if ratio < _TIMES_FROM else f"{number(ratio)}{_TIMES}"
+    return f"{100 * (ratio - 1):+z.1f}%" if ratio < _TIMES_FROM else f"{factor(ratio)}{_TIMES}"
 
 
 def higher_or_lower(ratio: float) -> str:
@@ -95,7 +95,7 @@ def change_with_interval(comparison: Mapping[Any, Any]) -> str:
     ratio, *ends = (comparison[column] for column in ("ratio", "ci_low", "ci_high"))
     if math.isnan(ends[1]):
         return change(ratio)
-    texts = (number(end) if ratio >= _TIMES_FROM else _change_bound(end) for end in ends)
+    texts = (factor(end) if ratio >= _TIMES_FROM else _change_bound(end) for end in ends)
     return f"{change(ratio)} [{', '.join(texts)}]"
 
 
@@ -105,7 +105,7 @@ def _change_bound(ratio: float) -> str:
 
 
 def _multiple(ratio: float) -> str:
-    return f"{number(ratio)}{_TIMES}" if ratio < _WIDEST_BOUND else f">{_WIDEST_BOUND}{_TIMES}"
+    return f"{factor(ratio)}{_TIMES}" if ratio < _WIDEST_BOUND else f">{_WIDEST_BOUND}{_TIMES}"
 
 
 def saving(row: Mapping[Any, Any]) -> str:
@@ -175,6 +175,16 @@ def run_count(runs: int, comparison: Mapping[Any, Any] | None) -> str:
 
 def number(value: float, digits: int = 3) -> str:
     return f"{value:.{digits}g}" if math.isfinite(value) else ABSENT
+
+
+def factor(ratio: float) -> str:
+    """Return a multiple to three significant digits, such as `1500` and not `1.5e+03`."""
+    return number(float(f"{ratio:.3g}"), 6)
+
+
+def doubts(cells: Iterable[str]) -> list[str]:
+    """Return the sorted flags in these CSV cells, except `estimated`, which labels show anyway."""
+    return sorted(flags.split(cells) - {flags.Flag.ESTIMATED})
 
 
 def flag_list(cells: Iterable[str]) -> str:

@@ -21,7 +21,7 @@ _COLUMNS = [
     *("problem", *AXES, "label", "objective", "max_power_w", "max_slowdown", "configurations"),
     *(ENERGY, interval_column(ENERGY), TIME),
     *("holds_from_size", "ties", "reference", "reference_is", *SAVING_COLUMNS),
-    *(*bound_columns(ENERGY), "equivalents"),
+    *(*bound_columns(ENERGY), "equivalents", "left_out"),
 ]
 _WORK = ["flops_per_launch", "bytes_per_launch"]
 
@@ -80,11 +80,14 @@ def _choice(
     choice = choose(allowed or means, "energy", campaign.verdicts)
     assert choice, "every point of a campaign has an energy"
     varying = [axis for axis in axes_among(rivals.columns) if rivals[axis].nunique() > 1]
-    names = {point: label(row, varying) for point, row in rivals.to_dict("index").items()}
+    # A choice among a problem's kernels names its kernel, even if no other has this size.
+    named = ["kernel", *varying] if points["kernel"].nunique() > 1 and varying else varying
+    names = {p: label(row, dict.fromkeys(named)) for p, row in rivals.to_dict("index").items()}
     row: dict[Any, Any] = rivals.loc[choice.best].to_dict() | {
         "label": names[choice.best],
         "objective": objective,
         "configurations": len(rivals),
+        "left_out": len(points.drop_duplicates(list(CONFIGURATION_AXES))) - len(rivals),
     }
     row["holds_from_size"] = _holds_from(points, row, campaign.criteria.margin)
     reference, reference_is = _baseline(rivals[varying], goals), "baseline"

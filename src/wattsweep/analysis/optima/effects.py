@@ -5,9 +5,9 @@ equal. The rows that differ only in size form a line.
 """
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -28,6 +28,16 @@ _MOST_LINES = 48  # of an axis
 _Item = TypeVar("_Item")
 
 
+class _Line(NamedTuple):
+    """The cells that the rows of a line have in common."""
+
+    label: str
+    reference: str
+    problem: str
+    kernel: str
+    at: str
+
+
 @dataclass(frozen=True)
 class _Contrast:
     """A point, and the one that has the reference value and is otherwise the same."""
@@ -41,8 +51,8 @@ class _Contrast:
         return self.point["point"], self.reference["point"], ENERGY
 
     @property
-    def magnitude(self) -> float:
-        return abs(math.log(self.point[ENERGY] / self.reference[ENERGY]))
+    def log_ratio(self) -> float:
+        return math.log(self.point[ENERGY] / self.reference[ENERGY])
 
 
 def effect_table(campaign: CampaignRuns, goals: Sequence[ExperimentGoal]) -> pd.DataFrame:
@@ -50,11 +60,11 @@ def effect_table(campaign: CampaignRuns, goals: Sequence[ExperimentGoal]) -> pd.
     points = campaign.points.reset_index().to_dict("records")
     axes, named = axes_among(campaign.points.columns), [a for goal in goals for a in goal.baseline]
     factors = sorted(swept_axes(points, axes), key=[*named, *axes].index)
-    rows = [
-        row
-        for axis in factors
-        for row in _rows(campaign, axis, list(_contrasts(points, axis, axes, goals)))
-    ]
+    rows: list[dict[str, Any]] = []
+    for axis in factors:
+        # Two kernels that lack a parameter meet again at each value that other kernels give it.
+        distinct = {one.comparison: one for one in _contrasts(points, axis, axes, goals)}
+        rows += _rows(campaign, axis, list(distinct.values()))
     return pd.DataFrame(rows, columns=_COLUMNS)
 
 
@@ -84,15 +94,15 @@ def _rows(
 ) -> Iterator[dict[str, Any]]:
     """Yield an axis's rows. Those that no experiment planned are corrected as one family."""
     axes, verdicts = axes_among(campaign.points.columns), campaign.verdicts
-    telling, lines = telling_axes(campaign.points), dict[tuple[str, ...], list[_Contrast]]()
+    telling, lines = telling_axes(campaign.points), dict[_Line, list[_Contrast]]()
     for one in contrasts:
         point, problem = one.point, one.point["problem"]
         differing = [other for other in axes if point[other] != one.reference[other]]
         rest = [other for other in telling(point) if other not in (*differing, "size")]
         pair = (label(point, differing), label(one.reference, differing))
         kernel = problem if axis == "kernel" else point["kernel"]
-        lines.setdefault((*pair, problem, kernel, label(point, rest)), []).append(one)
-    kept = spread_over(list(lines), lambda n: max(one.magnitude for one in lines[n]), _MOST_LINES)
+        lines.setdefault(_Line(*pair, problem, kernel, label(point, rest)), []).append(one)
+    kept = _thinned({names: [one.log_ratio for one in line] for names, line in lines.items()})
     unplanned = [one for one in contrasts if not verdicts.is_planned(one.comparison)]
     tested = [one.comparison for names in kept for one in lines[names]]
     verdicts.pick(
@@ -104,3 +114,15 @@ def _rows(
             test = verdicts.judged(*one.comparison)
             cells = (axis, *names, one.point["size"], len(contrasts))
             yield dict(zip(_COLUMNS, (*cells, *map(test.get, _TEST_COLUMNS)), strict=True))
+
+
+def _thinned(log_ratios: Mapping[_Line, list[float]]) -> list[_Line]:
+    """Return the lines to test: each kernel's greatest saving and rise, and a spread of others."""
+    kept = set()
+    for kernel in {line.kernel for line in log_ratios}:
+        own = [line for line in log_ratios if line.kernel == kernel]
+        kept.add(min(own, key=lambda line: min(log_ratios[line])))
+        kept.add(max(own, key=lambda line: max(log_ratios[line])))
+    rest, room = [line for line in log_ratios if line not in kept], max(_MOST_LINES - len(kept), 0)
+    kept.update(spread_over(rest, lambda line: max(map(abs, log_ratios[line])), room))
+    return [line for line in log_ratios if line in kept]

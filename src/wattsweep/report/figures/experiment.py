@@ -7,8 +7,8 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from wattsweep.analysis import flags
 from wattsweep.axes import short_size
+from wattsweep.report import formatting
 from wattsweep.report.figures.layout import Plot
 from wattsweep.report.figures.over_block_size import block_plots
 from wattsweep.report.figures.over_settings import setting_plots
@@ -56,7 +56,7 @@ def _captioned(figures: Iterable[Plot], results: ExperimentResults, more: str) -
 def _flag_sentences(results: ExperimentResults) -> str:
     sizes: dict[str, list[str]] = {}
     for size, runs in results.runs.groupby("size"):
-        for flag in sorted(flags.split(runs["flags"]) - {flags.Flag.ESTIMATED}):
+        for flag in formatting.doubts(runs["flags"]):
             sizes.setdefault(flag, []).append(short_size(size))
     return "".join(
         f" There are runs flagged {flag} at n={', '.join(names)}." for flag, names in sizes.items()

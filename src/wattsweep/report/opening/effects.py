@@ -1,4 +1,4 @@
-"""Says where an axis changes energy, and where it does not. The greatest change is always named."""
+"""Says where an axis changes energy, and where it does not."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ from wattsweep.report.opening.statement import Statement
 DIFFERENCES = ("lower", "higher")
 
 _MOST_GROUPS, _MOST_NAMED = 4, 3  # with more pairs and kernels, only the extremes are named
-_MUCH_GREATER = 1.3  # the factor from which a change at another size is named too
+_MUCH_GREATER = 1.3  # the factor from which another change is named too
 _MULTIPLE_FROM = 3  # the ratio from which a rise is given as a multiple
 
 _MEANINGS = {
@@ -45,6 +45,11 @@ class AxisEffects:
         return "estimated energy" if self.estimated else "energy"
 
     @property
+    def cases(self) -> int:
+        """The number of pairs that the axis has, of which a large sweep tests only some."""
+        return int(self.rows["cases"].iloc[0])
+
+    @property
     def meaning(self) -> str:
         """What the axis's values stand for, or "" if their names say it."""
         return _MEANINGS.get(self.axis, "")
@@ -52,8 +57,7 @@ class AxisEffects:
     @property
     def flag_causes(self) -> dict[str, str]:
         """The cause of each flag that its tests have, other than `estimated`."""
-        names = flags.split(self.rows["flags"]) - {flags.Flag.ESTIMATED}
-        return {name: flags.EXPLANATIONS[name][0] for name in sorted(names)}
+        return {name: flags.EXPLANATIONS[name][0] for name in formatting.doubts(self.rows["flags"])}
 
     @property
     def anchor(self) -> str:
@@ -67,19 +71,30 @@ def magnitudes(rows: pd.DataFrame) -> pd.Series:
 
 def effect_statement(effects: AxisEffects) -> Statement:
     """Return what an axis's values change, and where."""
-    rows = effects.rows
-    if len(rows.drop_duplicates(["label", "reference", "kernel"])) > _MOST_GROUPS:
+    rows, cases = effects.rows, effects.cases
+    groups = len(rows.drop_duplicates(["label", "reference", "kernel"]))
+    if groups > _MOST_GROUPS or cases > len(rows):  # of a thinned axis, only the extremes are known
         sentences = list(_of_extremes(effects))
     else:
         pairs = [tests for _, tests in rows.groupby(["label", "reference"], sort=False)]
         pairs.sort(key=lambda tests: _differing(tests).empty)
         sentences = [sentence for tests in pairs for sentence in _of_pair(effects, tests)]
-    if (cases := rows["cases"].iloc[0]) > len(rows):
+    row, shown = _greatest(rows), magnitudes(_differing(rows)).max()  # NaN if none is shown
+    if row["verdict"] == "inconclusive" and magnitudes(rows).max() > _MUCH_GREATER * shown:
+        sentences.append(
+            f"The means differ most {_contrast(effects, row)}, but {why_undecided(row)}."
+        )
+    if cases > len(rows):
         sentences.append(
             f"Of {cases:,} cases, {len(rows):,} were tested, from the greatest change to the least."
         )
     lead = f"{effects.title}."
     return Statement(" ".join([lead, *sentences]), anchor=effects.anchor, emphasis=lead)
+
+
+def why_undecided(test: Any) -> str:
+    """Return a clause on an inconclusive test, which may have been no valid test at all."""
+    return "the test is inconclusive" if was_tested(test["flags"]) else "no test is valid"
 
 
 def _differing(rows: pd.DataFrame) -> pd.DataFrame:
@@ -114,25 +129,40 @@ def _differences(effects: AxisEffects, rows: pd.DataFrame, where: str) -> str:
     differing, largest = _differing(rows), rows["size"].max()
     if (last := differing["size"].max()) < largest:
         spans = ", or ".join(
-            f"up to {_change([_greatest(part)['ratio']], effects.energy)}{where}{_flagged(part)}"
-            for _, part in differing.groupby("verdict")
+            f"up to {_change([row['ratio']], effects.energy)}{where}{_flagged(row['flags'])}"
+            for row in (_greatest(part) for _, part in differing.groupby("verdict"))
         )
-        return f"{spans}, but no difference is detected above n={short_size(last)}"
+        above = _no_difference(effects, rows[rows["size"] > last])
+        return f"{spans}, but above n={short_size(last)} {above}"
     top = differing[differing["size"] == largest]
     main = top[top["verdict"] == top["verdict"].mode().iloc[0]]
     text = f"{_change(list(main['ratio']), effects.energy)}{where} at n={short_size(largest)}"
-    if (cases := (rows["size"] == largest).sum()) > len(main):
-        text += f" in {len(main)} of {cases} cases"
-    text += _flagged(main)
+    text += _flagged(*main["flags"]) + _how_often(main, rows[rows["size"] == largest])
     rest, is_alike = differing.drop(main.index), differing["verdict"] == main["verdict"].iloc[0]
     alike, opposite = rest[is_alike[rest.index]], rest[~is_alike[rest.index]]
     if len(alike) and magnitudes(alike).max() > _MUCH_GREATER * magnitudes(main).max():
         row = _greatest(alike)
         text += f", and up to {_change([row['ratio']])} at n={short_size(row['size'])}"
-        text += _flagged(alike)
+        text += _flagged(row["flags"])
     if len(opposite):
-        row = _greatest(opposite)
-        text += f". But it takes {_change([row['ratio']])} in {_place(row)}{_flagged(opposite)}"
+        parts = (opposite[opposite["size"] == largest], opposite)
+        changes = (
+            f"{_change([row['ratio']])} {_where(row)}{_flagged(row['flags'])}"
+            for row in (_greatest(part) for part in parts if len(part))
+        )
+        text += f". But it takes {', and '.join(dict.fromkeys(changes))}"
+    return text
+
+
+def _how_often(shown: pd.DataFrame, cases: pd.DataFrame) -> str:
+    """Return in how many cases a change is shown and how many are open, or "" if it is in all."""
+    if len(shown) == len(cases):
+        return ""
+    text = f" in {len(shown)} of {len(cases)} cases"
+    if len(shown) == 1 and (at := shown["at"].iloc[0]):
+        text += f" ({at})"
+    if undecided := (cases["verdict"] == "inconclusive").sum():
+        text += f", with {undecided} inconclusive"
     return text
 
 
@@ -146,12 +176,16 @@ def _of_extremes(effects: AxisEffects) -> Iterator[str]:
     for verdict, extreme in zip(DIFFERENCES, ("saving", "rise"), strict=True):
         if len(part := differing[differing["verdict"] == verdict]):
             row = _greatest(part)
-            yield (
-                f"The greatest {extreme} is in {_place(row)}: against {row['reference']}, "
-                f"{row['label']} takes {_change([row['ratio']], effects.energy)}{_flagged(part)}."
-            )
+            contrast = _contrast(effects, row) + _flagged(row["flags"])
+            yield f"The greatest significant {extreme} is {contrast}."
     if len(alike := rows[~rows["kernel"].isin(differing["kernel"])]):
         yield f"In {listed(alike['kernel'], _MOST_NAMED)}, {_no_difference(effects, alike)}."
+
+
+def _contrast(effects: AxisEffects, row: Any) -> str:
+    """Return one test's place, its two values and its change."""
+    change = _change([row["ratio"]], effects.energy)
+    return f"{_where(row)}: against {row['reference']}, {row['label']} takes {change}"
 
 
 def _no_difference(effects: AxisEffects, rows: pd.DataFrame) -> str:
@@ -159,8 +193,10 @@ def _no_difference(effects: AxisEffects, rows: pd.DataFrame) -> str:
     cases = f"all {len(rows)} cases" if len(rows) > 1 else "the one case"
     if (rows["verdict"] == "equivalent").all():
         return f"the {effects.energy} is equivalent in {cases}"
-    is_tested = any(map(was_tested, rows["flags"]))
-    finding = "no difference is detected" if is_tested else "no test is valid"
+    valid = sum(map(was_tested, rows["flags"]))
+    finding = "no difference is detected" if valid else "no test is valid"
+    if 0 < valid < len(rows):
+        cases += f", of which only {valid} could be tested"
     gap = formatting.share(float(np.expm1(magnitudes(rows).max())))
     return f"{finding}: the means of {effects.energy} lie within {gap} in {cases}"
 
@@ -169,17 +205,22 @@ def _change(ratios: Sequence[float], quantity: str = "") -> str:
     """Return ratios on one side of 1 in words, such as `9.1 to 12.8% more energy`."""
     ends = sorted({min(ratios), max(ratios)}, key=lambda ratio: abs(ratio - 1))
     if ends[-1] >= _MULTIPLE_FROM:
-        multiples = " to ".join(dict.fromkeys(map(formatting.number, ends)))
+        multiples = " to ".join(dict.fromkeys(map(formatting.factor, ends)))
         return f"{multiples} times as much {quantity}".strip()
     shares = " to ".join(dict.fromkeys(formatting.share(abs(end - 1))[:-1] for end in ends))
     return f"{shares}% {'less' if ends[0] < 1 else 'more'} {quantity}".strip()
 
 
-def _place(row: Any) -> str:
+def place(row: Any) -> str:
+    """Return where the two values of a row of effects.csv are compared."""
     return f"{row['at']} n={short_size(row['size'])}".strip()
 
 
-def _flagged(rows: pd.DataFrame) -> str:
-    """Return the flags of the greatest change among these rows, in brackets, or else ""."""
-    names = sorted(flags.split([_greatest(rows)["flags"]]) - {flags.Flag.ESTIMATED})
+def _where(row: Any) -> str:
+    return f"{'in' if row['at'] else 'at'} {place(row)}"
+
+
+def _flagged(*cells: str) -> str:
+    """Return the flags in these CSV cells in brackets, or else ""."""
+    names = formatting.doubts(cells)
     return f" (flagged {', '.join(names)})" if names else ""

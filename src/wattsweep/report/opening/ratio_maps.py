@@ -6,7 +6,6 @@ from typing import Any
 
 import pandas as pd
 
-from wattsweep.analysis import flags
 from wattsweep.analysis.optima.effects import spread_over
 from wattsweep.axes import short_size
 from wattsweep.report import formatting
@@ -66,7 +65,7 @@ def colour_of(verdict: str, magnitude: float = _FULL_COLOUR_AT / 2) -> str:
 def omission(effects: AxisEffects, maps: list[RatioMap]) -> str:
     """Return the words that end a caption if the maps leave cases out, or else ""."""
     shown = sum(cell is not None for one in maps for _, cells in one.rows for cell in cells)
-    cases = effects.rows["cases"].iloc[0]
+    cases = effects.cases
     return (
         f", in {shown} of {cases:,} cases from the greatest to the least" if shown < cases else ""
     )
@@ -109,7 +108,7 @@ def _lines(tests: pd.DataFrame) -> Iterator[pd.DataFrame]:
 
 
 def _cell(number: int, test: Any) -> MapCell:
-    doubts = sorted(flags.split([test["flags"]]) - {flags.Flag.ESTIMATED})
+    doubts = formatting.doubts([test["flags"]])
     return MapCell(
         number=number,
         text=formatting.change(test["ratio"]) + (FLAG_MARK if doubts else ""),

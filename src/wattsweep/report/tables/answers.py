@@ -9,16 +9,14 @@ from typing import Any
 
 import pandas as pd
 
-from wattsweep.analysis import flags
 from wattsweep.analysis.energy.run_rows import ENERGY
 from wattsweep.analysis.optima.factors import UNMATCHED
 from wattsweep.analysis.optima.tradeoffs import Limits
-from wattsweep.analysis.verdicts import decision
 from wattsweep.axes import DEFAULTS, axis_title, label, problem_axes, short_size
 from wattsweep.errors import listed
 from wattsweep.report import formatting
 from wattsweep.report.grid import Grid
-from wattsweep.report.opening.effects import AxisEffects
+from wattsweep.report.opening.effects import AxisEffects, why_undecided
 from wattsweep.report.opening.statement import Statement
 from wattsweep.samples.result_tables import read_results
 
@@ -73,38 +71,51 @@ class Answers:
         amount = formatting.mean_amount(row, ENERGY, "J")
         amount += " (estimated)" if self.estimated else ""
         equivalents = _names(row.get("equivalents", ""), but=reference)
+        if row["verdict"] == "equivalent" and row["reference_is"] == "runner-up":
+            equivalents.insert(0, reference)
+        alike = listed(equivalents, _MOST_TIES_IN_A_SENTENCE)
+        choose = f"choose {name} or the equivalent {alike}" if alike else f"choose {name}"
+        least = f"the least {self._energy}{' within the limits' if _limits(row).objectives else ''}"
         if not row["reference_is"]:
             emphasis = f"choose {name}" if name else amount
             text = (
                 f"{emphasis}, since no other keeps to the limits. A launch takes {amount}."
                 if name
-                else f"the only configuration takes {amount} a launch."
+                else f"the only configuration with a result takes {amount} a launch."
             )
         elif row["verdict"] == "lower":
-            emphasis = f"choose {name}"
-            alike = listed(equivalents, _MOST_TIES_IN_A_SENTENCE)
-            emphasis += f" or the equivalent {alike}" if alike else ""
+            emphasis = choose
             text = (
                 f"{emphasis}. It saves {formatting.saving(row)} of the {self._energy} of {role}, "
                 f"{reference}, and its time is {formatting.higher_or_lower(1 + row['slowdown'])}."
             )
+        elif row["verdict"] == "higher":  # a baseline beyond the limits can take less
+            emphasis = choose
+            text = (
+                f"{emphasis}. It has {least}, but against {role}, {reference}, it saves nothing: "
+                f"its {self._energy} is {formatting.higher_or_lower(1 - row['saving'])}."
+            )
+        elif reference in equivalents:
+            emphasis = choose
+            text = f"{emphasis}. A launch takes {amount}."
         elif row["verdict"] == "equivalent":
             emphasis = f"{name} is equivalent to {reference}"
             text = f"nothing is saved: {emphasis}, {role}, in {self._energy}."
         else:
             emphasis = "no saving is detected"
-            is_tested = decision.was_tested(row["flags"])
-            finding = "the test is inconclusive" if is_tested else "no test is valid"
             text = (
-                f"{emphasis}. The least {self._energy} is that of {name}, but against {role}, "
-                f"{reference}, {finding}: the saving would be {formatting.saving(row)}."
+                f"{emphasis}: {name} has {least}, but against {role}, {reference}, "
+                f"{why_undecided(row)}. The saving would be {formatting.saving(row)}."
             )
-        if equivalents and row["verdict"] != "lower":
-            text += f" It is equivalent to {listed(equivalents, _MOST_TIES_IN_A_SENTENCE)}."
+        if alike and emphasis != choose:
+            text += f" It is equivalent to {alike}."
         if ties := [tie for tie in _names(row["ties"], but=reference) if tie not in equivalents]:
             text += f" The runs cannot tell it from {listed(ties, _MOST_TIES_IN_A_SENTENCE)}."
-        if doubts := sorted(flags.split([row["flags"]]) - {flags.Flag.ESTIMATED}):
+        if doubts := formatting.doubts([row["flags"]]):
             text += f" That is flagged {', '.join(doubts)}."
+        if count := row.get("left_out"):
+            others = "configuration has" if count == 1 else "configurations have"
+            text += f" {count} more {others} no result at this size, and may be better."
         return Statement(f"For {_problem(row)}, {text}", anchor="choices", emphasis=emphasis)
 
     def choice_grid(self) -> Grid:

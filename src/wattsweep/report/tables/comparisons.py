@@ -5,10 +5,11 @@ from collections.abc import Iterator
 import pandas as pd
 
 from wattsweep.analysis.verdicts.drift import RATIOS
-from wattsweep.axes import axis_title, short_size
+from wattsweep.axes import axis_title
 from wattsweep.report import formatting, remarks
 from wattsweep.report.formatting import QUANTITIES
 from wattsweep.report.grid import Grid
+from wattsweep.report.opening.effects import place
 from wattsweep.report.results import ExperimentResults
 from wattsweep.report.tables.answers import Answers
 
@@ -81,7 +82,7 @@ def effect_grid(answers: Answers) -> Grid:
     rows = [
         [
             *(axis_title(row["factor"]), row["label"], row["reference"]),
-            f"{row['at']} n={short_size(row['size'])}".strip(),
+            place(row),
             *(formatting.change_with_interval(row), formatting.parts(row)),
             *(row["verdict"], formatting.flag_list([row["flags"]])),
         ]
