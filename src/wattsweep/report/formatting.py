@@ -140,10 +140,10 @@ def repeats_needed(comparison: Mapping[Any, Any]) -> str:
     """
     if verdict(comparison) != "inconclusive" or not decision.was_tested(comparison["flags"]):
         return ""
-    if not math.isfinite(count := comparison["repeats_needed"]):
+    if not math.isfinite(needed := comparison["repeats_needed"]):
         return "over 1000 repeats"
-    is_enough = count <= (comparison["pairs"] or comparison["runs"])
-    return "test this pair alone" if is_enough else f"{count:.0f} repeats"
+    is_enough = needed <= (comparison["pairs"] or comparison["runs"])
+    return "test this pair alone" if is_enough else f"{needed:.0f} repeats"
 
 
 def confidence(significance_level: float) -> str:
@@ -175,6 +175,11 @@ def run_count(runs: int, comparison: Mapping[Any, Any] | None) -> str:
 
 def number(value: float, digits: int = 3) -> str:
     return f"{value:.{digits}g}" if math.isfinite(value) else ABSENT
+
+
+def counted(number: float, noun: str) -> str:
+    """Return a number of things, such as `1 run` or `1,200 runs`."""
+    return f"{number:,.0f} {noun}{'' if number == 1 else 's'}"
 
 
 def factor(ratio: float) -> str:

@@ -107,8 +107,9 @@ def quantity_name(winner: Winner, objective: str | None = None) -> str:
     return f"estimated {OBJECTIVES[objective]}" if is_estimated else OBJECTIVES[objective]
 
 
-def limits_in(winner: Winner) -> Limits:
-    return Limits(**{f.name: winner[f.name] for f in fields(Limits) if not pd.isna(winner[f.name])})
+def limits_in(row: Mapping[Any, Any]) -> Limits:
+    """Return the limits in a row of winners.csv or choices.csv."""
+    return Limits(**{f.name: row[f.name] for f in fields(Limits) if not pd.isna(row[f.name])})
 
 
 def against(winner: Winner, reference: str) -> dict[str, Any]:

@@ -4,13 +4,13 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from wattsweep.analysis import flags
 from wattsweep.analysis.energy.run_rows import ENERGY, TIME
 from wattsweep.analysis.searches.winners import REFERENCES
 from wattsweep.analysis.verdicts.decision import was_tested
 from wattsweep.axes import axis_title
 from wattsweep.errors import listed
 from wattsweep.report import formatting
+from wattsweep.report.formatting import counted
 from wattsweep.report.search_results import (
     FEWEST_CASES,
     SearchResults,
@@ -58,7 +58,7 @@ def headlines(searches: Sequence[SearchResults]) -> Iterator[str]:
     for search in searches:
         winner = search.winner
         saving = _comparison(winner, ["baseline"]) if winner["label"] else ""
-        ties = winner["ties"] and _count(len(winner["ties"].split("; ")), "other finalist")
+        ties = winner["ties"] and counted(len(winner["ties"].split("; ")), "other finalist")
         tied = ties and f"It is tied with {ties}."
         yield _joined(f"{search.title}.", _naming(winner), _doubt(winner), saving, tied)
 
@@ -104,12 +104,8 @@ def _naming(winner: Winner) -> str:
     if math.isfinite(least_w := winner["least_peak_power_w"]):
         estimated = "estimated " if winner["estimated"] else ""
         text += f" Their least {estimated}peak power is {formatting.lone_amount(least_w, 'W')}."
-    missing = f"{_count(winner['missing_runs'], 'run')} of theirs gave no result."
+    missing = f"{counted(winner['missing_runs'], 'run')} of theirs gave no result."
     return _joined(text, missing if winner["missing_runs"] else "")
-
-
-def _count(number: float, noun: str) -> str:
-    return f"{number:,.0f} {noun}{'' if number == 1 else 's'}"
 
 
 def _has_wide_ties(search: SearchResults) -> bool:
@@ -123,9 +119,9 @@ def _means(search: SearchResults) -> str:
     energy += " (estimated)" if winner["estimated"] else ""
     amounts = f"{energy} and {time}" if winner[ENERGY] > 0 else time
     how = "confirmed by" if winner["status"] == "confirmed" and not _has_wide_ties(search) else "in"
-    doubts = sorted(flags.split(flag_cells(winner)) - {flags.Flag.ESTIMATED})
+    doubts = formatting.doubts(flag_cells(winner))
     flagged = f" It or its comparisons are flagged {', '.join(doubts)}." if doubts else ""
-    return f"A launch takes {amounts}, {how} {_count(winner['runs'], 'run')}.{flagged}"
+    return f"A launch takes {amounts}, {how} {counted(winner['runs'], 'run')}.{flagged}"
 
 
 def _doubt(winner: Winner) -> str:
@@ -134,7 +130,7 @@ def _doubt(winner: Winner) -> str:
         return ""
     if winner["status"] == "runs_missing":
         cause = (
-            f"the finalists and the baseline lack {_count(winner['missing_runs'], 'valid run')}. "
+            f"the finalists and the baseline lack {counted(winner['missing_runs'], 'valid run')}. "
             f"{_WHERE_CAUSES_ARE}, and the next run of the pipeline measures what is missing"
         )
     elif winner["runs"] < 2:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from wattsweep.analysis import flags
 from wattsweep.report import remarks
+from wattsweep.report.formatting import counted
 from wattsweep.report.opening.statement import Statement
 from wattsweep.report.tables.flagged import flag_occurrences
 
@@ -23,12 +24,9 @@ def doubts_of(contents: "Contents") -> Iterator[Statement]:
     occurrences = flag_occurrences(contents.experiments, contents.programs)
     for one in sorted(occurrences, key=lambda one: -one.runs):
         if one.flag != flags.Flag.ESTIMATED:
-            count, noun = (one.runs, "run") if one.runs else (one.tests, "test")
+            count = counted(one.runs, "run") if one.runs else counted(one.tests, "test")
             cause = flags.EXPLANATIONS[one.flag][0]
-            text = (
-                f"{one.flag}, in {count:,} {noun}{'' if count == 1 else 's'} "
-                f"({one.where(_MOST_PLACES)}). {cause}"
-            )
+            text = f"{one.flag}, in {count} ({one.where(_MOST_PLACES)}). {cause}"
             yield Statement(text, anchor="flags", emphasis=one.flag)
     if drift := remarks.drift_summary(contents.experiments):
         yield Statement(drift, anchor="flags", emphasis="Drift")

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -11,13 +11,13 @@ import pandas as pd
 
 from wattsweep.analysis.energy.run_rows import ENERGY
 from wattsweep.analysis.optima.factors import UNMATCHED
-from wattsweep.analysis.optima.tradeoffs import Limits
 from wattsweep.axes import DEFAULTS, axis_title, label, problem_axes, short_size
 from wattsweep.errors import listed
 from wattsweep.report import formatting
 from wattsweep.report.grid import Grid
 from wattsweep.report.opening.effects import AxisEffects, why_undecided
 from wattsweep.report.opening.statement import Statement
+from wattsweep.report.search_results import limits_in
 from wattsweep.samples.result_tables import read_results
 
 MOST_STATEMENTS = 4  # that are read before the table of all choices
@@ -75,7 +75,9 @@ class Answers:
             equivalents.insert(0, reference)
         alike = listed(equivalents, _MOST_TIES_IN_A_SENTENCE)
         choose = f"choose {name} or the equivalent {alike}" if alike else f"choose {name}"
-        least = f"the least {self._energy}{' within the limits' if _limits(row).objectives else ''}"
+        least = (
+            f"the least {self._energy}{' within the limits' if limits_in(row).objectives else ''}"
+        )
         if not row["reference_is"]:
             emphasis = f"choose {name}" if name else amount
             text = (
@@ -198,17 +200,13 @@ def _importance(row: Mapping[Any, Any]) -> tuple[bool, bool, float]:
 def _problem(row: Mapping[Any, Any]) -> str:
     """Return the name of a row's problem, with its size and any limits."""
     given = [axis for axis in problem_axes(row) if row[axis] != DEFAULTS.get(axis)]
-    name, limits = f"{row['problem']} {label(row, [*given, 'size'])}", _limits(row)
+    name, limits = f"{row['problem']} {label(row, [*given, 'size'])}", limits_in(row)
     return f"{name} ({limits})" if limits.objectives else name
-
-
-def _limits(row: Mapping[Any, Any]) -> Limits:
-    return Limits(**{f.name: row[f.name] for f in fields(Limits) if not pd.isna(row[f.name])})
 
 
 def _breaks_limits(row: Mapping[Any, Any]) -> bool:
     """Return whether limits were set and the choice ignores them, since nothing meets them."""
-    return bool(_limits(row).objectives) and row["objective"] == "energy"
+    return bool(limits_in(row).objectives) and row["objective"] == "energy"
 
 
 def _chosen(row: Mapping[Any, Any]) -> str:
