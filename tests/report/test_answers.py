@@ -130,6 +130,18 @@ def test_with_anchors_a_later_sittings_level_changes_no_rank():
     assert set(read_results(ROOT / "optima.csv").clock_mhz) == {"1005"}
 
 
+def test_with_anchors_a_pair_that_shares_no_round_is_compared_on_one_level():
+    options = {"cost": {"1005": 0.9, "1200": 0.95}, "clock_control": "nvml", "anchor": True}
+    campaign({"clock_mhz": [1410, 1200]}, **options)
+    found = contents(
+        {"clock_mhz": [1410, 1200, 1005]}, sitting="then", level=lambda _: 1.2, **options
+    )
+    added = found.answers.effects.query("label == 'clock=1005'")
+    assert added["flags"].str.contains("not_interleaved").sum() == 2
+    assert list(added.ratio) == pytest.approx([0.9] * 4, abs=0.003)
+    assert found.answers.factors.saving.min() > 0
+
+
 def test_no_factor_matters_most_by_chance():
     found = contents(GEMMS | {"framework": "cuda", "sync": ["event", "none"]})
     assert len(found.answers.factors) == 4

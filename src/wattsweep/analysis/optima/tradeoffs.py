@@ -124,7 +124,7 @@ def pair_verdicts(runs: pd.DataFrame, rounds: Sequence[str], criteria: Criteria)
     runs = runs.rename(columns=_PER_LAUNCH)
     runs["edp_js"] = runs[ENERGY] * runs[TIME]
     point, on_one_level = itemgetter("point"), None
-    if has_parts(runs):
+    if has_parts(runs) or (runs["role"] == "anchor").any():
         measures = [column for column in (ENERGY, TIME, "edp_js", *_MEANS) if column in runs]
         on_one_level = grouped(levelled(runs, measures), point)
     return PairVerdicts(grouped(runs, point), rounds, criteria, on_one_level)
