@@ -324,3 +324,14 @@ def test_a_pytorch_variant_finds_the_state_that_a_fresh_process_would(tmp_path, 
         function.start_afresh()
         assert function({"tf32": False, "name": f"{number}"}) == (False, True, True)
     function.start_afresh()
+
+
+def test_when_every_run_fails_its_cause_is_the_only_error(tmp_path):
+    files = {"k.cl": "#define FAULT 2\n" + SOURCE, "r.py": REFERENCE}
+    project = prepared(
+        tmp_path, files, {"scale": SCALE}, {"kernel": "scale", "size": 64}, repeats=1
+    )
+    said = project.call("wattsweep", "run", status=1).stderr
+    assert "No run succeeded, so there is no report." in said
+    assert said.count("error: ") == 1
+    assert "wrong" in said.partition("error: ")[2]

@@ -281,6 +281,8 @@ def test_answers_that_are_out_of_date_are_not_repeated(project):
     ("argument", "status", "message"),
     [
         ("reprot", 1, "error: unknown target 'reprot'. Did you mean 'report'?"),
+        ("a.yaml", 1, "error: 'a.yaml' is no target. To use it as a config, write --configfile"),
+        ("--config=a.yaml", 2, "error: --config takes KEY=VALUE, and got 'a.yaml'. For a file"),
         ("--bogus", 2, "error: unrecognized arguments: --bogus."),
     ],
 )

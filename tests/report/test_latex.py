@@ -14,6 +14,7 @@ from wattsweep.pipeline.jobs import aggregate, attribute, compare, integrate
 from wattsweep.report.grid import Grid
 from wattsweep.report.latex import tabular
 from wattsweep.report.latex.characters import escaped, typeset, width_pt
+from wattsweep.report.latex.layout import layout
 from wattsweep.report.latex.lines import broken
 from wattsweep.study import packs
 
@@ -34,6 +35,17 @@ NAMES = [
     "void at::native::kernel<4, c10::Half, std::array<char*, 3ul>>(int, float*)" * 3,
     " ".join(f"BLOCK_SIZE_{number}=128" for number in range(40)),
 ]
+
+
+def test_the_number_that_a_verdict_is_on_stays_beside_it():
+    header = ["axis", "value", "against", "in", "energy", "parts", "verdict", "flags"]
+    row = ["host_memory", "host_memory=pageable", "host_memory=pinned", "transfer to_device n=256M"]
+    row += ["+613.7% [+571.6, +658.5]", "+650.2%, -4.9%", "inconclusive", "not_settled"]
+    left = {*header[:4], "verdict", "flags"}
+    found = layout(Grid("", header, [row], left, spare=["axis", "parts"]))
+    kept = [column.name for column in found.widths_pt]
+    assert {"energy", "verdict"} <= set(kept)
+    assert [column.name for column in found.left_out] == ["parts"]
 
 
 def named(names):

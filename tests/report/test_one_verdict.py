@@ -46,6 +46,7 @@ def test_the_headline_claims_no_saving_that_the_ranking_does_not_show():
     assert not re.search("& lower", latex.tabular(grids["choices"]))
     first, *others = contents.answers.headlines()
     assert "the test is inconclusive" in first
+    assert "which chance could give among so many tests. A new campaign with more" in first
     assert not [text for text in (first, *others) if "It saves" in text]
 
 

@@ -104,8 +104,8 @@ def test_of_many_values_the_extremes_are_named_and_they_are_the_maps_columns():
 
 def test_an_untested_difference_is_neither_claimed_nor_hidden():
     assert said_of(contents_of(campaign({}, repeats=1)), "framework") == (
-        "Framework. Between opencl and cuda, no test is valid: the means of energy lie within 10% "
-        "in all 2 cases."
+        "Framework. Between opencl and cuda, no test is valid, and the means of energy differ by "
+        "up to 10% in 2 cases."
     )
 
 

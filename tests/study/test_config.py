@@ -82,6 +82,7 @@ def test_values_read_as_people_mean_them(load, axis, written, meant):
             MINIMAL + "    sizes: 64",
             "experiments.e.sizes: unknown key 'sizes'. Did you mean 'size'?",
         ),
+        (MINIMAL + "    Per_Thread: 2", "Did you mean the parameter 'per_thread'?"),
         (MINIMAL + "    framework: opengl", "Did you mean 'opencl'?"),
         (MINIMAL + "    size: [1,024]", "'024' is no size"),
         (MINIMAL + "    size: 64, 128", "go in brackets"),

@@ -13,7 +13,7 @@ from wattsweep.errors import Unwritable, WattsweepError, as_message, listed, unk
 from wattsweep.pipeline import snakemake_internals
 from wattsweep.pipeline.child_process import status_in_words
 from wattsweep.pipeline.progress import STDERR
-from wattsweep.pipeline.sitting import Sitting
+from wattsweep.pipeline.sitting import Sitting, nothing_measured
 from wattsweep.pipeline.snakemake_internals import FailedJob
 from wattsweep.samples.paths import PLAN
 from wattsweep.samples.round_records import invalid_cases, read_rounds
@@ -98,8 +98,11 @@ def show_failed_stages(sitting: Sitting, on_cluster: bool, jobs: Sequence[Failed
     paths += [log for log in sitting.folder.glob("*.log") if log in named or not jobs]
     logs = {log.read_text(errors="replace").strip(): log for log in paths}
     full_disk = _why_unwritable(sitting)
+    has_failed_runs = any(record.failures for record in read_rounds(sitting.folder))
     for message, log in sorted(logs.items()):
-        if message and not full_disk:
+        if has_failed_runs and message == str(nothing_measured(sitting.campaign.root)):
+            STDERR.say("\nNo run succeeded, so there is no report.")
+        elif message and not full_disk:
             stage = "search" if log.stem.startswith("search-") else log.stem
             STDERR.say(f"\nerror: {stage}: {_without_traceback(message, log)}")
     explained = {log for log in paths if log.stat().st_size}
@@ -161,6 +164,8 @@ def show_error(error: BaseException) -> None:
     """Print an error that Snakemake has caught as one message, without its traceback."""
     if target := snakemake_internals.unknown_target_in(error):
         text = unknown("target", target, _TARGETS)
+        if target.endswith((".yaml", ".yml")):
+            text = f"{target!r} is no target. To use it as a config, write --configfile before it."
     elif not isinstance(error, WattsweepError) and (refusal := _refusal_behind(error)):
         place = refusal.filename or Path.cwd()
         text = f"{place}: {refusal.strerror}. Free some space or grant access, then run again."

@@ -28,6 +28,7 @@ def _draw(effects: AxisEffects, title: str, figure: Figure) -> None:
     names = (name for one in maps for name in (one.corner, *(name for name, _ in one.rows)))
     width_in = _CHARACTER_IN * (max(map(len, names)) + across * cell) + 0.4
     figure.set_size_inches(max(width_in, _LEAST_WIDTH_IN), _ROW_IN * sum(heights) + 1)
+    figure.set_layout_engine("constrained", w_pad=0.15)  # names are a little wider in the PDF
     panels = figure.subplots(len(maps), squeeze=False, height_ratios=heights)[:, 0]
     for panel, one in zip(panels, maps, strict=True):
         _draw_map(panel, one, across)

@@ -81,7 +81,8 @@ def layout(grid: Grid) -> TableLayout:
     spare = [column for column in removed if column.is_number and column.name in grid.spare]
     for column in removed[::-1]:  # a later removal may have made room for an earlier one
         others = [other for other in removed if other is not column]
-        is_next = column not in spare or column is spare[-1]
+        is_last_number = all(other in spare or not other.is_number for other in others)
+        is_next = column not in spare or (column is spare[-1] and is_last_number)
         if is_next and _free_pt(columns, others) >= 0:
             removed, spare = others, [other for other in spare if other is not column]
     if not any(column.says_estimated for column in columns if column not in spare):
@@ -104,7 +105,8 @@ def _in_order_of_removal(columns: list[TypesetColumn], spare: Sequence[str]) -> 
     """Return the columns that may give way: prose, the spare ones, long text, and then the rest.
 
     Within each group but the spare one, the rightmost is first. The verdict stays, and so do the
-    columns that name a row: the first, and the first of text.
+    columns that name a row: the first, and the first of text. The first column of numbers, which
+    the verdict is usually on, goes last.
     """
     names = [columns[0], *[column for column in columns if not column.is_number][:1]]
     movable = [c for c in columns[::-1] if c not in names and c.name.lower() != "verdict"]
@@ -112,7 +114,8 @@ def _in_order_of_removal(columns: list[TypesetColumn], spare: Sequence[str]) -> 
     order = [column for column in texts if column.widest_cell_pt > _PROSE_PT]
     order += [column for name in spare for column in movable if column.name == name]
     order += [column for column in texts if column.widest_cell_pt > _LONG_PT]
-    return list(dict.fromkeys([*order, *movable]))
+    main = [column for column in movable if column.is_number and column.name not in spare][-1:]
+    return list(dict.fromkeys([*order, *(c for c in movable if c not in main), *main]))
 
 
 def _free_pt(columns: Sequence[TypesetColumn], removed: Sequence[TypesetColumn] = ()) -> float:

@@ -190,15 +190,15 @@ def _contrast(effects: AxisEffects, row: Any) -> str:
 
 def _no_difference(effects: AxisEffects, rows: pd.DataFrame) -> str:
     """Return a clause on tests of which none is lower or higher. Only some may show equality."""
-    cases = f"all {len(rows)} cases" if len(rows) > 1 else "the one case"
+    cases = f"{len(rows)} cases" if len(rows) > 1 else "the one case"
     if (rows["verdict"] == "equivalent").all():
-        return f"the {effects.energy} is equivalent in {cases}"
+        return f"the {effects.energy} is equivalent in {'all ' if len(rows) > 1 else ''}{cases}"
     valid = sum(map(was_tested, rows["flags"]))
     finding = "no difference is detected" if valid else "no test is valid"
     if 0 < valid < len(rows):
         cases += f", of which only {valid} could be tested"
-    gap = formatting.share(float(np.expm1(magnitudes(rows).max())))
-    return f"{finding}: the means of {effects.energy} lie within {gap} in {cases}"
+    gap = formatting.share((rows["ratio"] - 1).abs().max())
+    return f"{finding}, and the means of {effects.energy} differ by up to {gap} in {cases}"
 
 
 def _change(ratios: Sequence[float], quantity: str = "") -> str:

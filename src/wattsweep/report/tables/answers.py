@@ -11,6 +11,7 @@ import pandas as pd
 
 from wattsweep.analysis.energy.run_rows import ENERGY
 from wattsweep.analysis.optima.factors import UNMATCHED
+from wattsweep.analysis.verdicts.decision import was_tested
 from wattsweep.axes import DEFAULTS, axis_title, label, problem_axes, short_size
 from wattsweep.errors import listed
 from wattsweep.report import formatting
@@ -107,7 +108,14 @@ class Answers:
             emphasis = "no saving is detected"
             text = (
                 f"{emphasis}: {name} has {least}, but against {role}, {reference}, "
-                f"{why_undecided(row)}. The saving would be {formatting.saving(row)}."
+                f"{why_undecided(row)}. The saving would be {formatting.saving(row)}"
+            )
+            if was_tested(row["flags"]) and row["saving_ci_low"] > 0:
+                text += ", which chance could give among so many tests"
+            text += (
+                ". A new campaign with more repeats would tell."
+                if was_tested(row["flags"])
+                else "."
             )
         if alike and emphasis != choose:
             text += f" It is equivalent to {alike}."

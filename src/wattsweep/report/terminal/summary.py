@@ -36,7 +36,7 @@ def of_campaign(contents: Contents, device: str) -> str:
         _heading(heading),
         Topic("", searches),
         _answers("What to choose", [one.text for one in said.choices], leads=not searches),
-        _answers("What matters", [one.text for one in said.effects]),
+        _answers("Where it matters", [one.text for one in said.effects]),
         _answers("Tasks", [one.text for one in said.tasks]),
         _doubts(said.doubts),
     ]

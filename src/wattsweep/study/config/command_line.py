@@ -42,7 +42,12 @@ def study_options(arguments: Sequence[str]) -> StudyOptions:
             )
     last = {name: values[-1] for name, values in given.items() if values and values[-1]}
     texts: dict[str, str] = {}
-    for key, _, text in (entry.partition("=") for entry in last.get("config", ())):
+    for key, is_pair, text in (entry.partition("=") for entry in last.get("config", ())):
+        if not is_pair:
+            raise WattsweepError(
+                f"--config takes KEY=VALUE, and got {key!r}. For a file, use --configfile. A "
+                "target goes before --config."
+            )
         if texts.setdefault(key, text) != text:
             raise WattsweepError(f"--config: {key!r} is given twice. Keep one of them.")
     return StudyOptions(

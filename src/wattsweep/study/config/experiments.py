@@ -97,6 +97,10 @@ class Experiment(_AxisLists):
         if twice := [key for key in beside if key in given.get("parameters", {})]:
             raise ValueError(f"{twice[0]} is given twice, once in `parameters`. Keep one of them.")
         rest = {key: given[key] for key in given if key not in names}
+        by_folded = {name.casefold(): name for name in names}
+        for key in (key for key in rest if key not in cls.model_fields):
+            if name := by_folded.get(str(key).casefold()):
+                raise ValueError(f"unknown key {key!r}. Did you mean the parameter {name!r}?")
         return rest | {"parameters": given.get("parameters", {}) | beside}
 
     @field_validator(*COMMON_AXES, "size", mode="before")
