@@ -45,6 +45,11 @@ def printable(text: str) -> str:
     return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
+def one_line(text: str) -> str:
+    """Return users' text with its line breaks and other control characters made harmless."""
+    return printable(" ".join(text.split()))
+
+
 def shortened(text: str, most: int = 80) -> str:
     """Return text of at most `most` characters, with `...` in place of its middle if needed."""
     kept = (most - 3) // 2

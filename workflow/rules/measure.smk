@@ -125,5 +125,5 @@ checkpoint measured:
     input:
         measuring_jobs,
     output:
-        touch(LOGS / "measured"),
+        touch(LOGS / paths.MEASURED),
     localrule: True

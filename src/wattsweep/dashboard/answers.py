@@ -34,7 +34,7 @@ _OF_TRACES = tuple(path.as_posix() for path in traced_programs.TABLES.values())
 
 
 class DamagedTable(WattsweepError):
-    """At least one of these result tables is missing or cannot be read."""
+    """The error for result tables, in `names`, of which at least one is missing or unreadable."""
 
     def __init__(self, names: tuple[str, ...]) -> None:
         super().__init__(f"{' or '.join(names)} is missing, damaged or from another release.")
@@ -130,8 +130,7 @@ def _invalid(missing: pd.DataFrame, column: str) -> set[str]:
 
 
 def _add_searches(findings: Findings, saved_plan: SavedPlan, folder: Path) -> None:
-    settings = saved_plan.settings
-    criteria = Criteria(level=settings["significance_level"], margin=settings["equivalence_margin"])
+    criteria = Criteria.of(saved_plan.settings)
     with _reading(folder, *SEARCH_FILES):
         searches = read_searches(folder, saved_plan.device.name, criteria)
         findings.headlines += search_sentences.headlines(searches)

@@ -29,7 +29,7 @@ REPORT_POLICY = (
 
 
 class OutdatedPage(Forbidden):
-    """A form came from a page of this address that an earlier server had sent."""
+    """The error for a form on a page that an earlier server at this address had sent."""
 
     description = "That page was loaded before the server started. Go back and reload it."
 

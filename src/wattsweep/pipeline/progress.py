@@ -12,6 +12,7 @@ from wattsweep.pipeline import interruption
 from wattsweep.pipeline.estimates import Estimates
 from wattsweep.pipeline.time_left import TimeLeft
 from wattsweep.report.terminal.live import LiveStatus, TaskStatus
+from wattsweep.samples.paths import MEASURED, PROBE
 from wattsweep.samples.round_records import Round, read_parts
 from wattsweep.search.progress import SearchProgress, searches_under_way
 from wattsweep.study.config.schema import Study
@@ -152,13 +153,13 @@ class Follower:
 
     def status(self) -> TaskStatus:
         """Return how far the sitting is."""
-        if not self._is_measuring or (self._sitting / "measured").exists():
+        if not self._is_measuring or (self._sitting / MEASURED).exists():
             return TaskStatus("Analysing the runs", share=1)
         if self.work:
             return self._rounds_status(self.work)
         if searches := list(searches_under_way(self._sitting)):
             return _search_status(max(searches, key=lambda search: search.left_s or 0))
-        is_probed = (self._sitting / "probe.json").exists()
+        is_probed = (self._sitting / PROBE).exists()
         return TaskStatus("Waiting for the next job" if is_probed else "Probing the device")
 
     def _rounds_status(self, work: RoundsToMeasure) -> TaskStatus:

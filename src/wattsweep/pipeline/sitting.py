@@ -112,7 +112,7 @@ class Sitting(BaseModel):
 
     @property
     def probe_file(self) -> Path:
-        return self.folder / "probe.json"
+        return self.folder / paths.PROBE
 
     def probed(self) -> ProbeResult | None:
         """Return what its probe found, or None if that has not run."""

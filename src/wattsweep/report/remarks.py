@@ -6,6 +6,7 @@ import pandas as pd
 
 from wattsweep.analysis.energy.run_rows import ENERGY
 from wattsweep.analysis.verdicts.comparison import Criteria
+from wattsweep.analysis.verdicts.decision import DIFFERENCES
 from wattsweep.analysis.verdicts.drift import RATIOS, two_levels
 from wattsweep.analysis.verdicts.points import has_parts
 from wattsweep.axes import ROUND_COLUMNS, short_size
@@ -127,7 +128,7 @@ def noise_floor(results: ExperimentResults) -> str | None:
 
 def control_notice(results: ExperimentResults) -> str | None:
     """Return a warning if any test of the control runs found a difference, or else None."""
-    if not (false_alarms := results.control["verdict"].isin(["lower", "higher"]).sum()):
+    if not (false_alarms := results.control["verdict"].isin(DIFFERENCES).sum()):
         return None
     return (
         f"{false_alarms} of the control's {len(results.control)} tests found a difference where "

@@ -1,7 +1,7 @@
 """Several campaigns in one page. Nothing is averaged or tested across them."""
 
 import base64
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import astuple, dataclass
 from functools import cached_property, partial
 from typing import Any
@@ -133,7 +133,7 @@ def render_page(columns: Sequence[Column]) -> str:
     return template("side_by_side.html.j2").render(
         columns=columns,
         as_grid=partial(_as_grid, columns),
-        sections=list(_sections(columns)),
+        sections=kernel_sections(columns),
         explanations=flags.explained(
             cell for column in columns for cell in column.summary["flags"]
         ),
@@ -144,13 +144,18 @@ def render_page(columns: Sequence[Column]) -> str:
 def _as_grid(columns: Sequence[Column], title: str, heading: str, table: CellRows) -> Grid:
     """Return one of the page's tables with a row for each cell, to be downloaded."""
     header = [heading.lower(), "campaign", "energy", "chosen", "time, power", "flags"]
-    rows = [
+    rows = _filled_cells(columns, table)
+    return Grid(title=title, header=header, rows=rows, left=set(header) - {"energy", "time, power"})
+
+
+def _filled_cells(columns: Sequence[Column], table: CellRows) -> list[list[str]]:
+    """Return a row for each cell that has a result, after its row's name and its campaign."""
+    return [
         [name, column.title, *astuple(cell)]
         for name, cells in table
         for column, cell in zip(columns, cells, strict=True)
         if cell.energy
     ]
-    return Grid(title=title, header=header, rows=rows, left=set(header) - {"energy", "time, power"})
 
 
 def print_leaders(columns: Sequence[Column]) -> None:
@@ -160,14 +165,13 @@ def print_leaders(columns: Sequence[Column]) -> None:
     that it does have.
     """
     header, rows = ["problem", "campaign", "energy", "configuration", "time, power", "flags"], []
-    for section in _sections(columns):
+    for section in kernel_sections(columns):
         shown: set[str] = set()
         for table in sorted(map(section.leaders, section.sizes), key=_most_filled, reverse=True):
             new = [
-                [f"{section.kernel} {name}", column.title, *astuple(cell)]
-                for name, cells in table
-                for column, cell in zip(columns, cells, strict=True)
-                if cell.energy and column.title not in shown
+                [f"{section.kernel} {name}", campaign, *result]
+                for name, campaign, *result in _filled_cells(columns, table)
+                if campaign not in shown
             ]
             shown |= {row[1] for row in new}
             rows += new
@@ -183,6 +187,7 @@ def _most_filled(table: CellRows) -> int:
     return max((sum(bool(cell.energy) for cell in cells) for _, cells in table), default=0)
 
 
-def _sections(columns: Sequence[Column]) -> Iterator[KernelSection]:
-    for kernel in dict.fromkeys(k for column in columns for k in column.summary["kernel"]):
-        yield KernelSection(kernel, columns)
+def kernel_sections(columns: Sequence[Column]) -> list[KernelSection]:
+    """Return a section for each kernel that any of the campaigns has measured."""
+    kernels = dict.fromkeys(kernel for column in columns for kernel in column.summary["kernel"])
+    return [KernelSection(kernel, columns) for kernel in kernels]

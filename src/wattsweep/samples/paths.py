@@ -7,6 +7,8 @@ from typing import Final
 PLAN: Final = "plan.json"
 DEVICE: Final = "device.json"
 ANSWER: Final = "answer.txt"  # in a sitting's folder: what the terminal says of its searches
+PROBE: Final = "probe.json"  # in a sitting's folder: what its probe found
+MEASURED: Final = "measured"  # in a sitting's folder, once its measuring has ended
 REPORT_LOGS: Final = ("render.log", "report_searches.log")  # one is there if it wrote the report
 SAMPLES: Final = "samples"
 OCCUPANCY: Final = "occupancy"

@@ -72,14 +72,14 @@ def _rows(
     by_size = sorted((case.best["size"], case.best["problem"]) for case in cases)
     largest_size = {problem: size for size, problem in by_size}
     largest = [case for case in cases if case.best["size"] == largest_size[case.best["problem"]]]
-    pairs = sum(case.pairs for case in cases)
+    pairs, telling = sum(case.pairs for case in cases), telling_axes(campaign.points)
     for name, candidates, case in (
         ("typical", largest, largest[(len(largest) - 1) // 2]),
         ("greatest", cases, cases[-1]),
     ):
         best, worst = case.best, case.worst
         differing = [other for other in axes if best[other] != worst[other]]
-        locating = [a for a in telling_axes(campaign.points)(best) if a not in differing]
+        locating = [a for a in telling(best) if a not in differing]
         # Tests pair the runs, so they may rank two close cases differently from their means.
         ends = (case, candidates[0], candidates[-1])
         tests = (campaign.verdicts.test(e.best["point"], e.worst["point"], ENERGY) for e in ends)

@@ -12,6 +12,9 @@ from wattsweep.analysis.flags import Flag
 Verdict = Literal["lower", "higher", "equivalent", "inconclusive"]
 """How a configuration compares with its baseline. `inconclusive` does not show equality."""
 
+DIFFERENCES = ("lower", "higher")
+"""The verdicts that show a difference."""
+
 
 def verdict(
     *, ratio: float, p_adjusted: float, p_equivalence: float, flags_cell: str, level: float

@@ -27,6 +27,11 @@ class Criteria:
     level: float = 0.05  # the significance level
     margin: float = 0.01  # the equivalence margin, as a share of the baseline
 
+    @classmethod
+    def of(cls, settings: Mapping[str, Any]) -> "Criteria":
+        """Return the criteria in a saved plan's settings."""
+        return cls(level=settings["significance_level"], margin=settings["equivalence_margin"])
+
 
 @dataclass(frozen=True)
 class _Test:

@@ -5,7 +5,7 @@ import os
 import re
 import textwrap
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from wattsweep import files
@@ -15,8 +15,8 @@ from wattsweep.pipeline.child_process import status_in_words
 from wattsweep.pipeline.progress import STDERR
 from wattsweep.pipeline.sitting import Sitting, nothing_measured
 from wattsweep.pipeline.snakemake_internals import FailedJob
-from wattsweep.samples.paths import PLAN
-from wattsweep.samples.round_records import invalid_cases, read_rounds
+from wattsweep.samples.paths import MEASURED, PLAN
+from wattsweep.samples.round_records import Failure, Round, invalid_cases, read_rounds
 from wattsweep.study import missing_runs
 from wattsweep.study.saved_plan import read_saved_plan
 
@@ -34,10 +34,11 @@ def show_failed_measurements(sitting: Sitting) -> int:
 
     Skipped variants are no failures.
     """
-    skipped = _skipped_cases(sitting)
+    records = list(read_rounds(sitting.folder))
+    skipped = _skipped_cases(sitting, records)
     failures: dict[str, list[str]] = {}
     keys: dict[str, list[str]] = defaultdict(list)
-    for record in read_rounds(sitting.folder):
+    for record in records:
         for failure in record.failures:
             if failure.invalid_under and (failure.folder, failure.sizes[0]) in skipped:
                 continue
@@ -58,21 +59,21 @@ def show_failed_measurements(sitting: Sitting) -> int:
     return sum(map(len, failures.values()))
 
 
-def _skipped_cases(sitting: Sitting) -> set[tuple[str, int]]:
-    """Return the folders and sizes of the variants that this sitting has skipped."""
-    if not (invalid := invalid_cases(read_rounds(sitting.folder))):
-        return set()
+def _skipped_cases(sitting: Sitting, records: Iterable[Round]) -> dict[tuple[str, int], Failure]:
+    """Return why this sitting's rounds have skipped each variant, by its folder and size."""
+    if not (invalid := invalid_cases(records)):
+        return {}
     saved_plan = read_saved_plan(sitting.folder / PLAN, sitting.campaign.root)
-    return {(run.folder, run.size) for run in saved_plan.skipped()} & invalid.keys()
+    cases = {(run.folder, run.size) for run in saved_plan.skipped()}
+    return {case: failure for case, failure in invalid.items() if case in cases}
 
 
 def show_skipped_variants(sitting: Sitting) -> None:
     """Print the variants that this sitting has skipped, each with its reason."""
-    if not (skipped := _skipped_cases(sitting)):
+    if not (skipped := _skipped_cases(sitting, read_rounds(sitting.folder))):
         return
-    invalid = invalid_cases(read_rounds(sitting.folder))
     firsts = {
-        folder: (size, invalid[folder, size]) for folder, size in sorted(skipped, reverse=True)
+        folder: (size, skipped[folder, size]) for folder, size in sorted(skipped, reverse=True)
     }
     for _, (size, failure) in sorted(firsts.items())[:_MOST_NAMED]:
         reason = "\n".join(failure.reason.splitlines()[:_LINES_OF_A_SKIP])
@@ -120,7 +121,7 @@ def show_failed_stages(sitting: Sitting, on_cluster: bool, jobs: Sequence[Failed
                 "`pip install snakemake-executor-plugin-slurm-jobstep==0.6.0`."
             )
     has_search_failed = any(log.stem.startswith("search-") for said, log in logs.items() if said)
-    if sitting.probed() and not (sitting.folder / "measured").exists() and not has_search_failed:
+    if sitting.probed() and not (sitting.folder / MEASURED).exists() and not has_search_failed:
         STDERR.say(
             "Measuring was cut short, and every finished run is kept. Run again to measure the "
             "rest, or use the target `report` to see what there is."

@@ -25,8 +25,7 @@ from wattsweep.study.saved_plan import PlannedExperiment, SavedPlan
 
 def criteria_of(saved_plan: SavedPlan) -> Criteria:
     """Return the study's significance level and equivalence margin."""
-    settings = saved_plan.settings
-    return Criteria(level=settings["significance_level"], margin=settings["equivalence_margin"])
+    return Criteria.of(saved_plan.settings)
 
 
 def limits_of(experiment: PlannedExperiment) -> Limits:

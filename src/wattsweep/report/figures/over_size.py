@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 
 from wattsweep.analysis.energy.run_rows import ENERGY, POWER, TIME
 from wattsweep.analysis.performance.achieved_rates import CACHE, LINK, MEMORY
+from wattsweep.analysis.verdicts.decision import DIFFERENCES
 from wattsweep.analysis.verdicts.summary import bound_columns
 from wattsweep.axes import AXES, short_size
 from wattsweep.report.figures.layout import Layout, Plot, caption, log_ticks
@@ -117,7 +118,7 @@ def _relative(results: ExperimentResults, metric: str, figure: Figure) -> None:
         y=rows["ratio"],
         low=rows["ci_low"],
         high=rows["ci_high"],
-        filled=rows["verdict"].isin(["lower", "higher"]),
+        filled=rows["verdict"].isin(DIFFERENCES),
     )
     # An interval from two noisy rounds can span decades; it may leave the panel.
     bottom = max(data[["y", "low"]].min().min(), data["y"].min() / 2)

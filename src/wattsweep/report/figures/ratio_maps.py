@@ -6,8 +6,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch, Rectangle
 
+from wattsweep.analysis.verdicts.decision import DIFFERENCES
 from wattsweep.report.figures.layout import Plot, entitle
-from wattsweep.report.opening.effects import DIFFERENCES, AxisEffects
+from wattsweep.report.opening.effects import AxisEffects
 from wattsweep.report.opening.ratio_maps import FLAG_MARK, RatioMap, colour_of, omission, ratio_maps
 
 _ROW_IN, _CHARACTER_IN, _FONT_PT = 0.26, 0.072, 9

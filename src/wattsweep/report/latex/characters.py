@@ -9,7 +9,7 @@ import unicodedata
 from functools import cache, lru_cache
 from typing import NamedTuple
 
-from wattsweep.errors import printable
+from wattsweep.errors import one_line
 
 _MINUS, _TIMES = "\N{MINUS SIGN}", "\N{MULTIPLICATION SIGN}"
 _SIGN = re.compile(r"(?<![^\s\[(=~<>±])-(?=\.?\d)")
@@ -93,14 +93,14 @@ _SHIFTS = {"<super>": r"\textsuperscript", "<sub>": r"\textsubscript"}
 _SCRIPT_SPACE_PT = 0.5
 
 
-def one_line(text: str) -> str:
+def normalised(text: str) -> str:
     """Return text with single spaces, composed accents, and escapes for control characters."""
-    return unicodedata.normalize("NFC", printable(" ".join(text.split())))
+    return unicodedata.normalize("NFC", one_line(text))
 
 
 def typeset(text: str, *, is_number: bool = False) -> str:
-    """Return `one_line` of text with true minus signs, and a number's 1e-05 as a power of ten."""
-    text = one_line(text)
+    """Return `normalised` text with true minus signs, and a number's 1e-05 as a power of ten."""
+    text = normalised(text)
     if is_number and (parts := _EXPONENT.fullmatch(text)):
         text = f"{parts[1]}{_TIMES}10{(parts[2] + parts[3]).translate(_RAISED)}"
     return _SIGN.sub(_MINUS, text)

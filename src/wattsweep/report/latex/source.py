@@ -11,7 +11,7 @@ from itertools import zip_longest
 
 from wattsweep.report.grid import Grid
 from wattsweep.report.latex import characters
-from wattsweep.report.latex.characters import escaped, one_line, typeset, width_pt
+from wattsweep.report.latex.characters import escaped, normalised, typeset, width_pt
 from wattsweep.report.latex.layout import ROOM_PT, TableLayout, TypesetColumn, layout
 from wattsweep.report.latex.lines import broken
 
@@ -52,7 +52,7 @@ def tabular(grid: Grid) -> str:
 
 
 def _commented(texts: Sequence[str]) -> str:
-    return "".join(f"% {one_line(text)}\n" for text in texts)
+    return "".join(f"% {normalised(text)}\n" for text in texts)
 
 
 def _remarks(placed: TableLayout, cut: str, other_scripts: Sequence[str]) -> Iterator[str]:

@@ -8,13 +8,11 @@ import numpy as np
 import pandas as pd
 
 from wattsweep.analysis import flags
-from wattsweep.analysis.verdicts.decision import was_tested
+from wattsweep.analysis.verdicts.decision import DIFFERENCES, was_tested
 from wattsweep.axes import axis_title, short_size
 from wattsweep.errors import listed
 from wattsweep.report import formatting
 from wattsweep.report.opening.statement import Statement
-
-DIFFERENCES = ("lower", "higher")
 
 _MOST_GROUPS, _MOST_NAMED = 4, 3  # with more pairs and kernels, only the extremes are named
 _MUCH_GREATER = 1.3  # the factor from which another change is named too
@@ -138,8 +136,9 @@ def _differences(effects: AxisEffects, rows: pd.DataFrame, where: str) -> str:
     main = top[top["verdict"] == top["verdict"].mode().iloc[0]]
     text = f"{_change(list(main['ratio']), effects.energy)}{where} at n={short_size(largest)}"
     text += _flagged(*main["flags"]) + _how_often(main, rows[rows["size"] == largest])
-    rest, is_alike = differing.drop(main.index), differing["verdict"] == main["verdict"].iloc[0]
-    alike, opposite = rest[is_alike[rest.index]], rest[~is_alike[rest.index]]
+    rest = differing.drop(main.index)
+    is_alike = rest["verdict"] == main["verdict"].iloc[0]
+    alike, opposite = rest[is_alike], rest[~is_alike]
     if len(alike) and magnitudes(alike).max() > _MUCH_GREATER * magnitudes(main).max():
         row = _greatest(alike)
         text += f", and up to {_change([row['ratio']])} at n={short_size(row['size'])}"

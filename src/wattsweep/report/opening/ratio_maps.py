@@ -7,9 +7,10 @@ from typing import Any
 import pandas as pd
 
 from wattsweep.analysis.optima.effects import spread_over
+from wattsweep.analysis.verdicts.decision import DIFFERENCES
 from wattsweep.axes import short_size
 from wattsweep.report import formatting
-from wattsweep.report.opening.effects import DIFFERENCES, AxisEffects, magnitudes
+from wattsweep.report.opening.effects import AxisEffects, magnitudes
 
 _MOST_ROWS, _MOST_COLUMNS, _MOST_MAPS = 12, 10, 6
 _FULL_COLOUR_AT = 0.7  # the magnitude of a ratio of 2

@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from wattsweep.analysis.energy.run_rows import ENERGY
+from wattsweep.analysis.verdicts.decision import DIFFERENCES
 from wattsweep.axes import axes_among, label
 from wattsweep.errors import listed
 from wattsweep.report import formatting
@@ -21,7 +22,7 @@ def equivalence_grid(experiments: Sequence[ExperimentResults]) -> Grid:
     for pair, tests in _tests(experiments).groupby("pair", sort=False):
         if (alike := tests[tests["verdict"] == "equivalent"]).empty:
             continue
-        differing = tests["ratio"][tests["verdict"].isin(["lower", "higher"])]
+        differing = tests["ratio"][tests["verdict"].isin(DIFFERENCES)]
         extremes = dict.fromkeys(map(formatting.change, (differing.min(), differing.max())))
         rows.append(
             [

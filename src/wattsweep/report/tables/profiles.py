@@ -9,7 +9,7 @@ from wattsweep.analysis.flags import Flag
 from wattsweep.analysis.profiles.bounded import Bounded
 from wattsweep.analysis.profiles.breakdown import Breakdown, KernelRow, Subtotal, summed
 from wattsweep.analysis.profiles.kind_energies import EnergyMethod
-from wattsweep.errors import printable, shortened
+from wattsweep.errors import one_line, shortened
 from wattsweep.report import formatting
 from wattsweep.report.grid import Grid
 
@@ -22,11 +22,6 @@ _NAME_IN_TEXT = 60
 _GENERIC, _ARCHITECTURE = re.compile("elementwise|multi_tensor"), re.compile(r"(?<![^_])sm\d+_")
 _SHORTEST_FUNCTION = 13  # the characters that stay of a generic function's name
 _LONGEST_SUFFIX = len("> #99")
-
-
-def one_line(text: str) -> str:
-    """Return users' text with its line breaks and other control characters made harmless."""
-    return printable(" ".join(text.split()))
 
 
 def fitted(name: str, width: int) -> str:

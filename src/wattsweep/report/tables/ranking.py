@@ -82,20 +82,13 @@ def _grid(results: ExperimentResults, size: int, entries: list[RankingRow]) -> G
     return Grid(
         title=f"{results.name}: {' '.join(filter(None, facts))}",
         header=[
-            *(
-                "#",
-                "configuration",
-                *amounts,
-                "runs",
-                "energy vs baseline",
-                "change in time, power",
-            ),
-            *("verdict", "to decide", "flags"),
+            *("#", "configuration", *amounts, "runs", "energy vs baseline"),
+            *("change in time, power", "verdict", "to decide", "flags"),
         ],
         rows=[
             [
-                *(e.rank, e.label, *e.amounts, e.runs, e.change, e.parts),
-                *(e.verdict, e.repeats_needed, e.flags),
+                *(e.rank, e.label, *e.amounts, e.runs, e.change),
+                *(e.parts, e.verdict, e.repeats_needed, e.flags),
             ]
             for e in entries
         ],

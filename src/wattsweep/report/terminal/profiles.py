@@ -8,6 +8,7 @@ from rich.cells import cell_len
 from wattsweep.analysis.flags import EXPLANATIONS, Flag
 from wattsweep.analysis.profiles.breakdown import Breakdown, Subtotal
 from wattsweep.analysis.profiles.changes import KernelChange
+from wattsweep.errors import one_line
 from wattsweep.report import formatting
 from wattsweep.report.grid import Grid, as_text, print_grid, print_table
 from wattsweep.report.tables import profile_changes, profiles
@@ -55,7 +56,7 @@ def _narrowed(grid: Grid) -> Grid:
 
 
 def _wrapped(paragraphs: Iterable[str]) -> list[str]:
-    return [line for text in paragraphs for line in wrap(profiles.one_line(text))]
+    return [line for text in paragraphs for line in wrap(one_line(text))]
 
 
 def _shares(title: str, breakdown: Breakdown, parts: Sequence[Subtotal]) -> list[str]:

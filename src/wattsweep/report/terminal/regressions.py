@@ -18,7 +18,7 @@ from wattsweep.analysis.verdicts.regressions import (
     UNDECIDED,
     exit_status,
 )
-from wattsweep.errors import printable, shortened
+from wattsweep.errors import one_line, printable, shortened
 from wattsweep.report import formatting
 from wattsweep.report.grid import Grid, as_text
 
@@ -150,5 +150,5 @@ def _change(ratio: float) -> str:
 
 def _code(text: str) -> str:
     """Return users' text as a span of code, in which Markdown, HTML and mentions mean nothing."""
-    text = shortened(printable(" ".join(text.split())), _LONGEST_TEXT)
+    text = shortened(one_line(text), _LONGEST_TEXT)
     return "`" + (text.replace("`", "'") or " ") + "`"

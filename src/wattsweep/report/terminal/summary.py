@@ -8,6 +8,7 @@ from wattsweep.analysis import flags
 from wattsweep.errors import listed
 from wattsweep.report import opening
 from wattsweep.report.contents import Contents
+from wattsweep.report.opening.doubts import doubts_of
 from wattsweep.report.opening.statement import Statement
 from wattsweep.report.terminal.fitting import INDENT, Topic, Wording, cut, fit, wrap
 from wattsweep.report.terminal.searches import brief_search_lines, search_lines
@@ -45,13 +46,12 @@ def of_campaign(contents: Contents, device: str) -> str:
 
 def of_campaigns(columns: Sequence["Column"], contents: Sequence[Contents]) -> str:
     """Return the summary of several campaigns side by side."""
-    from wattsweep.report.side_by_side import KernelSection
+    from wattsweep.report.side_by_side import kernel_sections
 
-    kernels = dict.fromkeys(kernel for column in columns for kernel in column.summary["kernel"])
-    sections = [KernelSection(kernel, columns) for kernel in kernels]
+    sections = kernel_sections(columns)
     doubters: dict[Statement, list[str]] = {}
     for column, own in zip(columns, contents, strict=True):
-        for doubt in opening.of(own).doubts:
+        for doubt in doubts_of(own):
             doubters.setdefault(doubt, []).append(cut(column.name, _NAME_WIDTH))
     doubts = [
         replace(doubt, text=f"{listed(names, _MOST_NAMED)}: {doubt.text}")
