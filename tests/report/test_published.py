@@ -73,8 +73,8 @@ def test_points_that_coincide_hide_neither_each_other_nor_their_numbers(experime
     _, panel = plot(experiments["frameworks"], "-energy")
     sizes = [one.get_sizes()[0] for one in panel.collections if isinstance(one, PathCollection)]
     assert sizes[0] > sizes[1] > sizes[2]
-    _, panel = plot(experiments["precision"], "gemm_naive-pareto")
-    assert [text.get_text() for text in panel.texts] == ["3, 2, 1"]
+    _, panel = plot(experiments["precision"], "gemm_shared-pareto")
+    assert [text.get_text() for text in panel.texts] == ["2, 1"]
 
 
 def test_a_few_long_runs_do_not_squeeze_the_others(experiments):
@@ -85,6 +85,7 @@ def test_a_few_long_runs_do_not_squeeze_the_others(experiments):
 
 def test_a_step_in_idle_power_is_named_beside_the_drift(experiments):
     precision = experiments["precision"]
-    assert "Idle power ranges from 122 to 131 W" in remarks.drift_notice(precision)
-    later = replace(precision, drift=precision.drift.query("repeat > 1"))
-    assert "Idle power" not in remarks.drift_notice(later)
+    assert "Idle power" not in remarks.drift_notice(precision)
+    idle_w = precision.drift["repeat"].map(lambda repeat: 122 if repeat == 1 else 131)
+    stepped = replace(precision, drift=precision.drift.assign(idle_power_w=idle_w))
+    assert "Idle power ranges from 122 to 131 W" in remarks.drift_notice(stepped)

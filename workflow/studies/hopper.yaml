@@ -1,4 +1,4 @@
-# The campaign in results/published/: every study but `frequency`, cut down to 12 minutes
+# The campaign in results/published/: every study but `frequency`, cut down to 14 minutes
 # on an H100. It needs CUDA, OpenCL, HIP and 20 GB on the card.
 #   snakemake --configfile workflow/studies/hopper.yaml
 # To run it in parts, add `--config repeats=1 occupancy=false`, and raise the number: only the new
