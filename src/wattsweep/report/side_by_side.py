@@ -86,6 +86,21 @@ class KernelSection:
         """Return the rows of `leaders` for every size, the largest first."""
         return [row for size in self.sizes for row in self.leaders(size)]
 
+    def main_leaders(self) -> CellRows:
+        """Return the rows of `leaders` with each campaign at one size.
+
+        That is the largest size that most campaigns have. A campaign that lacks it is shown at a
+        size that it does have.
+        """
+        rows, shown = [], set[int]()
+        for table in sorted(map(self.leaders, self.sizes), key=_most_filled, reverse=True):
+            for name, cells in table:
+                new = [Cell() if place in shown else cell for place, cell in enumerate(cells)]
+                if any(cell.energy for cell in new):
+                    rows.append((name, new))
+            shown |= {i for _, cells in table for i, cell in enumerate(cells) if cell.energy}
+        return rows
+
     def configurations(self, size: int) -> CellRows:
         """Return a row for every configuration that any campaign measured at this size."""
         return self._table(self._rows[self._rows["size"] == size], self._varying or ["kernel"], [])
@@ -159,22 +174,13 @@ def _filled_cells(columns: Sequence[Column], table: CellRows) -> list[list[str]]
 
 
 def print_leaders(columns: Sequence[Column]) -> None:
-    """Print each campaign's least energy for each kernel, at one size.
-
-    That is the largest size that most campaigns have. A campaign that lacks it is shown at a size
-    that it does have.
-    """
-    header, rows = ["problem", "campaign", "energy", "configuration", "time, power", "flags"], []
-    for section in kernel_sections(columns):
-        shown: set[str] = set()
-        for table in sorted(map(section.leaders, section.sizes), key=_most_filled, reverse=True):
-            new = [
-                [f"{section.kernel} {name}", campaign, *result]
-                for name, campaign, *result in _filled_cells(columns, table)
-                if campaign not in shown
-            ]
-            shown |= {row[1] for row in new}
-            rows += new
+    """Print each campaign's least energy for each kernel, at one size."""
+    header = ["problem", "campaign", "energy", "configuration", "time, power", "flags"]
+    rows = [
+        [f"{section.kernel} {name}", *result]
+        for section in kernel_sections(columns)
+        for name, *result in _filled_cells(columns, section.main_leaders())
+    ]
     notes = [f"{column.name}: {column.notice}" for column in columns if column.notice]
     left = {"problem", "campaign", "configuration", "flags"}
     title = "Least energy per launch in each campaign"

@@ -2,7 +2,6 @@
 
 import html
 import math
-import textwrap
 from collections.abc import Iterator, Mapping
 
 import pandas as pd
@@ -10,12 +9,10 @@ import pandas as pd
 from wattsweep.analysis import flags
 from wattsweep.analysis.flags import Flag
 from wattsweep.analysis.verdicts.comparison import Criteria
-from wattsweep.errors import printable
 from wattsweep.measurement.api.result import Measurement
 from wattsweep.report import formatting
 from wattsweep.report.grid import Grid, as_text
-
-_WIDTH = 100
+from wattsweep.report.terminal.fitting import wrap
 
 
 class Comparison(Mapping[str, Measurement]):
@@ -50,10 +47,7 @@ class Comparison(Mapping[str, Measurement]):
 
     def __repr__(self) -> str:
         grid = self._grid()
-        title, *notes = (
-            textwrap.fill(printable(text), _WIDTH, subsequent_indent="  ")
-            for text in (grid.title, *grid.notes)
-        )
+        title, *notes = ("\n".join(wrap(text)) for text in (grid.title, *grid.notes))
         return "\n".join([title, "", as_text(grid), "", *notes])
 
     def _repr_html_(self) -> str:

@@ -1,7 +1,6 @@
 """The answer of `wattsweep check` and `compare --fail-above`, for a terminal or as Markdown."""
 
 import math
-import textwrap
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -21,13 +20,14 @@ from wattsweep.analysis.verdicts.regressions import (
 from wattsweep.errors import one_line, printable, shortened
 from wattsweep.report import formatting
 from wattsweep.report.grid import Grid, as_text
+from wattsweep.report.terminal.fitting import wrap
 
 Quote = Callable[[str], str]
 """Marks users' text as such."""
 
 HEADING = "### wattsweep: "
 
-_WIDTH, _MOST_NAMED, _MOST_ROWS = 100, 10, 100
+_MOST_NAMED, _MOST_ROWS = 10, 100
 _LONGEST_TEXT = 300
 _ORDER = {REGRESSED: 0, UNDECIDED: 1}
 _KEY = (
@@ -74,7 +74,7 @@ class RegressionAnswer:
         if grid.rows:
             print(as_text(grid))
         for text in (*self._notes(printable), "", *self.sentences()):
-            print(textwrap.fill(text, _WIDTH, subsequent_indent="  "))
+            print(*wrap(text), sep="\n")
 
     def as_markdown(self) -> str:
         grid, (answer, *findings) = self._grid(_code), self.sentences(_code)

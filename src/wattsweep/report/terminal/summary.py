@@ -77,24 +77,17 @@ def of_campaigns(columns: Sequence["Column"], contents: Sequence[Contents]) -> s
 
 
 def _leaders(section: "KernelSection", columns: Sequence["Column"]) -> Iterator[tuple[int, str]]:
-    """Yield a sentence for each of a kernel's problems, after the number of campaigns in it.
-
-    They are at the largest size that most campaigns have, and at others for those that lack it.
-    """
-    rows = [(size, *row) for size in section.sizes for row in section.leaders(size)]
-    rows.sort(key=lambda row: -sum(bool(cell.energy) for cell in row[2]))
-    size_of: dict[str, int] = {}
-    for size, problem, cells in rows:
+    """Yield a sentence for each of a kernel's problems, after the number of campaigns in it."""
+    for problem, cells in section.main_leaders():
         parts = [
             f"{cut(column.name, _NAME_WIDTH)} {cell.energy}"
             + (", estimated" if column.first.estimated else "")
             + (f" ({cell.configuration})" if cell.configuration else "")
             + (f", flagged {cell.flags}" if cell.flags not in ("", flags.Flag.ESTIMATED) else "")
             for column, cell in zip(columns, cells, strict=True)
-            if cell.energy and size_of.setdefault(column.name, size) == size
+            if cell.energy
         ]
-        if parts:
-            yield len(parts), f"{section.kernel} {problem}: {listed(parts, _MOST_NAMED, '; ')}."
+        yield len(parts), f"{section.kernel} {problem}: {listed(parts, _MOST_NAMED, '; ')}."
 
 
 def _heading(text: str) -> Topic:
