@@ -1,5 +1,6 @@
-"""The published campaign, rebuilt from its samples."""
+"""The published study, search and profile, rebuilt from their samples."""
 
+import re
 import zipfile
 from dataclasses import replace
 
@@ -8,6 +9,7 @@ import pytest
 from matplotlib.collections import PathCollection
 from matplotlib.figure import Figure
 from support.builders import ROOT
+from support.campaigns import drawing
 from support.projects import Project
 
 from wattsweep.pipeline import report_inputs
@@ -32,9 +34,21 @@ def test_its_tables_figures_and_report_come_from_its_pack_alone(tmp_path):
     for name in ("runs.csv", "comparisons.csv"):
         pd.testing.assert_frame_equal(pd.read_csv(made / name), pd.read_csv(PUBLISHED / name))
     figures = list(made.glob("figures/*.png"))
-    assert (made / "report.html").read_text().count("<figure") == len(figures)
+    page = (made / "report.html").read_text()
+    assert page.count("<figure") == len(figures)
+    assert "or <code>groups</code> in the config" in page
     assert all(path.with_suffix(".pdf").read_bytes().startswith(b"%PDF") for path in figures)
     assert sum(path.stat().st_size for path in PUBLISHED.iterdir()) < 10e6
+
+
+@pytest.mark.parametrize("name", ["hopper.zip", "sgemm.zip", "transformer.json"])
+def test_the_readme_quotes_what_is_printed(wattsweep_command, tmp_path, name):
+    readme = (ROOT / "README.md").read_text("utf-8")
+    quote = re.search(rf"(?m)^\$ wattsweep .*{name.partition('.')[0]}.*\n([^`]+)", readme)[1]
+    with drawing(False):
+        _, out, _ = wattsweep_command("report", PUBLISHED / name, "-o", tmp_path)
+    for line in quote.splitlines():
+        assert " ".join(line.split()) in " ".join(out.split())
 
 
 def test_its_config_still_asks_for_its_samples():

@@ -199,7 +199,8 @@ EXPLANATIONS: dict[str, tuple[str, str]] = {
     ),
     Flag.PARTLY_PAIRED: (
         "Only the runs that share a round, a card and a sitting with the baseline count towards "
-        "the verdict. With two or three pairs, even a large effect can stay inconclusive.",
+        "the verdict. The others were measured apart, as after an interruption. With two or three "
+        "pairs, even a large effect can stay inconclusive.",
         "Set `anchor: true` and run again, to pair the other rounds.",
     ),
     Flag.MIXED_SOURCES: (

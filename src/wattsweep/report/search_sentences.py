@@ -134,7 +134,7 @@ def _doubt(winner: Winner) -> str:
             f"{_WHERE_CAUSES_ARE}, and the next run of the pipeline measures what is missing"
         )
     elif winner["runs"] < 2:
-        cause = "one run allows no test. Set `repeats` to 2 or more"
+        cause = "one run allows no test. Set repeats to 2 or more"
     else:
         cause = (
             "it could not be tested against every other finalist and the baseline, as where they "
@@ -186,7 +186,8 @@ def _difference(name: str, winner: Winner) -> str:
     """Return a variant's label by what sets it apart from the winner, if that is shorter."""
     own, words = winner["label"].split(), name.split()
     differing = [word for word in words if word not in own]
-    return f"the same but for {' '.join(differing)}" if len(differing) < len(words) - 2 else name
+    is_shorter = len(differing) < len(words) - 2
+    return f"the same variant with {' '.join(differing)}" if is_shorter else name
 
 
 def _variants(labels: str, winner: Winner) -> str:
@@ -196,14 +197,14 @@ def _variants(labels: str, winner: Winner) -> str:
 def _ties(search: SearchResults) -> str:
     if (winner := search.winner)["ties"]:
         excess = formatting.share(max(winner["greatest_tie_excess"], 0))
-        more = f"up to {excess} more {quantity_name(winner)}"
-        ties = _variants(winner["ties"], winner)
+        excess = f"up to {excess}" if "; " in winner["ties"] else excess
+        ties, quantity = _variants(winner["ties"], winner), quantity_name(winner)
         if _has_wide_ties(search):
             return (
-                f"The runs scatter too much to tell it from these, whose means show {more}: "
-                f"{ties}. A new campaign with more `repeats` would settle that."
+                f"The runs scatter too much to tell it from {ties}, whose mean {quantity} is "
+                f"{excess} higher. A new campaign with more repeats would settle that."
             )
-        return f"Tied with it, at {more}: {ties}."
+        return f"Tied with it, at {excess} more {quantity}: {ties}."
     if winner["finalists"] == 1 and winner["variants"] > 1:
         return "It was the only finalist: the others lost on the search's brief readings alone."
     is_tested = winner["status"] == "confirmed" and winner["variants"] > 1

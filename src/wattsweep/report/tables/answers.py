@@ -120,7 +120,8 @@ class Answers:
         if alike and emphasis != choose:
             text += f" It is equivalent to {alike}."
         if ties := [tie for tie in _names(row["ties"], but=reference) if tie not in equivalents]:
-            text += f" The runs cannot tell it from {listed(ties, _MOST_TIES_IN_A_SENTENCE)}."
+            others = listed(ties, _MOST_TIES_IN_A_SENTENCE, " or ")
+            text += f" The runs cannot tell it from {others}."
         if doubts := formatting.doubts([row["flags"]]):
             text += f" That is flagged {', '.join(doubts)}."
         if count := row.get("left_out"):

@@ -139,8 +139,18 @@ def ranking_grid(breakdown: Breakdown, most_rows: int, name_width: int) -> Grid:
         share = formatting.share(remainder_j / breakdown.measured_energy_j)
         remainder_j = round(remainder_j, 9)  # what is less is rounding error
         rows.append(["unexplained", plain(remainder_j, "J"), "", share, "", "", ""])
-    header = ["kernel", *_AMOUNTS, "method"]
-    return Grid("Where the energy went", header, rows, {"kernel", "method"}, [_KEY], ["power"])
+    header, notes = ["kernel", *_AMOUNTS, "method"], [_KEY, *power_notes(breakdown, most_rows)]
+    return Grid("Where the energy went", header, rows, {"kernel", "method"}, notes, ["power"])
+
+
+def power_notes(breakdown: Breakdown, most_rows: int) -> list[str]:
+    """Return a sentence on the power limit if one of the costliest kernels draws more than it."""
+    limit_w = breakdown.profile.sensor.power_limit_w
+    if limit_w and any((row.power_w or 0) > limit_w for row in breakdown.kernels[:most_rows]):
+        return [
+            f"A short kernel can exceed the limit of {limit_w:.0f} W, which holds for the mean."
+        ]
+    return []
 
 
 def full_grids(breakdown: Breakdown) -> dict[str, Grid]:
