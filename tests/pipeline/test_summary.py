@@ -34,6 +34,13 @@ def test_wide_characters_count_twice_and_an_amount_stays_whole():
     assert wrap(f"{WIDE[:45]} 1.2 ± 0.1 mJ") == [WIDE[:45], "  1.2 ± 0.1 mJ"]
 
 
+def test_a_long_path_keeps_every_character_if_it_may_not_be_cut():
+    path = "/nightly" * 30
+    lines = wrap(f"against {path}", may_cut=False)
+    assert max(map(len, lines)) <= 100
+    assert "".join(map(str.strip, lines[1:])) == path
+
+
 def test_many_searches_give_way_to_the_warnings_and_the_first_keep_their_answers():
     search = {"kernel": "tiled", "precision": "f32", "search": "energy"}
     more = {f"{WIDE[:20]}\x1b{size}": search | {"size": size} for size in range(65, 70)}

@@ -61,12 +61,17 @@ def test_ranges_are_printed_where_the_warnings_leave_room(capsys):
     assert "By NVTX range: steady " in capsys.readouterr().out
 
 
-@pytest.mark.parametrize(("above_idle_w", "is_said"), [(800, True), (300, False)])
-def test_a_power_above_the_limit_is_explained(wattsweep_command, above_idle_w, is_said):
-    write_profile(Path("c.json"), made_up(work("gemm", 1, above_idle_w), work("sum", 2, 200)))
+@pytest.mark.parametrize(
+    ("time_s", "above_idle_w", "is_said"),
+    [(1, 800, True), (1, 300, False), (0.01, 800, False)],
+    ids=["above", "below", "among the others"],
+)
+def test_a_power_above_the_limit_is_explained(wattsweep_command, time_s, above_idle_w, is_said):
+    sums = (work(f"sum{i}", 0.2, 200) for i in range(12))
+    write_profile(Path("c.json"), made_up(work("gemm", time_s, above_idle_w), *sums))
     _, out, _ = wattsweep_command("report", "c.json")
     for text in (out, Path("reports/c/report.html").read_text("utf-8")):
-        assert ("can exceed the limit of 700 W" in text) == is_said
+        assert ("more than the power limit of 700 W" in text) == is_said
 
 
 def test_report_makes_a_page_and_a_table_in_which_users_text_stays_text(wattsweep_command):

@@ -178,6 +178,25 @@ def test_a_tie_that_only_scatter_leaves_open_is_not_passed_off_as_a_result(outco
     assert "confirmed by" not in said
 
 
+@pytest.mark.parametrize(
+    ("ties", "expected"),
+    [
+        (TIED, f"tell it from {TIED}, whose mean energy is 3.0% higher."),
+        (
+            f"{TIED}; {FASTEST}",
+            f"these, whose mean energy is up to 3.0% higher: {TIED}; {FASTEST}.",
+        ),
+    ],
+)
+def test_one_open_tie_and_several_are_each_named_in_a_whole_sentence(capsys, ties, expected):
+    analyse(searched())
+    table("winners").assign(ties=ties, greatest_tie_excess=0.03).to_csv(
+        ROOT / "winners.csv", index=False
+    )
+    print_rankings()
+    assert expected in " ".join(capsys.readouterr().out.split())
+
+
 def test_a_winner_without_a_rival_is_said_to_have_had_none(outcome):
     only = only_search().first
     (winner,), said = outcome(searched(changes={"finalists": [only], "fastest": only}))

@@ -187,7 +187,7 @@ def _difference(name: str, winner: Winner) -> str:
     own, words = winner["label"].split(), name.split()
     differing = [word for word in words if word not in own]
     is_shorter = len(differing) < len(words) - 2
-    return f"the same variant with {' '.join(differing)}" if is_shorter else name
+    return f"the one that differs only in {' '.join(differing)}" if is_shorter else name
 
 
 def _variants(labels: str, winner: Winner) -> str:
@@ -197,12 +197,16 @@ def _variants(labels: str, winner: Winner) -> str:
 def _ties(search: SearchResults) -> str:
     if (winner := search.winner)["ties"]:
         excess = formatting.share(max(winner["greatest_tie_excess"], 0))
-        excess = f"up to {excess}" if "; " in winner["ties"] else excess
         ties, quantity = _variants(winner["ties"], winner), quantity_name(winner)
+        if "; " in winner["ties"]:
+            excess = f"up to {excess}"
+            rivals = f"these, whose mean {quantity} is {excess} higher: {ties}"
+        else:
+            rivals = f"{ties}, whose mean {quantity} is {excess} higher"
         if _has_wide_ties(search):
             return (
-                f"The runs scatter too much to tell it from {ties}, whose mean {quantity} is "
-                f"{excess} higher. A new campaign with more repeats would settle that."
+                f"The runs scatter too much to tell it from {rivals}. A new campaign with more "
+                "repeats would settle that."
             )
         return f"Tied with it, at {excess} more {quantity}: {ties}."
     if winner["finalists"] == 1 and winner["variants"] > 1:

@@ -47,7 +47,7 @@ class Comparison(Mapping[str, Measurement]):
 
     def __repr__(self) -> str:
         grid = self._grid()
-        title, *notes = ("\n".join(wrap(text)) for text in (grid.title, *grid.notes))
+        title, *notes = ("\n".join(wrap(text, may_cut=False)) for text in (grid.title, *grid.notes))
         return "\n".join([title, "", as_text(grid), "", *notes])
 
     def _repr_html_(self) -> str:

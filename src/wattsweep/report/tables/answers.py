@@ -120,8 +120,9 @@ class Answers:
         if alike and emphasis != choose:
             text += f" It is equivalent to {alike}."
         if ties := [tie for tie in _names(row["ties"], but=reference) if tie not in equivalents]:
-            others = listed(ties, _MOST_TIES_IN_A_SENTENCE, " or ")
-            text += f" The runs cannot tell it from {others}."
+            separator = " or " if len(ties) <= _MOST_TIES_IN_A_SENTENCE else ", "
+            named = listed(ties, _MOST_TIES_IN_A_SENTENCE, separator)
+            text += f" The runs cannot tell it from {named}."
         if doubts := formatting.doubts([row["flags"]]):
             text += f" That is flagged {', '.join(doubts)}."
         if count := row.get("left_out"):

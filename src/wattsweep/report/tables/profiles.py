@@ -144,11 +144,12 @@ def ranking_grid(breakdown: Breakdown, most_rows: int, name_width: int) -> Grid:
 
 
 def power_notes(breakdown: Breakdown, most_rows: int) -> list[str]:
-    """Return a sentence on the power limit if one of the costliest kernels draws more than it."""
+    """Return a sentence on the power limit if a row of the ranking draws more than it."""
     limit_w = breakdown.profile.sensor.power_limit_w
-    if limit_w and any((row.power_w or 0) > limit_w for row in breakdown.kernels[:most_rows]):
+    if limit_w and any((row.power_w or 0) > limit_w for row in ranked_parts(breakdown, most_rows)):
         return [
-            f"A short kernel can exceed the limit of {limit_w:.0f} W, which holds for the mean."
+            f"A short kernel can draw more than the power limit of {limit_w:.0f} W, which caps "
+            "only the mean over time."
         ]
     return []
 

@@ -25,11 +25,16 @@ def cut(text: str, width: int = WIDTH) -> str:
     return f"{chop_cells(text, kept)[0]}...{chop_cells(text[::-1], kept)[0][::-1]}"
 
 
-def wrap(text: str, indent: str = "") -> list[str]:
-    """Return a text as lines that fit, each after `indent` and all but the first indented more."""
+def wrap(text: str, indent: str = "", *, may_cut: bool = True) -> list[str]:
+    """Return a text as lines that fit, each after `indent` and all but the first indented more.
+
+    A word that is longer than a line loses its middle or, without `may_cut`, runs over lines.
+    """
     words = re.findall(r"[^ \t\n]+", _WITHIN_AMOUNT.sub(_NO_BREAK, printable(text)))
+    width = WIDTH - len(indent + INDENT)
+    words = [cut(word, width) for word in words] if may_cut else words
     lines: list[str] = []
-    for word in (cut(word, WIDTH - len(indent + INDENT)) for word in words):
+    for word in (piece for whole in words for piece in chop_cells(whole, width)):
         if lines and cell_len(f"{lines[-1]} {word}") <= WIDTH:
             lines[-1] += f" {word}"
         else:

@@ -32,10 +32,12 @@ def print_profile(breakdown: Breakdown) -> None:
         doubts = [*_flag_names(breakdown), *notes]
     if len(doubts) > room:
         doubts[room - 1 :] = ["... and more notes in the report."]
-    power = profiles.power_notes(breakdown, _MOST_KERNELS)
-    wordings = [power + classes + ranges, classes + ranges, classes, []]
-    totals = next(lines for lines in wordings if len(lines + doubts) <= room)
-    most_rows = min(HEIGHT - _FRAME_LINES - len(totals + doubts), _MOST_KERNELS)
+    totals = next(t for t in (classes + ranges, classes, []) if len(t + doubts) <= room)
+    free_lines = HEIGHT - _FRAME_LINES - len(totals + doubts)
+    if len(totals + doubts) < room:  # the note on power takes one line
+        power = profiles.power_notes(breakdown, min(free_lines - 1, _MOST_KERNELS))
+        totals, free_lines = power + totals, free_lines - len(power)
+    most_rows = min(free_lines, _MOST_KERNELS)
     grid = _narrowed(profiles.ranking_grid(breakdown, most_rows, _NAME_WIDTH))
     print(cut(profiles.command_text(breakdown)))
     print(cut(profiles.total_text(breakdown)), end="\n\n")

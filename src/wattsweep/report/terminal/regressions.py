@@ -74,7 +74,7 @@ class RegressionAnswer:
         if grid.rows:
             print(as_text(grid))
         for text in (*self._notes(printable), "", *self.sentences()):
-            print(*wrap(text), sep="\n")
+            print(*wrap(text, may_cut=False), sep="\n")
 
     def as_markdown(self) -> str:
         grid, (answer, *findings) = self._grid(_code), self.sentences(_code)
