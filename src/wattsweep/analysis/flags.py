@@ -114,10 +114,9 @@ EXPLANATIONS: dict[str, tuple[str, str]] = {
         "Update the driver. Some cards and virtual machines have no working counter.",
     ),
     Flag.NOT_SETTLED: (
-        "At max_duration_s, energy per launch still drifted or scattered by more than "
-        "stop_precision.",
-        "Raise max_duration_s, and keep the host quiet. The interval over repeats still holds the "
-        "scatter, but not a drift that all runs share.",
+        "Energy per launch still drifted or scattered when the run reached its time limit.",
+        "Raise max_duration_s or stop_precision, and keep the host quiet. The interval over "
+        "repeats still holds the scatter, but not a drift that all runs share.",
     ),
     Flag.OTHER_PROCESS: (
         "Another process had the GPU open. Whatever power it drew is in the result.",
