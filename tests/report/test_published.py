@@ -89,6 +89,12 @@ def test_points_that_coincide_hide_neither_each_other_nor_their_numbers(experime
     assert sizes[0] > sizes[1] > sizes[2]
     _, panel = plot(experiments["precision"], "gemm_shared-pareto")
     assert [text.get_text() for text in panel.texts] == ["2, 1"]
+    rows = experiments["precision"].tradeoffs
+    rows = rows.assign(standing=rows["standing"].mask(rows["precision"] == "f32", "front"))
+    _, panel = plot(replace(experiments["precision"], tradeoffs=rows), "gemm_naive-pareto")
+    assert [text.get_text() for text in panel.texts] == [
+        "1, 3, 2"
+    ]  # numbered by energy, in order of time
 
 
 def test_a_few_long_runs_do_not_squeeze_the_others(experiments):

@@ -174,7 +174,7 @@ def test_there_is_no_winner_and_there_are_no_flags_if_nothing_keeps_to_a_limit(o
 def test_a_tie_that_only_scatter_leaves_open_is_not_passed_off_as_a_result(outcome):
     (winner,), said = outcome(searched(repeats=2, jitter=0.1))
     assert winner.greatest_tie_excess > 0.01
-    assert "The runs scatter too much to tell it from " in said
+    assert "The runs scatter too much to tell it from these" in said
     assert "confirmed by" not in said
 
 
