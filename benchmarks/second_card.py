@@ -12,17 +12,19 @@ import pandas as pd
 from scipy import stats
 
 import wattsweep
+from wattsweep.analysis.energy.run_rows import ENERGY
 
 TEST = ["experiment", "kernel", "label", "baseline"]
 
 
 def energy_tests(pack: Path) -> pd.DataFrame:
-    """Return a pack's paired tests of energy, with each log ratio's variance and its `df`."""
+    """Return a pack's paired tests of energy, with the mean and deviation of their log ratios."""
     comparisons = wattsweep.load(pack).comparisons
-    tests = comparisons.query("metric == 'energy_per_launch_j' and test == 'paired'")
-    df = tests["pairs"] - 1  # the table's own column is that of the unpaired test
-    error = np.log(tests["ci_high"] / tests["ci_low"]) / (2 * stats.t.ppf(0.975, df))
-    return tests.assign(variance=error**2, df=df).set_index(TEST)
+    tests = comparisons[(comparisons["metric"] == ENERGY) & (comparisons["test"] == "paired")]
+    rounds = tests["pairs"]  # the table's `t` and `df` are those of the unpaired test
+    error = np.log(tests["ci_high"] / tests["ci_low"]) / (2 * stats.t.ppf(0.975, rounds - 1))
+    logs = {"log_mean": np.log(tests["ratio"]), "log_deviation": error * np.sqrt(rounds)}
+    return tests.assign(**logs).set_index(TEST)
 
 
 def main() -> None:
@@ -30,14 +32,14 @@ def main() -> None:
     parser.add_argument("packs", nargs=2, type=Path)
     first, second = map(energy_tests, parser.parse_args().packs)
     first, second = first.align(second, join="inner", axis=0)
-    difference = np.log(first["ratio"] / second["ratio"]).abs()
-    variance = first["variance"] + second["variance"]
-    df = variance**2 / sum(one["variance"] ** 2 / one["df"] for one in (first, second))
+    difference = (first["log_mean"] - second["log_mean"]).abs()
+    columns = ("log_mean", "log_deviation", "pairs")
+    sides = (one[column].to_numpy() for one in (first, second) for column in columns)
     pairs = pd.DataFrame(
         {
             "flagged": (first["flags"].fillna("") + second["flags"].fillna("")) != "",
             "difference_pct": 100 * np.expm1(difference),
-            "differs": 2 * stats.t.sf(difference / np.sqrt(variance), df) < 0.05,
+            "differs": stats.ttest_ind_from_stats(*sides, equal_var=False).pvalue < 0.05,
         }
     )
     summary = pairs.groupby("flagged").agg(
