@@ -7,14 +7,12 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import pandas as pd
-
 from wattsweep import files
 from wattsweep.analysis.verdicts.comparison import Criteria
 from wattsweep.errors import WattsweepError
 from wattsweep.report import search_sentences
 from wattsweep.report.grid import Grid
-from wattsweep.report.missing_runs import count_runs, unskipped
+from wattsweep.report.missing_runs import count_runs, invalid_reasons, unskipped
 from wattsweep.report.search_results import SEARCH_FILES, read_searches
 from wattsweep.report.tables.answers import Answers
 from wattsweep.report.tables.searches import winner_grid
@@ -105,12 +103,12 @@ def counts_present_samples(saved_plan: SavedPlan) -> bool:
         with _reading(root, "runs.csv"):
             counted |= set(read_results(root / "runs.csv")["sample"])
         with _reading(root, "missing.csv"):
-            counted |= _invalid(read_results(root / "missing.csv"), "sample")
+            counted |= invalid_reasons(read_results(root / "missing.csv")).keys()
     if saved_plan.traces:
         fits, missing = (traced_programs.TABLES[name].as_posix() for name in ("fits", "missing"))
         with _reading(root, fits, missing):
             counted |= set(read_results(root / fits).get("trace", ()))
-            counted |= _invalid(read_results(root / missing), "trace")
+            counted |= invalid_reasons(read_results(root / missing), "trace").keys()
     present = [
         *(run.path for one in saved_plan.experiments for run in existing(saved_plan.runs_of(one))),
         *(
@@ -121,12 +119,6 @@ def counts_present_samples(saved_plan: SavedPlan) -> bool:
         ),
     ]
     return counted == {path.relative_to(root).as_posix() for path in present}
-
-
-def _invalid(missing: pd.DataFrame, column: str) -> set[str]:
-    """Return the files that a table of missing runs says exist and could not be used."""
-    rows = missing.to_dict("records")
-    return {row[column] for row in rows if row["reason"].startswith(row[column])}
 
 
 def _add_searches(findings: Findings, saved_plan: SavedPlan, folder: Path) -> None:

@@ -13,6 +13,7 @@ from wattsweep import files
 from wattsweep.dashboard import cache, folders, packed
 from wattsweep.dashboard.folders import campaign_of
 from wattsweep.errors import WattsweepError, listed, shortened
+from wattsweep.report.formatting import counted
 from wattsweep.report.tables.tasks import short_names
 from wattsweep.samples import channels, paths
 from wattsweep.samples.channels import ESTIMATED
@@ -131,9 +132,7 @@ def _campaign_facts(path: Path) -> _Facts:
     samples = sorted(folder.glob(paths.SAMPLE_FILES))
     traces = sum(sample.name.endswith(SUFFIX) for sample in samples)
     counts = {"run": len(samples) - traces, "trace": traces}
-    contents = " and ".join(
-        f"{n:,} {what}{'s' if n > 1 else ''}" for what, n in counts.items() if n
-    )
+    contents = " and ".join(counted(n, what) for what, n in counts.items() if n)
     dates = (_sample_date(sample, cache.state_of([sample])) for sample in samples)
     device, names = "", []
     try:

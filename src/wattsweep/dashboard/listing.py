@@ -41,8 +41,8 @@ def campaign(path: str) -> str:
     """Show a campaign's answers. If they must be rebuilt, it waits for that only with `?wait`."""
     entry = entry_at(path, "campaign")
     outcome = reports.outcome_of(entry_path(entry), may_rebuild="wait" in request.args)
-    listed = served_index().search()
-    traces = [one for one in listed if one.kind == "trace" and Path(one.path).is_relative_to(path)]
+    listed = served_index().search(kind="trace")
+    traces = [one for one in listed if Path(one.path).is_relative_to(path)]
     traces.sort(key=lambda trace: (len(trace.path), trace.path))
     programs: dict[str, list[str]] = {}
     for trace in traces:

@@ -30,7 +30,7 @@ def is_zip(path: Path) -> bool:
 
 def is_pack(path: Path) -> bool:
     """Return whether a file is a pack, or is a zip file too damaged to tell."""
-    return is_zip(path) and _members(path, cache.state_of([path])) != ()
+    return is_zip(path) and _members(path) != ()
 
 
 def pack_of(path: Path) -> Path | None:
@@ -45,7 +45,7 @@ def pack_at(path: Path) -> Path | None:
 
 def traces_in(pack: Path) -> list[Path]:
     """Return the paths of a pack's traces."""
-    members = map(PurePosixPath, _members(pack, cache.state_of([pack])) or ())
+    members = map(PurePosixPath, _members(pack) or ())
     found = {pack.joinpath(*member.parts[-3:]) for member in members if member.name[:1].isalnum()}
     return sorted(path for path in found if path.name.endswith(SUFFIX) and pack_of(path) == pack)
 
@@ -58,16 +58,18 @@ def readable(path: Path) -> Path:
     def unpack(folder: Path) -> None:
         write_saved_plan(folder / paths.PLAN, packs.extract(pack, folder))
 
-    folder = cache.fill(cache.place(pack, "samples", cache.state_of([pack])), unpack)
-    return folder / path.relative_to(pack)
+    return cache.fill(_cache_place(pack), unpack) / path.relative_to(pack)
+
+
+def _cache_place(pack: Path) -> Path:
+    """Return the folder into which a pack, as it is now, is unpacked."""
+    return cache.place(pack, "samples", cache.state_of([pack]))
 
 
 def explained(error: Exception, path: Path) -> str:
     """Return the message of an error in reading an entry, naming its pack and not the cache."""
     if pack := pack_at(path):
-        return str(error).replace(
-            str(cache.place(pack, "samples", cache.state_of([pack]))), str(pack)
-        )
+        return str(error).replace(str(_cache_place(pack)), str(pack))
     return str(error)
 
 
@@ -76,7 +78,7 @@ def packed_comment(path: Path) -> str:
     if not (pack := pack_at(path)):
         return ""
     name = packs.COMMENT if pack == path else f"{path.relative_to(pack)}.{packs.COMMENT}"
-    for member in _members(pack, cache.state_of([pack])) or ():
+    for member in _members(pack) or ():
         if PurePosixPath(member).parts[-len(Path(name).parts) :] == Path(name).parts:
             with suppress(*_UNREADABLE), zipfile.ZipFile(pack) as zipped, zipped.open(member) as f:
                 return (files.decoded(f.read(_MOST_COMMENT_BYTES)) or "").strip()
@@ -92,12 +94,16 @@ def refuse_packed(path: Path) -> None:
         )
 
 
-@lru_cache(maxsize=1024)
-def _members(path: Path, _state: str) -> tuple[str, ...] | None:
+def _members(path: Path) -> tuple[str, ...] | None:
     """Return the names of a pack's plans, traces and comments.
 
     That is None for a zip file that cannot be read, and empty for one that is no pack.
     """
+    return _read_members(path, cache.state_of([path]))
+
+
+@lru_cache(maxsize=1024)
+def _read_members(path: Path, _state: str) -> tuple[str, ...] | None:
     try:
         with zipfile.ZipFile(path) as zipped:
             names = zipped.namelist()

@@ -39,6 +39,11 @@ QUANTITIES = {
 }
 
 
+def energy_name(estimated: bool) -> str:
+    """Return the word for energy in a sentence, labelled as estimated if it is."""
+    return "estimated energy" if estimated else "energy"
+
+
 def amount(
     value: float, half_width: float, unit: str, like: float | None = None, digits: int = 3
 ) -> str:

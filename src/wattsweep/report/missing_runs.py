@@ -63,8 +63,7 @@ class MissingRuns:
     @property
     def invalid_files(self) -> list[str]:
         """The reason for each sample file that exists but is invalid, beginning with its path."""
-        rows = self.missing[["sample", "reason"]].drop_duplicates().to_numpy()
-        return [reason for sample, reason in rows if reason.startswith(sample)]
+        return list(invalid_reasons(self.missing).values())
 
     def by_reason(self) -> list[MissingGroup]:
         """Return the missing runs, grouped by experiment and reason."""
@@ -93,6 +92,12 @@ class MissingRuns:
         rows = [list(map(str, astuple(group))) for group in self.by_reason()]
         left = set(header) - {"runs"}
         return Grid(title="Missing runs", header=header, rows=rows, left=left, numbers=self.missing)
+
+
+def invalid_reasons(missing: pd.DataFrame, column: str = "sample") -> dict[str, str]:
+    """Return the reason for each file in `column` that exists and could not be used."""
+    rows = missing.to_dict("records")
+    return {row[column]: row["reason"] for row in rows if row["reason"].startswith(row[column])}
 
 
 def unskipped(missing: pd.DataFrame) -> pd.DataFrame:

@@ -91,7 +91,7 @@ class Comparison(Mapping[str, Measurement]):
 
     def _answer(self) -> str:
         best = self[self.best]
-        energy = "estimated energy" if Flag.ESTIMATED in best.flags else "energy"
+        energy = formatting.energy_name(Flag.ESTIMATED in best.flags)
         names = ", ".join(self.ties)
         tied = f" Tied (equivalent, or no significant difference): {names}." if names else ""
         return (

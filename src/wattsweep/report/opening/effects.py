@@ -40,7 +40,7 @@ class AxisEffects:
 
     @property
     def energy(self) -> str:
-        return "estimated energy" if self.estimated else "energy"
+        return formatting.energy_name(self.estimated)
 
     @property
     def cases(self) -> int:

@@ -46,7 +46,7 @@ class Answers:
 
     @property
     def _energy(self) -> str:
-        return "estimated energy" if self.estimated else "energy"
+        return formatting.energy_name(self.estimated)
 
     def headlines(self) -> Iterator[str]:
         """Yield the text of the first few `statements`."""

@@ -41,7 +41,7 @@ def settings_grid(results: ExperimentResults, size: int | None = None) -> Grid:
                 formatting.flag_list([row["flags"]]),
             ]
         )
-    energy = "estimated energy" if results.estimated else "energy"
+    energy = formatting.energy_name(results.estimated)
     return Grid(
         title="The best settings",
         header=[energy if name == "energy" else name for name in _HEADER],

@@ -31,7 +31,7 @@ def equivalence_grid(experiments: Sequence[ExperimentResults]) -> Grid:
                 str(len(tests) - len(alike) - len(differing)),
             ]
         )
-    energy = "estimated energy" if experiments[0].estimated else "energy"
+    energy = formatting.energy_name(experiments[0].estimated)
     note = (
         f"Equivalent: {energy} is shown to lie within "
         f"±{formatting.percent(experiments[0].criteria.margin)} of the baseline's, by two "
